@@ -1,0 +1,1 @@
+//! Reads Argo CD's objects and settings, and writes its status.

@@ -1,0 +1,1 @@
+//! Talks to Kubernetes: discovery, watches, writes, ledger storage and Leases.

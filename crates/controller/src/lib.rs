@@ -1,0 +1,1 @@
+//! Schedules the work: feeds the engine and carries out its steps.

@@ -1,0 +1,2 @@
+//! The decisions: ledger rules, plan, guards, order and health.
+pub mod health;

@@ -1,0 +1,1 @@
+//! Fetches repositories and renders them into objects.

@@ -1,0 +1,1 @@
+//! A real control plane and Git server for tests and the demo.
