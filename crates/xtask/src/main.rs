@@ -1,1 +1,48 @@
-fn main() {}
+//! Chores, run as `cargo xtask`.
+
+mod cargo;
+mod demo;
+mod programs;
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use wharf_testbed::programs::{CONTROL_PLANE, TOOLS};
+
+use crate::demo::Ending;
+
+const USAGE: &str = "\
+Usage:
+  cargo xtask test [ARGS]    Run every test, with the programs that they need; ARGS go to `cargo test`
+  cargo xtask demo [--exit]  Show the controller at work on a real control plane; --exit ends after the story";
+
+fn main() -> ExitCode {
+    // Matched by hand, because an argument parser would swallow the `--` that `cargo test` has to see.
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["test", rest @ ..] => test(rest),
+        ["demo"] => demo::run(Ending::Watch),
+        ["demo", "--exit"] => demo::run(Ending::Exit),
+        ["help" | "--help" | "-h"] | ["demo", "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn test(arguments: &[&str]) -> Result<()> {
+    programs::provide(&[CONTROL_PLANE, TOOLS].concat())?;
+    cargo::test(arguments)
+}

@@ -1,0 +1,58 @@
+//! Calls back into cargo.
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use wharf_testbed::programs::search_path;
+
+/// Becomes `cargo test`, with the programs on `PATH`. Returns only if that cannot be started.
+pub fn test(arguments: &[&str]) -> Result<()> {
+    let error = cargo().arg("test").args(scope(arguments)).args(arguments).env("PATH", search_path()?).exec();
+    Err(error).context("cannot run cargo")
+}
+
+/// Builds `wharf` and gives its path, wherever the target folder is.
+pub fn build_wharf() -> Result<PathBuf> {
+    let output = cargo()
+        .args(["build", "--package=wharfinger", "--bin=wharf", "--message-format=json-render-diagnostics"])
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    ensure!(output.status.success(), "wharf does not build");
+    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(Result::ok);
+    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")
+}
+
+/// Cargo would let `--workspace` override a package that the user names.
+fn scope(arguments: &[&str]) -> Option<&'static str> {
+    let chooses = |word: &str| ["-p", "--package", "--workspace"].iter().any(|flag| word.starts_with(flag));
+    (!arguments.iter().copied().take_while(|word| *word != "--").any(chooses)).then_some("--workspace")
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    // `cargo run` describes xtask in these. Some build scripts watch them, and would run again on every switch
+    // between `cargo xtask` and plain cargo.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_whole_workspace_is_tested_unless_a_package_is_named() {
+        assert_eq!(scope(&["prune", "--", "-p"]), Some("--workspace"));
+        assert_eq!(scope(&["-p", "wharf-engine"]), None);
+        assert_eq!(scope(&["--package=wharf-engine"]), None);
+    }
+}
