@@ -1,0 +1,62 @@
+//! Where the syntax of YAML 1.1 differs from the 1.2 of our parser, and that parser's errors in our words.
+
+use std::borrow::Cow;
+
+use granit_parser::{ErrorKind, ScanError};
+
+use super::Error;
+
+const NEXT_LINE: char = '\u{85}';
+
+/// Refuses the characters that kubectl refuses, and turns a line break that only YAML 1.1 knows into a common one.
+pub(super) fn prepare(text: &str, first_line: usize) -> Result<Cow<'_, str>, Error> {
+    let blank = |c: char| c.is_ascii_whitespace();
+    for (at, character) in text.char_indices() {
+        let message = match character {
+            ' '..='~' | '\t' | '\n' | '\r' | NEXT_LINE => continue,
+            '\0'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => {
+                "there is a control character here; save the file as UTF-8 text, or escape it in double quotes"
+            }
+            // To YAML 1.1 these end a line, and so swallow the blanks around them.
+            '\u{2028}' | '\u{2029}' if text[..at].ends_with(blank) || text[at + 3..].starts_with(blank) => {
+                "there is a Unicode line or paragraph separator here; remove it, or escape it in double quotes"
+            }
+            _ => continue,
+        };
+        return Err(Error::new(first_line + text[..at].matches('\n').count(), message));
+    }
+    Ok(if text.contains(NEXT_LINE) { text.replace(NEXT_LINE, "\n").into() } else { text.into() })
+}
+
+/// YAML 1.2 would take an unquoted password that starts with `&` for an anchor, and leave the value empty.
+pub(super) fn check_anchor(name: &str, line: usize) -> Result<(), Error> {
+    if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')) {
+        return Ok(());
+    }
+    Err(Error::new(line, "an anchor's name takes only letters, digits, - and _; put text that starts with & in quotes"))
+}
+
+pub(super) fn explain(error: &ScanError, lines_before: usize) -> Error {
+    use ErrorKind as Kind;
+    let message = match error.kind() {
+        // The parser's own words for this one would quote the character.
+        Kind::UnexpectedCharacter { .. } => "a value cannot start with this character; put it in quotes".to_owned(),
+        Kind::UnknownAnchor => {
+            "this alias has no anchor above it in the same document; put text that starts with * in quotes".to_owned()
+        }
+        Kind::TabNotAllowed
+        | Kind::TabInBlockIndentation
+        | Kind::TabInIndentation
+        | Kind::TabInPlainScalar
+        | Kind::TabAtBlockScalarStart => "YAML allows no tab here; indent with spaces".to_owned(),
+        Kind::MappingValueNotAllowed | Kind::InvalidColonPlacement => {
+            "a key cannot start here; check the indentation, and put text that holds \": \" in quotes".to_owned()
+        }
+        Kind::UnknownQuotedScalarEscape => {
+            "a backslash in double quotes starts an escape; double it, or use single quotes".to_owned()
+        }
+        Kind::RecursionLimitExceeded => "values are nested too deep; flatten them".to_owned(),
+        kind => format!("invalid YAML: {kind}; check the indentation, quotes and brackets here and just above"),
+    };
+    Error::new(lines_before + error.marker().line(), message)
+}
