@@ -1,1 +1,105 @@
-//! Health.
+//! Whether an object works, judged from the object alone.
+//!
+//! The verdicts are those that Argo CD's users know, since their alerts and pipelines wait for them.
+
+mod api_service;
+mod autoscaler;
+mod claim;
+mod job;
+mod network;
+mod pod;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+use std::fmt;
+
+use serde_json::Value;
+use wharf_manifest::{GroupKind, Object};
+
+/// Ordered from best to worst, so the health of many objects is the maximum of theirs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Status {
+    Healthy,
+    Suspended,
+    Progressing,
+    /// Declared but absent. No check gives this, as a check needs a live object.
+    Missing,
+    Degraded,
+    Unknown,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Healthy => "Healthy",
+            Self::Suspended => "Suspended",
+            Self::Progressing => "Progressing",
+            Self::Missing => "Missing",
+            Self::Degraded => "Degraded",
+            Self::Unknown => "Unknown",
+        }
+    }
+
+    fn because(self, message: impl Into<String>) -> Health {
+        Health { status: self, message: message.into() }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// A verdict. The message is empty when the status says it all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Health {
+    pub status: Status,
+    pub message: String,
+}
+
+const HEALTHY: Health = Health { status: Status::Healthy, message: String::new() };
+
+/// The health of a live object, or `None` if its kind has no check. A terminating object of any kind is progressing.
+pub fn assess(object: &Object) -> Option<Health> {
+    if object.is_terminating() {
+        return Some(Status::Progressing.because("Waiting to be deleted"));
+    }
+    check_for(object.group(), object.kind()).map(|check| check(object))
+}
+
+/// Whether [`assess`] reads the body of this kind, so that watching its metadata is not enough.
+pub fn has_check(kind: &GroupKind) -> bool {
+    check_for(&kind.group, &kind.kind).is_some()
+}
+
+fn check_for(group: &str, kind: &str) -> Option<fn(&Object) -> Health> {
+    Some(match (group, kind) {
+        ("", "PersistentVolumeClaim") => claim::check,
+        ("", "Pod") => pod::check,
+        ("", "Service") => network::service,
+        ("apiregistration.k8s.io", "APIService") => api_service::check,
+        ("apps", "DaemonSet") => workload::daemon_set,
+        ("apps", "Deployment") => workload::deployment,
+        ("apps", "ReplicaSet") => workload::replica_set,
+        ("apps", "StatefulSet") => workload::stateful_set,
+        ("autoscaling", "HorizontalPodAutoscaler") => autoscaler::check,
+        ("batch", "Job") => job::check,
+        ("networking.k8s.io" | "extensions", "Ingress") => network::load_balancer,
+        _ => return None,
+    })
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn condition<'a>(object: &'a Object, name: &str) -> Option<&'a Value> {
+    object.items(&["status", "conditions"]).iter().find(|condition| condition["type"] == name)
+}
+
+/// The message of a condition, if the condition holds.
+fn holds<'a>(object: &'a Object, name: &str) -> Option<&'a str> {
+    condition(object, name).filter(|condition| condition["status"] == "True").map(|found| text(&found["message"]))
+}
