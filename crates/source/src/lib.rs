@@ -1,1 +1,32 @@
 //! Fetches repositories and renders them into objects.
+//!
+//! [`Sources::resolve`] turns a revision into a commit, and [`Sources::render`] a folder of that commit into objects.
+//! A render is whole or it is an error, because whatever is absent from it gets pruned.
+
+mod cache;
+mod child;
+mod error;
+mod git;
+mod recipe;
+mod render;
+mod scratch;
+mod sources;
+mod tree;
+mod url;
+
+pub use error::{Error, Problem};
+pub use recipe::{Directory, Document, Recipe, Release, Rendered, Tool};
+pub use sources::{Cache, Config, Sources};
+pub use url::{display_url, same_repository};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Every mutex here guards a cache, which a panic elsewhere leaves usable.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs disk or parsing work away from the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.unwrap_or(Err(Error::Interrupted))
+}

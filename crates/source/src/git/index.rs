@@ -1,0 +1,49 @@
+//! What a commit holds, from `git ls-tree -r -t -l -z`, checked before any of it is written to disk.
+
+use crate::tree::{Entry, Index, normalise};
+use crate::{Error, Problem};
+
+const MAX_CHECKOUT_MIB: u64 = 2048;
+
+pub(super) fn parse(listing: &[u8]) -> Result<Index, Error> {
+    let (mut index, mut bytes) = (Index::new(), 0_u64);
+    for row in listing.split(|byte| *byte == 0).filter(|row| !row.is_empty()) {
+        let text = String::from_utf8_lossy(row);
+        let (facts, path) = text.split_once('\t').unwrap_or_default();
+        if str::from_utf8(row).is_err() {
+            return Err(Problem::new(path, "this name is not UTF-8; rename it").into());
+        }
+        let entry = match facts.split(' ').next() {
+            Some("040000") => Entry::Folder,
+            Some("120000") => Entry::Link,
+            Some("160000") => Entry::Submodule,
+            _ => Entry::File,
+        };
+        bytes = bytes.saturating_add(facts.rsplit(' ').next().and_then(|size| size.parse().ok()).unwrap_or(0));
+        // A forged tree could list a link and a folder under one name, and so make the index disagree with the disk.
+        let is_in_folder = path.rsplit_once('/').is_none_or(|(folder, _)| index.get(folder) == Some(&Entry::Folder));
+        let is_plain = !path.is_empty() && normalise(path).is_some_and(|normal| normal == path);
+        if !is_in_folder || !is_plain || index.insert(path.to_owned(), entry).is_some() {
+            return Err(Problem::new(path, "the commit is malformed here; run git fsck on the repository").into());
+        }
+    }
+    if bytes > MAX_CHECKOUT_MIB << 20 {
+        return Err(Error::TooLarge { what: "the repository's checkout".to_owned(), mib: MAX_CHECKOUT_MIB });
+    }
+    Ok(index)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn malformed_and_huge_commits_are_refused() {
+        let (folder, link, file) = ("040000 tree 0   -\t", "120000 blob 0   4\t", "100644 blob 0   9\t");
+        assert_eq!(parse(format!("{folder}a\0{file}a/b\0").as_bytes()).unwrap()["a/b"], Entry::File);
+        for bad in [format!("{link}a\0{folder}a"), format!("{link}a\0{file}a/b"), format!("{folder}..")] {
+            assert!(matches!(parse(bad.as_bytes()), Err(Error::Files(_))), "{bad}");
+        }
+        assert!(matches!(parse(b"100644 blob 0 9000000000\ta"), Err(Error::TooLarge { .. })));
+    }
+}

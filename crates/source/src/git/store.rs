@@ -1,0 +1,147 @@
+//! The steps that run git: list refs, fetch into a bare repository, write a commit out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::command::{explain, git};
+use super::index;
+use super::refs::Refs;
+use crate::scratch::{Area, Scratch};
+use crate::tree::Tree;
+use crate::url::Remote;
+use crate::{Error, blocking};
+
+const LIST_DEADLINE: Duration = Duration::from_secs(30);
+const DEADLINE: Duration = Duration::from_secs(180);
+/// A store only grows, so it is replaced after this many fetches.
+const FETCHES_PER_STORE: usize = 100;
+
+/// A bare repository, kept so that the next fetch brings only what has changed.
+pub(super) struct Store {
+    home: Scratch,
+    fetches: usize,
+}
+
+/// The files of one commit. Nothing writes to them, so all renders can share them.
+pub(crate) struct Checkout {
+    pub commit: String,
+    pub tree: Arc<Tree>,
+    _folder: Scratch,
+}
+
+pub(super) struct Git {
+    pub remote: Remote,
+    pub area: Arc<Area>,
+}
+
+impl Git {
+    pub async fn list(&self) -> Result<Refs, Error> {
+        let home = self.area.scratch().await?;
+        let list = git("git ls-remote", &self.remote, home.path()).args(["--", &self.remote.url]);
+        // It needs no files, so it starts where no cleaning of the cache can disturb it.
+        let listing = list.in_folder("/".as_ref()).run(LIST_DEADLINE).await;
+        let listing = listing.map_err(|error| explain(error, &self.remote))?;
+        blocking(move || Ok(Refs::parse(&String::from_utf8_lossy(&listing)))).await
+    }
+
+    /// The full SHA of a short one.
+    pub async fn expand(&self, short: &str) -> Result<String, Error> {
+        let find = async { self.find(&self.fetch_history().await?, short).await };
+        find.await.map_err(|error| explain(error, &self.remote))
+    }
+
+    pub async fn check_out(&self, slot: &mut Option<Store>, commit: &str) -> Result<Checkout, Error> {
+        self.fetch_and_write(slot, commit).await.map_err(|error| explain(error, &self.remote))
+    }
+
+    pub fn unknown(&self, revision: &str, hint: &'static str) -> Error {
+        let revision = if revision.is_empty() { "HEAD" } else { revision }.chars().take(200).collect();
+        Error::Revision { url: self.remote.url.clone(), revision, hint }
+    }
+
+    async fn fetch_and_write(&self, slot: &mut Option<Store>, commit: &str) -> Result<Checkout, Error> {
+        if let Some(mut store) = slot.take().filter(|store| store.fetches < FETCHES_PER_STORE) {
+            let attempt = async {
+                self.fetch_commit(&mut store, commit).await?;
+                self.write(&store, commit).await
+            };
+            match attempt.await {
+                // The store may have lost files, so a new one gets its chance.
+                Err(Error::Program { .. } | Error::Cache(_)) => {}
+                result => {
+                    *slot = result.is_ok().then_some(store);
+                    return result;
+                }
+            }
+        }
+        let mut store = self.new_store().await?;
+        match self.fetch_commit(&mut store, commit).await {
+            // Old and dumb servers hand out only what a ref names, with all its history.
+            Err(Error::Program { .. }) => {
+                store = self.fetch_history().await?;
+                self.find(&store, commit).await?;
+            }
+            other => other?,
+        }
+        let checkout = self.write(&store, commit).await?;
+        *slot = Some(store);
+        Ok(checkout)
+    }
+
+    async fn new_store(&self) -> Result<Store, Error> {
+        let store = Store { home: self.area.scratch().await?, fetches: 0 };
+        self.run("git init", &store, &["--quiet", "--bare", "--template="]).await.map_err(on_disk)?;
+        Ok(store)
+    }
+
+    async fn fetch_commit(&self, store: &mut Store, commit: &str) -> Result<(), Error> {
+        store.fetches += 1;
+        // The ref tells the server, next time, what we already have.
+        let wanted = format!("+{commit}:refs/wharf/last");
+        self.run("git fetch", store, &["--quiet", "--no-tags", "--depth=1", "--", &self.remote.url, &wanted]).await?;
+        Ok(())
+    }
+
+    async fn fetch_history(&self) -> Result<Store, Error> {
+        let store = self.new_store().await?;
+        let args = ["--quiet", "--", &self.remote.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+        self.run("git fetch", &store, &args).await?;
+        Ok(store)
+    }
+
+    async fn find(&self, store: &Store, sha: &str) -> Result<String, Error> {
+        match self.run("git rev-parse", store, &["--verify", "--quiet", &format!("{sha}^{{commit}}")]).await {
+            Ok(output) => Ok(String::from_utf8_lossy(&output).trim().to_owned()),
+            Err(Error::Program { .. }) => Err(self.unknown(sha, "; check that it is on a branch that has been pushed")),
+            Err(other) => Err(other),
+        }
+    }
+
+    async fn write(&self, store: &Store, commit: &str) -> Result<Checkout, Error> {
+        let listing = self.run("git ls-tree", store, &["-r", "-t", "-l", "-z", commit]).await.map_err(on_disk)?;
+        let folder = self.area.scratch().await?;
+        let root = folder.path().join("files");
+        tokio::fs::create_dir(&root).await.map_err(Error::cache)?;
+        let index = blocking(move || index::parse(&listing)).await?;
+        let write = git("git read-tree", &self.remote, store.home.path()).args(["--reset", "-u", commit]);
+        let write = write.env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", folder.path().join("index"));
+        write.run(DEADLINE).await.map_err(on_disk)?;
+        Ok(Checkout { commit: commit.to_owned(), tree: Arc::new(Tree::of_commit(root, index)), _folder: folder })
+    }
+
+    async fn run(&self, name: &'static str, store: &Store, args: &[&str]) -> Result<Vec<u8>, Error> {
+        let result = git(name, &self.remote, store.home.path()).args(args).run(DEADLINE).await;
+        if result.is_err() {
+            tokio::fs::metadata(store.home.path()).await.map_err(Error::cache)?;
+        }
+        result
+    }
+}
+
+/// A step that only touches the cache is worth another try when it fails.
+fn on_disk(error: Error) -> Error {
+    match error {
+        Error::Program { .. } => Error::Cache(crate::error::shorten(&error.to_string(), 600)),
+        other => other,
+    }
+}

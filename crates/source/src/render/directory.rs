@@ -1,0 +1,175 @@
+//! Plain directories of YAML and JSON. No program is started for them.
+
+use globset::{GlobBuilder, GlobMatcher};
+use wharf_manifest::yaml;
+
+use super::fail_on;
+use crate::cache::weight;
+use crate::tree::{self, Entry, Tree, file_name};
+use crate::{Directory, Document, Error, Problem};
+
+const EXTENSIONS: [&str; 4] = [".yaml", ".yml", ".json", ".jsonnet"];
+const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
+/// Of objects in memory. Each file has a budget for its aliases, but a folder may have any number of files.
+const MAX_RENDER_MIB: usize = 512;
+
+pub(super) fn read(tree: &Tree, folder: &str, options: &Directory) -> Result<Vec<Document>, Error> {
+    let filter = Filter::new(options)?;
+    let prefix = tree::join(folder, "");
+    let (mut documents, mut problems, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let mut ahead = vec![(folder.to_owned(), Entry::Folder)];
+    while let Some((path, entry)) = ahead.pop() {
+        let relative = path.strip_prefix(&prefix).unwrap_or_default();
+        match entry {
+            Entry::Folder if options.recurse || path == folder => match tree.children(&path) {
+                Ok(children) => ahead.extend(children.into_iter().rev()),
+                Err(problem) => problems.push(problem),
+            },
+            Entry::Submodule if options.recurse && !filter.excludes_all_in(relative) => {
+                problems.push(tree::submodule(&path));
+            }
+            Entry::File | Entry::Link if filter.selects(relative) => match read_file(tree, &path) {
+                Ok(found) => {
+                    bytes += weight(&found);
+                    documents.extend(found);
+                }
+                Err(found) => problems.extend(found),
+            },
+            _ => {}
+        }
+        if bytes > MAX_RENDER_MIB << 20 {
+            return Err(Error::TooLarge { what: "what this folder declares".to_owned(), mib: MAX_RENDER_MIB as u64 });
+        }
+    }
+    fail_on(problems).map(|()| documents)
+}
+
+fn read_file(tree: &Tree, path: &str) -> Result<Vec<Document>, Vec<Problem>> {
+    if tree.follow(path).map_err(|problem| vec![problem])?.1 == Entry::Folder {
+        return Ok(Vec::new());
+    }
+    documents_of(path, &tree.read(path).map_err(|problem| vec![problem])?)
+}
+
+fn documents_of(path: &str, bytes: &[u8]) -> Result<Vec<Document>, Vec<Problem>> {
+    let text = yaml::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
+    if text.contains(SKIP_MARKER) {
+        return Ok(Vec::new());
+    }
+    if path.ends_with(".jsonnet") {
+        let message = "Jsonnet is not supported; commit its output, and leave this file out with directory.exclude";
+        return Err(vec![Problem::new(path, message)]);
+    }
+    let (objects, errors) = yaml::read_objects(bytes);
+    if errors.is_empty() {
+        let document =
+            |found: yaml::Located| Document { object: found.object, file: path.to_owned(), line: Some(found.line) };
+        return Ok(objects.into_iter().map(document).collect());
+    }
+    if objects.is_empty() && is_no_manifest(path, &text) {
+        return Ok(Vec::new());
+    }
+    let mut problems: Vec<_> = errors.into_iter().map(|error| Problem::in_yaml(path, error)).collect();
+    if let Some(last) = problems.last_mut().filter(|_| objects.is_empty()) {
+        last.message.push_str(" (if the file is no manifest, leave it out with directory.exclude)");
+    }
+    Err(problems)
+}
+
+/// All three words anywhere suggest a manifest that slipped under another key. A chart has an `apiVersion` of its own.
+fn is_no_manifest(path: &str, text: &str) -> bool {
+    let has_all_words = ["apiVersion:", "kind:", "metadata:"].iter().all(|word| text.contains(word));
+    !has_all_words && (file_name(path) == "Chart.yaml" || yaml::is_other_data(text.as_bytes()))
+}
+
+struct Filter {
+    include: Option<GlobMatcher>,
+    exclude: Option<GlobMatcher>,
+}
+
+impl Filter {
+    fn new(options: &Directory) -> Result<Self, Error> {
+        Ok(Self { include: glob("include", &options.include)?, exclude: glob("exclude", &options.exclude)? })
+    }
+
+    fn selects(&self, path: &str) -> bool {
+        EXTENSIONS.iter().any(|extension| path.ends_with(extension))
+            && self.include.as_ref().is_none_or(|glob| glob.is_match(path))
+            && !self.excludes(path)
+    }
+
+    fn excludes(&self, path: &str) -> bool {
+        self.exclude.as_ref().is_some_and(|glob| glob.is_match(path))
+    }
+
+    /// Only a final `*` matches both nothing and a name that no pattern spells.
+    fn excludes_all_in(&self, folder: &str) -> bool {
+        self.excludes(&format!("{folder}/")) && self.excludes(&format!("{folder}/\u{1}/\u{1}"))
+    }
+}
+
+/// In Argo CD `*` also matches `/`, and `**` means no more than `*`: `**/a.yaml` does not match `a.yaml`.
+fn glob(name: &'static str, pattern: &str) -> Result<Option<GlobMatcher>, Error> {
+    let invalid = |detail: String| Error::Glob { name, pattern: crate::error::shorten(pattern, 200), detail };
+    if pattern.is_empty() {
+        return Ok(None);
+    }
+    // Compiling a matcher panics on a pattern that is too large or too deep for the regex engine.
+    if pattern.len() > 8192 || pattern.matches('{').count() > 50 {
+        return Err(invalid("it is too long".to_owned()));
+    }
+    let (mut single, mut after_star, mut escaped) = (String::new(), false, false);
+    for character in pattern.chars() {
+        let is_star = character == '*' && !escaped;
+        if !(is_star && after_star) {
+            single.push(character);
+        }
+        (after_star, escaped) = (is_star, character == '\\' && !escaped);
+    }
+    let glob = GlobBuilder::new(&single).literal_separator(false).backslash_escape(true).empty_alternates(true).build();
+    glob.map(|glob| Some(glob.compile_matcher())).map_err(|error| invalid(error.kind().to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_match_as_in_argo_cd() {
+        for (pattern, path, expected) in [
+            ("*.yaml", "a/b/c.yaml", true),
+            ("**/*.yaml", "c.yaml", false),
+            ("**/*.yaml", "a/c.yaml", true),
+            ("a/**/c.yaml", "a/c.yaml", false),
+            ("c.yaml", "a/c.yaml", false),
+            ("{a/*,{b,c}.y?ml}", "c.yaml", true),
+            ("c{,-prod}.yaml", "c.yaml", true),
+            ("[!a-c].yaml", "c.yaml", false),
+            (r"\**.yaml", "*a.yaml", true),
+        ] {
+            assert_eq!(glob("include", pattern).unwrap().unwrap().is_match(path), expected, "{pattern} on {path}");
+        }
+        assert!(glob("include", "{a").is_err());
+        assert!(glob("include", &"*a".repeat(4096)).is_ok());
+        assert!(glob("include", &format!("{}{}", "{a,b".repeat(50), "}".repeat(50))).is_ok());
+    }
+
+    #[test]
+    fn only_a_file_that_cannot_be_a_broken_manifest_is_passed_over() {
+        for other in ["", "# soon", "replicas: 2\nservice: {kind: NodePort}", "- a\n- b", r#"{"name": "x"}"#] {
+            assert_eq!(documents_of("a.yaml", other.as_bytes()), Ok(Vec::new()), "{other}");
+        }
+        assert_eq!(documents_of("c/Chart.yaml", b"apiVersion: v2\nname: c"), Ok(Vec::new()));
+        for suspect in [
+            "apiVersion: v1",
+            "Kind: ConfigMap",
+            "a: [",
+            "apiVersion:v1 kind:Pod",
+            "- {kind: Pod}",
+            "oops:\n  apiVersion: v1\n  kind: Pod\n  metadata: {name: a}",
+            "{apiVersion: v1, kind: Pod, metadata: {name: a}}\n---\nreplicas: 2",
+        ] {
+            assert!(documents_of("a.yaml", suspect.as_bytes()).is_err(), "{suspect}");
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The files of a repository, by paths that cannot leave it.
+//!
+//! For a checkout, what exists is taken from git's own listing and never from the disk. A file that vanishes from the
+//! cache is then an error when it is read, rather than a file that the commit seems not to have.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::Problem;
+
+const MAX_LINKS: usize = 40;
+const MAX_FILE_MIB: u64 = 64;
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Entry {
+    File,
+    Folder,
+    Link,
+    Submodule,
+}
+
+/// Paths from the root, with no `.`, `..` or empty part.
+pub(crate) type Index = BTreeMap<String, Entry>;
+
+pub(crate) struct Tree {
+    root: PathBuf,
+    listing: Listing,
+}
+
+enum Listing {
+    Commit(Index),
+    WorkingCopy { submodules: Vec<String> },
+}
+
+impl Tree {
+    pub fn of_commit(root: PathBuf, index: Index) -> Self {
+        Self { root, listing: Listing::Commit(index) }
+    }
+
+    pub fn of_working_copy(root: &Path) -> Result<Self, Problem> {
+        let root = root.canonicalize().map_err(|error| unreadable(&root.display().to_string(), &error))?;
+        let modules = fs::read_to_string(root.join(".gitmodules")).unwrap_or_default();
+        let paths = modules.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| key.trim() == "path");
+        let submodules = paths.map(|(_, path)| path.trim().to_owned()).collect();
+        Ok(Self { root, listing: Listing::WorkingCopy { submodules } })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Whether all that the commit has is still on disk.
+    pub fn is_intact(&self) -> bool {
+        match &self.listing {
+            Listing::Commit(index) => index.keys().all(|path| self.root.join(path).symlink_metadata().is_ok()),
+            Listing::WorkingCopy { .. } => true,
+        }
+    }
+
+    /// What is at a path whose folders are all real.
+    pub fn entry(&self, path: &str) -> Option<Entry> {
+        match &self.listing {
+            _ if path.is_empty() => Some(Entry::Folder),
+            Listing::Commit(index) => index.get(path).copied(),
+            Listing::WorkingCopy { .. } if file_name(path) == ".git" => None,
+            Listing::WorkingCopy { submodules } => match self.root.join(path).symlink_metadata().ok()?.file_type() {
+                kind if kind.is_dir() && submodules.iter().any(|it| it == path) => Some(Entry::Submodule),
+                kind if kind.is_dir() => Some(Entry::Folder),
+                kind if kind.is_symlink() => Some(Entry::Link),
+                kind => kind.is_file().then_some(Entry::File),
+            },
+        }
+    }
+
+    /// The paths directly in a real folder, in order.
+    pub fn children(&self, folder: &str) -> Result<Vec<(String, Entry)>, Problem> {
+        let prefix = join(folder, "");
+        if let Listing::Commit(index) = &self.listing {
+            let below = index.range(prefix.clone()..).take_while(|(path, _)| path.starts_with(&prefix));
+            let direct = below.filter(|(path, _)| !path[prefix.len()..].contains('/'));
+            return Ok(direct.map(|(path, entry)| (path.clone(), *entry)).collect());
+        }
+        let mut children = Index::new();
+        for child in fs::read_dir(self.root.join(folder)).map_err(|error| unreadable(folder, &error))? {
+            let child = child.map_err(|error| unreadable(folder, &error))?;
+            let path = join(folder, &child.file_name().to_string_lossy());
+            // Listing succeeds without the right to look at the files, which must not make them seem absent.
+            self.root.join(&path).symlink_metadata().map_err(|error| unreadable(&path, &error))?;
+            children.extend(self.entry(&path).map(|entry| (path, entry)));
+        }
+        Ok(children.into_iter().collect())
+    }
+
+    /// Follows links as the kernel would, to a real file or folder, or to `None` if there is nothing.
+    pub fn resolve(&self, path: &str) -> Result<Option<(String, Entry)>, Problem> {
+        let leaves = || Problem::new(path, "this leads out of the repository; keep paths and symlinks inside it");
+        let parts = |path: &str| path.rsplit('/').map(str::to_owned).collect::<Vec<_>>();
+        let (mut real, mut ahead, mut links) = (String::new(), parts(path), 0);
+        while let Some(part) = ahead.pop() {
+            let next = normalise(&join(&real, &part)).ok_or_else(leaves)?;
+            match self.entry(&next) {
+                None => return Ok(None),
+                Some(Entry::Submodule) => return Err(submodule(&next)),
+                Some(Entry::File | Entry::Folder) => real = next,
+                Some(Entry::Link) if links == MAX_LINKS => return Err(Problem::new(path, "its symlinks form a loop")),
+                Some(Entry::Link) => {
+                    let target = fs::read_link(self.root.join(&next)).map_err(|error| unreadable(&next, &error))?;
+                    ahead.extend(parts(target.to_str().filter(|_| target.is_relative()).ok_or_else(leaves)?));
+                    links += 1;
+                }
+            }
+        }
+        Ok(self.entry(&real).map(|entry| (real, entry)))
+    }
+
+    /// The same for a path that was listed, and so can only be missing as a link's target.
+    pub fn follow(&self, path: &str) -> Result<(String, Entry), Problem> {
+        self.resolve(path)?.ok_or_else(|| Problem::new(path, "this symlink's target does not exist; fix or remove it"))
+    }
+
+    /// The content of a file or of a link to one.
+    pub fn read(&self, path: &str) -> Result<Vec<u8>, Problem> {
+        let bytes = self.read_start(path, (MAX_FILE_MIB << 20) + 1)?;
+        if bytes.len() as u64 > MAX_FILE_MIB << 20 {
+            return Err(Problem::new(path, format!("the file is larger than {MAX_FILE_MIB} MiB; split it")));
+        }
+        Ok(bytes)
+    }
+
+    /// For a file that a program will read, which would take a pointer for the content.
+    pub fn refuse_lfs(&self, path: &str) -> Result<(), Problem> {
+        self.read_start(path, LFS_POINTER.len() as u64).map(drop)
+    }
+
+    fn read_start(&self, path: &str, limit: u64) -> Result<Vec<u8>, Problem> {
+        let mut bytes = Vec::new();
+        let file = File::open(self.root.join(self.follow(path)?.0));
+        file.and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(|error| unreadable(path, &error))?;
+        if bytes.starts_with(LFS_POINTER) {
+            return Err(Problem::new(
+                path,
+                "this file is in Git LFS, which is not supported; commit it as a plain file",
+            ));
+        }
+        Ok(bytes)
+    }
+}
+
+pub(crate) fn submodule(path: &str) -> Problem {
+    Problem::new(
+        path,
+        "this is a Git submodule, which is not supported; commit its files, or give it an app of its own",
+    )
+}
+
+fn unreadable(path: &str, error: &io::Error) -> Problem {
+    Problem::new(path, format!("cannot be read: {error}"))
+}
+
+pub(crate) fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Works out `.` and `..` from the text alone, as Go programs do. `None` if the path climbs above its start.
+pub(crate) fn normalise(path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => parts.truncate(parts.len().checked_sub(1)?),
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// Where a path that is written in `folder` points, if that is in the repository.
+pub(crate) fn relative_to(folder: &str, path: &str) -> Option<String> {
+    if path.starts_with('/') { None } else { normalise(&join(folder, path)) }
+}
