@@ -18,11 +18,11 @@ pub(super) fn check(object: &Object) -> Health {
     }
 }
 
+/// The first condition that tells anything decides, as in Argo CD 3.4. Kubernetes lists `AbleToScale` first, so an
+/// autoscaler that can scale stays healthy while its metrics are late, as they are after every rollout.
 fn judge(conditions: &[Value]) -> Health {
-    if let Some(failure) = conditions.iter().find(|condition| is_failure(condition)) {
-        return Status::Degraded.because(text(&failure["message"]));
-    }
-    match conditions.iter().find(|condition| is_at_work(condition)) {
+    match conditions.iter().find(|condition| is_failure(condition) || is_at_work(condition)) {
+        Some(failure) if is_failure(failure) => Status::Degraded.because(text(&failure["message"])),
         Some(working) => Status::Healthy.because(text(&working["message"])),
         None => Status::Progressing.because("The autoscaler has not looked at its target yet"),
     }

@@ -161,7 +161,9 @@ fn autoscalers() {
     check("autoscaling/v2", "HorizontalPodAutoscaler", &[
         ("", Progressing, ""),
         (&inactive("ScalingDisabled"), Healthy, ""),
-        (&inactive("FailedGetResourceMetric"), Degraded, ""),
+        (&inactive("FailedGetResourceMetric"), Healthy, ""),
+        ("status: {conditions: [{type: ScalingActive, reason: InvalidSelector, message: selector}]}", Degraded, "selector"),
+        ("status: {conditions: [{type: AbleToScale, status: 'False', reason: FailedGetScale}]}", Degraded, ""),
     ]);
     let annotated = |json: &str| format!("metadata: {{annotations: {{autoscaling.alpha.kubernetes.io/conditions: '{json}'}}}}");
     check("autoscaling/v1", "HorizontalPodAutoscaler", &[
