@@ -6,7 +6,9 @@
 //! Where kubectl would drop a part of a file without a word, this reports an error instead, because an object that
 //! goes missing gets pruned. No error quotes a value: the file may hold a Secret.
 
+mod node;
 mod objects;
+mod repair;
 mod scalar;
 mod stream;
 mod syntax;
@@ -16,6 +18,9 @@ use serde_json::Value;
 
 pub use self::stream::decode;
 use crate::Object;
+
+/// An error takes far more memory than the few bytes that can cause it.
+const MAX_ERRORS: usize = 1000;
 
 /// An object, and the line on which it starts, counted from 1.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,18 +46,21 @@ impl Error {
 /// Reads one document of any shape, such as a setting. Text with no document in it gives null.
 pub fn parse(text: &str) -> Result<Value, Error> {
     let text = text.trim_start_matches('\u{feff}');
-    let document = tree::read_yaml(text, 1, &mut tree::Budget::for_input(text))?;
+    let document = tree::read(text, 1, &mut tree::Budget::for_input(text))?;
     Ok(document.to_json())
 }
 
 /// Reads the objects of a file, with Lists flattened and empty documents skipped.
 ///
-/// A bad document hides no other, so the result has every good object and every error.
+/// A bad document hides no other, so the result has every good object and every error, up to a thousand.
 pub fn read_objects(bytes: &[u8]) -> (Vec<Located>, Vec<Error>) {
     let mut found = objects::Found::default();
-    stream::each_document(bytes, |document| match document {
-        Ok(document) => found.add_document(&document),
-        Err(error) => found.errors.push(error),
+    stream::each_document(bytes, |document| {
+        match document {
+            Ok(document) => found.add_document(&document),
+            Err(error) => found.errors.push(error),
+        }
+        found.errors.truncate(MAX_ERRORS);
     });
     (found.objects, found.errors)
 }

@@ -1,7 +1,7 @@
 //! From documents to objects: Lists are flattened, and what identifies an object is checked.
 
+use super::node::{Content, Node};
 use super::scalar::Scalar;
-use super::tree::{Content, Node};
 use super::{Error, Located};
 use crate::Object;
 
@@ -32,7 +32,12 @@ impl Found {
         };
         let before = self.errors.len();
         let is_untyped = field(node, "apiVersion").is_none() && field(node, "kind").is_none();
-        let own = if is_untyped && !implied.kind.is_empty() { implied } else { self.type_of(node) };
+        let own = match node.get("kind").and_then(Node::text) {
+            // A plain List implies nothing for its items, so it needs no version.
+            Some("List") if node.get("items").is_some() => Type { api_version: "", kind: "List" },
+            _ if is_untyped && !implied.kind.is_empty() => implied,
+            _ => self.type_of(node),
+        };
         if let Some(items) = node.get("items") {
             return self.add_list(own, items);
         }

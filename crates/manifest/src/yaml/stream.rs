@@ -6,7 +6,8 @@ use std::rc::Rc;
 use serde::de::IgnoredAny;
 
 use super::Error;
-use super::tree::{self, Budget, Node};
+use super::node::Node;
+use super::tree::{self, Budget};
 
 type Document = Result<Rc<Node>, Error>;
 
@@ -50,14 +51,14 @@ pub(super) fn each_document(bytes: &[u8], mut take: impl FnMut(Document)) {
     // As for kubectl, a file is JSON for as long as that works, and YAML from there on.
     while let Some((json, after)) = leading_json(rest) {
         let blank = json.len() - json.trim_start().len();
-        take(tree::read(&json[blank..], line + line_feeds(&json.as_bytes()[..blank]), &mut budget));
+        take(tree::read(&json_as_yaml(&json[blank..]), line + line_feeds(&json.as_bytes()[..blank]), &mut budget));
         (rest, line) = (after, line + line_feeds(json.as_bytes()));
     }
     for part in split(rest, line) {
         take(part.and_then(|(text, line)| {
             // kubectl ends the last line too, which shows in a block of text at the end of a file.
             let ended = if text.ends_with('\n') { Cow::Borrowed(text) } else { Cow::Owned(format!("{text}\n")) };
-            tree::read_yaml(&ended, line, &mut budget)
+            tree::read(&ended, line, &mut budget)
         }));
     }
 }
@@ -69,6 +70,20 @@ fn leading_json(text: &str) -> Option<(&str, &str)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     values.next()?.ok()?;
     text.split_at_checked(values.byte_offset())
+}
+
+/// JSON is YAML, once the characters that only its strings may hold are escaped.
+fn json_as_yaml(json: &str) -> String {
+    let mut yaml = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}' => {
+                yaml.push_str(&format!("\\u{:04x}", u32::from(character)));
+            }
+            _ => yaml.push(character),
+        }
+    }
+    yaml
 }
 
 /// Cuts at each line that starts with `---`, whatever the syntax around it, and gives each part's first line.

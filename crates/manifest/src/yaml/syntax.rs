@@ -36,8 +36,13 @@ pub(super) fn check_anchor(name: &str, line: usize) -> Result<(), Error> {
     Err(Error::new(line, "an anchor's name takes only letters, digits, - and _; put text that starts with & in quotes"))
 }
 
-pub(super) fn explain(error: &ScanError, lines_before: usize) -> Error {
+pub(super) fn explain(error: &ScanError, text: &str, lines_before: usize) -> Error {
     use ErrorKind as Kind;
+    // Text pasted from a web page has these, and no editor shows them. The parser may notice only a line later.
+    let mut nearby = (1..).zip(text.lines()).take(error.marker().line()).skip(error.marker().line().saturating_sub(2));
+    if let Some((line, _)) = nearby.find(|(_, line)| line.starts_with('\u{a0}') || line.contains(":\u{a0}")) {
+        return Error::new(lines_before + line, "there is a no-break space here; replace it with a plain one");
+    }
     let message = match error.kind() {
         // The parser's own words for this one would quote the character.
         Kind::UnexpectedCharacter { .. } => "a value cannot start with this character; put it in quotes".to_owned(),

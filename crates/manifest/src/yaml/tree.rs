@@ -1,4 +1,4 @@
-//! One document as a tree that knows its lines.
+//! Builds one document's tree from the parser's events.
 //!
 //! An alias shares the node that it names and is charged for what a copy would cost, so a document that would explode
 //! is refused before anything is copied.
@@ -6,113 +6,76 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
-use serde_json::Value;
+use granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
 
+use super::node::{Content, MAP_BYTES, Node, VALUE_BYTES};
+use super::repair::Repair;
 use super::scalar::Scalar;
 use super::{Error, syntax};
 
 /// Bounds all recursion over the result. The deepest definitions in use reach less than half of it.
 const MAX_DEPTH: usize = 100;
 const MIB: usize = 1 << 20;
-/// About what a JSON value, and the smallest map with something in it, take in memory.
-const VALUE_BYTES: usize = 32;
-const MAP_BYTES: usize = 640;
 
-pub(super) struct Node {
-    pub line: usize,
-    pub content: Content,
-    /// The memory that it takes as JSON, and its levels, both with aliases expanded.
-    bytes: usize,
-    height: usize,
-}
-
-pub(super) enum Content {
-    Scalar(Scalar),
-    List(Vec<Rc<Node>>),
-    Map(BTreeMap<String, Rc<Node>>),
-}
-
-impl Node {
-    fn new(line: usize, content: Content) -> Rc<Self> {
-        let grow = |(bytes, height): (usize, usize), own: usize, child: &Self| {
-            (bytes.saturating_add(own + child.bytes), height.max(child.height + 1))
-        };
-        let (bytes, height) = match &content {
-            Content::Scalar(Scalar::Text(text)) => (VALUE_BYTES + text.len(), 0),
-            Content::Scalar(_) => (VALUE_BYTES, 0),
-            Content::List(items) => items.iter().fold((VALUE_BYTES, 1), |sum, item| grow(sum, 0, item)),
-            Content::Map(map) => map.iter().fold((MAP_BYTES, 1), |sum, (key, value)| grow(sum, key.len(), value)),
-        };
-        Rc::new(Self { line, content, bytes, height })
-    }
-
-    pub fn get(&self, key: &str) -> Option<&Self> {
-        match &self.content {
-            Content::Map(map) => map.get(key).map(Rc::as_ref),
-            _ => None,
-        }
-    }
-
-    pub fn text(&self) -> Option<&str> {
-        match &self.content {
-            Content::Scalar(Scalar::Text(text)) => Some(text),
-            _ => None,
-        }
-    }
-
-    pub fn is_null(&self) -> bool {
-        matches!(self.content, Content::Scalar(Scalar::Null))
-    }
-
-    pub fn to_json(&self) -> Value {
-        match &self.content {
-            Content::Scalar(scalar) => scalar.to_json(),
-            Content::List(items) => items.iter().map(|item| item.to_json()).collect(),
-            Content::Map(map) => Value::Object(map.iter().map(|(key, node)| (key.clone(), node.to_json())).collect()),
-        }
-    }
-}
-
-/// The memory that a file may still claim. Its documents share it, or many small bombs would pass for one large.
+/// What a file may still cost. Its documents share it, or many small bombs would pass for one large.
+#[derive(Clone, Copy)]
 pub(super) struct Budget {
+    /// Bytes of memory, for what aliases repeat and for what is written out.
     aliased: usize,
     written: usize,
+    /// Bytes of text that may be read again after repairs.
+    reread: usize,
 }
 
 impl Budget {
     pub fn for_input(text: &str) -> Self {
-        Self { aliased: text.len().saturating_mul(16).saturating_add(16 * MIB).min(256 * MIB), written: 512 * MIB }
+        let allowance = text.len().saturating_mul(16).saturating_add(16 * MIB).min(256 * MIB);
+        Self { aliased: allowance, written: 512 * MIB, reread: allowance / 2 }
     }
 }
 
 /// Reads the one document of `text`, which starts on `first_line` of its file.
-pub(super) fn read_yaml(text: &str, first_line: usize, budget: &mut Budget) -> Result<Rc<Node>, Error> {
-    read(&syntax::prepare(text, first_line)?, first_line, budget)
-}
-
-/// The same for text known to be JSON, which allows characters that YAML 1.1 does not.
 pub(super) fn read(text: &str, first_line: usize, budget: &mut Budget) -> Result<Rc<Node>, Error> {
-    let options = granit_parser::options! {
-        block_scalar_eof_without_line_feed: true,
-        block_scalar_indent_at_least_one: true,
-        emit_anchor_events: true,
-        emit_comments: false,
-    };
-    let events = Parser::new_from_str_with_options(text, options);
-    Builder { events, lines_before: first_line - 1, anchors: HashMap::new(), budget }.document()
+    let mut text = syntax::prepare(text, first_line)?;
+    loop {
+        let mut builder = Builder::new(&text, first_line, *budget);
+        let result = builder.document();
+        let repaired = builder.repair.as_ref().and_then(|repair| repair.apply(&text));
+        let Some((repaired, left)) = repaired.zip(budget.reread.checked_sub(text.len())) else {
+            *budget = builder.budget;
+            return result;
+        };
+        drop(builder);
+        (text, budget.reread) = (repaired.into(), left);
+    }
 }
 
 struct Builder<'a> {
+    text: &'a str,
     events: Parser<'a, StrInput<'a>>,
     lines_before: usize,
+    open_brackets: usize,
     anchors: HashMap<usize, Rc<Node>>,
-    budget: &'a mut Budget,
+    budget: Budget,
+    /// What would get past the error that ended the reading.
+    repair: Option<Repair>,
 }
 
 type Step<'a> = (Event<'a>, usize);
 
 impl<'a> Builder<'a> {
+    fn new(text: &'a str, first_line: usize, budget: Budget) -> Self {
+        let options = granit_parser::options! {
+            block_scalar_eof_without_line_feed: true,
+            block_scalar_indent_at_least_one: true,
+            emit_anchor_events: true,
+            emit_comments: false,
+        };
+        let events = Parser::new_from_str_with_options(text, options);
+        let lines_before = first_line - 1;
+        Self { text, events, lines_before, open_brackets: 0, anchors: HashMap::new(), budget, repair: None }
+    }
+
     fn document(&mut self) -> Result<Rc<Node>, Error> {
         let mut document = Node::new(self.lines_before + 1, Content::Scalar(Scalar::Null));
         while let Some(step) = self.next()? {
@@ -133,12 +96,31 @@ impl<'a> Builder<'a> {
 
     fn next(&mut self) -> Result<Option<Step<'a>>, Error> {
         for result in self.events.by_ref() {
-            let (event, span) = result.map_err(|error| syntax::explain(&error, self.lines_before))?;
+            let (event, span) = result.map_err(|error| {
+                self.repair = Repair::for_error(&error, self.text, self.open_brackets > 0);
+                syntax::explain(&error, self.text, self.lines_before)
+            })?;
             let line = self.lines_before + span.start.line();
-            match event {
-                Event::Anchor { name, .. } => syntax::check_anchor(&name, line)?,
-                event => return Ok(Some((event, line))),
+            match &event {
+                Event::Anchor { name, .. } => {
+                    syntax::check_anchor(name, line)?;
+                    continue;
+                }
+                Event::SequenceStart { style, .. } | Event::MappingStart { style, .. }
+                    if self.open_brackets > 0 || *style == StructureStyle::Flow =>
+                {
+                    self.open_brackets += 1;
+                }
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                    self.open_brackets = self.open_brackets.saturating_sub(1)
+                }
+                _ if self.open_brackets > 0 => self.repair = Repair::for_event(&event, &span, self.text),
+                _ => {}
             }
+            if self.repair.is_some() {
+                return Err(Error::new(line, "this text is ambiguous; put it in quotes"));
+            }
+            return Ok(Some((event, line)));
         }
         Ok(None)
     }
@@ -237,7 +219,7 @@ fn standard_name(tag: &Tag) -> Option<std::borrow::Cow<'_, str>> {
 fn is_merge_key(event: &Event<'_>) -> bool {
     match (event.scalar(), event.tag()) {
         (Some(("<<", style)), None) => matches!(style, ScalarStyle::Plain { .. }),
-        (Some(("<<", _)), Some(tag)) => standard_name(tag).is_some_and(|name| name == "merge"),
+        (Some(("<<", _)), Some(tag)) => tag.original() == "!" || standard_name(tag).is_some_and(|name| name == "merge"),
         _ => false,
     }
 }
