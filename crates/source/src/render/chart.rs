@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{fail_on, read_settings};
 use crate::tree::{Entry, Tree, file_name, join, relative_to};
@@ -69,10 +69,13 @@ impl Replica {
 
     /// Helm renders whichever templates it finds, so one that vanished from the cache would go unnoticed.
     pub fn check_intact(&self) -> Result<(), Error> {
-        // Building dependencies removes archives that are out of date.
-        let is_archive = |path: &Path| path.extension().is_some_and(|it| it == "tgz");
-        let mut paths = self.paths.iter().map(|path| self.root.join(path)).filter(|path| !is_archive(path));
-        paths.try_for_each(|path| fs::metadata(path).map(drop)).map_err(Error::cache)
+        self.paths.iter().try_for_each(|path| fs::metadata(self.root.join(path)).map(drop)).map_err(Error::cache)
+    }
+
+    /// Building a chart's dependencies removes the archives that are out of date.
+    pub fn forget_archives(&mut self, chart: &str) {
+        let charts = join(chart, "charts/");
+        self.paths.retain(|path| !(path.starts_with(&charts) && path.ends_with(".tgz")));
     }
 }
 

@@ -79,6 +79,7 @@ fn lacks_dependencies(error: &Error) -> bool {
 fn prepare_dependencies(tree: &Tree, folder: &str, mut replica: Replica, list: &Path) -> Result<Replica, Error> {
     let Dependencies { folders, servers } = Dependencies::of(tree, folder)?;
     folders.iter().try_for_each(|folder| replica.add(tree, folder))?;
+    replica.forget_archives(folder);
     let entries = servers.iter().enumerate().map(|(at, url)| json!({"name": format!("repository-{at}"), "url": url}));
     std::fs::write(list, json!({"repositories": entries.collect::<Vec<_>>()}).to_string()).map_err(Error::cache)?;
     Ok(replica)
