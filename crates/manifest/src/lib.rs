@@ -2,9 +2,23 @@
 //!
 //! Nothing here does I/O.
 
+mod canonical;
+mod diff;
+mod fields;
 mod key;
+mod merge;
 mod object;
+mod path;
+pub mod redact;
 pub mod yaml;
 
+pub use canonical::to_canonical_json;
+pub use diff::{Difference, diff};
+pub use fields::{FieldSet, Manager, managers};
 pub use key::{GroupKind, ObjectKey, split_api_version};
+pub use merge::{merge, project};
 pub use object::{Object, Owner};
+pub use path::{Atom, Path, Step};
+
+/// The annotation in which a client-side apply keeps what it applied.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
