@@ -1,2 +1,23 @@
 //! The decisions: ledger rules, plan, guards, order and health.
+//!
+//! Nothing here does I/O, reads a clock, or knows the formats of the tools that we replace. One pass over an app is:
+//!
+//! ```text
+//! Declaration + Observed ──► Ledger::observe ──► plan ──► sync::next ──► a Step for the controller
+//!                  ▲                                                              │
+//!                  └──────────────────── what the step did ◄──────────────────────┘
+//! ```
+
+pub mod compare;
+pub mod desired;
+pub mod digest;
+pub mod fights;
+pub mod guard;
 pub mod health;
+pub mod ledger;
+pub mod observed;
+pub mod order;
+pub mod plan;
+pub mod prepare;
+pub mod request;
+pub mod sync;

@@ -1,0 +1,145 @@
+//! What Git declares, in terms that know nothing of the tool whose objects asked for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use wharf_manifest::{GroupKind, Object, ObjectKey, Path, to_canonical_json};
+
+use crate::digest::{Digest, Digester};
+use crate::guard::Protections;
+use crate::prepare;
+use crate::request::{Refusal, Request, Validation, Verb};
+
+/// All that one app declares at one commit.
+#[derive(Clone, Debug, Default)]
+pub struct Declaration {
+    pub objects: BTreeMap<ObjectKey, Arc<Desired>>,
+    /// Objects that Git names but that are not ours to manage, such as hooks. They leave the ledger and stay alive.
+    pub spared: BTreeSet<ObjectKey>,
+}
+
+impl Declaration {
+    /// The objects that belong in the ledger.
+    pub fn tracked(&self) -> impl Iterator<Item = &Arc<Desired>> {
+        self.objects.values().filter(|desired| desired.is_tracked())
+    }
+
+    pub fn get_tracked(&self, key: &ObjectKey) -> Option<&Arc<Desired>> {
+        self.objects.get(key).filter(|desired| desired.is_tracked())
+    }
+}
+
+#[derive(Debug)]
+pub struct Desired {
+    pub key: ObjectKey,
+    /// The manifest, prepared: see [`prepare::body`].
+    pub body: Object,
+    /// Why no server would take it, if that is plain already.
+    pub fault: Option<Refusal>,
+    pub handling: Handling,
+    /// The file that declares it.
+    pub file: String,
+    pub digest: Digest,
+}
+
+impl Desired {
+    /// `manifest` must have its namespace filled in, or none if it is cluster-scoped.
+    pub fn new(manifest: Object, handling: Handling, file: String, digester: &Digester) -> Self {
+        let (body, fault) = prepare::body(manifest);
+        let Handling { manager, tracking, replace, force, validation, marks, ignore, .. } = &handling;
+        let rules = format!("{:?}", (manager, tracking, replace, force, validation, marks, ignore, &fault));
+        let digest = digester.of([to_canonical_json(body.json()), rules]);
+        Self { key: body.key(), body, fault, handling, file, digest }
+    }
+
+    pub fn is_tracked(&self) -> bool {
+        self.handling.tracking == Tracking::Ledger
+    }
+
+    /// The kind that this object defines, if it is a definition.
+    pub fn defines(&self) -> Option<GroupKind> {
+        prepare::defined_kind(&self.body)
+    }
+
+    pub(crate) fn request(&self, verb: Verb, body: Object) -> Request {
+        Request { verb, body, manager: self.handling.manager, validation: self.handling.validation }
+    }
+}
+
+/// How one object is to be applied.
+#[derive(Clone, Debug, Default)]
+pub struct Handling {
+    /// The field manager to write as.
+    pub manager: &'static str,
+    pub tracking: Tracking,
+    pub wave: i64,
+    /// A change replaces the whole object, fields that others added included.
+    pub replace: bool,
+    pub force: Force,
+    pub validation: Validation,
+    /// Something else in the cluster may define its kind while the sync runs.
+    pub kind_may_come: bool,
+    /// What the manifest itself says about deleting it.
+    pub protections: Protections,
+    pub marks: Vec<Mark>,
+    pub ignore: IgnoreRules,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tracking {
+    #[default]
+    Ledger,
+    /// Kept as declared, but never owned, so never deleted.
+    Unowned,
+    /// Created when it is absent, and otherwise left alone.
+    Ensured,
+}
+
+/// Who asked for an object to be deleted and created again when it cannot be changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Force {
+    #[default]
+    Nobody,
+    App,
+    Object,
+}
+
+/// Fields that take their live value.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct IgnoreRules {
+    pub pointers: Vec<String>,
+    pub jq: Vec<String>,
+    pub managers: Vec<String>,
+}
+
+/// A label or annotation by which another tool would recognise its objects. It decides nothing here.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub slot: Slot,
+    pub role: MarkRole,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MarkRole {
+    /// Put on new objects with this value; on others it stays as it is.
+    Written(String),
+    /// Never written, and stays as it is.
+    Preserved,
+    /// A key with other uses: it is a mark only while it has this value.
+    PreservedAs(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Slot {
+    Label(String),
+    Annotation(String),
+}
+
+impl Slot {
+    pub fn path(&self) -> Path {
+        match self {
+            Self::Label(key) => Path::of_fields(&["metadata", "labels", key]),
+            Self::Annotation(key) => Path::of_fields(&["metadata", "annotations", key]),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! An approval covers what was reported before it, and nothing that has come to be at stake since.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+use super::Hold;
+
+/// Beyond this many, the stakes are kept as one digest, and any change to them needs a new approval.
+const MOST_STAKES: usize = 500;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    /// In whole seconds, as approvals are.
+    pub since: Timestamp,
+    /// The approval that the app had then. It does not count, even if it is dated in the future.
+    pub earlier_approval: Option<Timestamp>,
+    pub stakes: BTreeSet<String>,
+}
+
+impl Report {
+    /// Starts a new report if `holds` put anything at stake that the old one did not name.
+    pub(crate) fn update(report: &mut Option<Self>, holds: &[Hold], approval: Option<Timestamp>, now: Timestamp) {
+        let stakes = stakes(holds);
+        if !stakes.is_empty() && !report.as_ref().is_some_and(|report| stakes.is_subset(&report.stakes)) {
+            let since = Timestamp::from_second(now.as_second()).unwrap_or(now);
+            *report = Some(Self { since, earlier_approval: approval, stakes });
+        }
+    }
+
+    /// The holds that are left after `approval`.
+    pub(crate) fn release(report: Option<&Self>, mut holds: Vec<Hold>, approval: Option<Timestamp>) -> Vec<Hold> {
+        let approved = report.is_some_and(|report| {
+            approval != report.earlier_approval
+                && approval >= Some(report.since)
+                && stakes(&holds).is_subset(&report.stakes)
+        });
+        holds.retain(|hold| !(approved && hold.yields_to_approval()));
+        holds
+    }
+}
+
+fn stakes(holds: &[Hold]) -> BTreeSet<String> {
+    let mut stakes = BTreeSet::new();
+    for hold in holds.iter().filter(|hold| hold.yields_to_approval()) {
+        stakes.insert(hold.reason().to_owned());
+        stakes.extend(hold.stakes().iter().map(|stake| stake.uid.clone()));
+        if let Hold::BrokenApps(apps) = hold {
+            stakes.extend(apps.iter().cloned());
+        }
+    }
+    if stakes.len() <= MOST_STAKES {
+        return stakes;
+    }
+    let digest = stakes.iter().fold(Sha256::new(), Digest::chain_update).finalize();
+    BTreeSet::from([digest.iter().map(|byte| format!("{byte:02x}")).collect()])
+}

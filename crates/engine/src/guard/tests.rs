@@ -1,0 +1,1 @@
+//! One test for each reason not to delete.

@@ -1,0 +1,200 @@
+//! The ledger: the objects that one app owns, by UID. Nothing else makes an object ours.
+
+mod chunks;
+pub mod format;
+mod observe;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use wharf_manifest::{FieldSet, ObjectKey};
+
+pub use self::chunks::{Damage, arrange, assemble};
+pub use self::observe::Adoption;
+use crate::desired::Slot;
+use crate::digest::Digest;
+use crate::guard::{Protections, Report};
+use crate::observed::Record;
+
+/// The app that a ledger belongs to. Apps are ordered by age.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AppId {
+    pub created: Timestamp,
+    pub uid: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ledger {
+    app: AppId,
+    /// The UID of `kube-system` in the cluster that the app targets.
+    cluster: String,
+    entries: BTreeMap<ObjectKey, Entry>,
+    /// Entries in clusters that the app no longer targets.
+    elsewhere: BTreeMap<(String, ObjectKey), Entry>,
+    /// What the app declares and does not own, so that its owner knows not to delete it.
+    wanted: BTreeSet<ObjectKey>,
+    /// Every mark that has been written for the app. A change of settings must not make one look dropped from Git.
+    marks: BTreeSet<Slot>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub claim: Claim,
+    pub origin: Origin,
+    pub state: State,
+    /// The desired and the live state that were last found to agree.
+    pub matched: Option<(Digest, Digest)>,
+    /// Declared fields that our Apply entry does not list.
+    pub fields: Arc<FieldSet>,
+    /// Protections that Git declared and that have not reached the live object.
+    pub protections: Protections,
+    /// What was reported to be at stake in deleting it.
+    pub report: Option<Report>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// We were about to create it at this time.
+    Intent(Timestamp),
+    Uid(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Created,
+    Adopted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Owned,
+    /// Passed over from another app, and not yet brought to this one's declaration.
+    Inherited,
+    /// No longer declared here, and declared by another app, which may take it.
+    Offered,
+    /// A user's sync would have pruned it but for a guard.
+    PruneRequested,
+    /// A delete may be under way. Nobody takes it over.
+    Deleting,
+}
+
+impl Entry {
+    fn new(claim: Claim, origin: Origin) -> Self {
+        let (fields, protections) = Default::default();
+        Self { claim, origin, state: State::Owned, matched: None, fields, protections, report: None }
+    }
+
+    pub fn uid(&self) -> Option<&str> {
+        match &self.claim {
+            Claim::Uid(uid) => Some(uid),
+            Claim::Intent(_) => None,
+        }
+    }
+
+    /// Whether this is the entry of that very object.
+    pub fn is_for(&self, live: &Record) -> bool {
+        self.uid() == Some(&live.uid)
+    }
+}
+
+/// The right to delete one object. Only a ledger that has marked the object's entry hands one out.
+#[derive(Debug)]
+pub struct Warrant {
+    key: ObjectKey,
+    uid: String,
+}
+
+impl Warrant {
+    pub fn key(&self) -> &ObjectKey {
+        &self.key
+    }
+
+    pub fn uid(&self) -> &str {
+        &self.uid
+    }
+}
+
+impl Ledger {
+    pub fn new(app: AppId, cluster: &str) -> Self {
+        let (entries, elsewhere, wanted, marks) = Default::default();
+        Self { app, cluster: cluster.to_owned(), entries, elsewhere, wanted, marks }
+    }
+
+    pub fn app(&self) -> &AppId {
+        &self.app
+    }
+
+    pub fn entries(&self) -> &BTreeMap<ObjectKey, Entry> {
+        &self.entries
+    }
+
+    pub fn get(&self, key: &ObjectKey) -> Option<&Entry> {
+        self.entries.get(key)
+    }
+
+    pub fn elsewhere(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.elsewhere.keys().map(|(_, key)| key)
+    }
+
+    pub fn wanted(&self) -> &BTreeSet<ObjectKey> {
+        &self.wanted
+    }
+
+    pub fn marks(&self) -> &BTreeSet<Slot> {
+        &self.marks
+    }
+
+    pub fn remember_marks(&mut self, slots: impl IntoIterator<Item = Slot>) {
+        self.marks.extend(slots);
+    }
+
+    /// Records that the object is about to be created.
+    pub fn intend(&mut self, key: &ObjectKey, now: Timestamp) {
+        self.enter(key, Entry::new(Claim::Intent(now), Origin::Created));
+    }
+
+    /// Records the object that a create of ours returned.
+    pub fn created(&mut self, key: &ObjectKey, uid: &str) {
+        self.enter(key, Entry::new(Claim::Uid(uid.to_owned()), Origin::Created));
+    }
+
+    /// Takes a live object that Git declares.
+    pub fn adopt(&mut self, key: &ObjectKey, uid: &str) {
+        self.enter(key, Entry::new(Claim::Uid(uid.to_owned()), Origin::Adopted));
+    }
+
+    fn enter(&mut self, key: &ObjectKey, entry: Entry) {
+        self.wanted.remove(key);
+        self.entries.insert(key.clone(), entry);
+    }
+
+    /// Remembers that the object is to be pruned as soon as its guards allow.
+    pub fn request_prune(&mut self, key: &ObjectKey) {
+        if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.state == State::Owned) {
+            entry.state = State::PruneRequested;
+        }
+    }
+
+    /// Marks the entry. Once that is stored, the stored ledger has a warrant for it.
+    pub fn condemn(&mut self, key: &ObjectKey) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.state = State::Deleting;
+        }
+    }
+
+    pub fn warrant(&self, key: &ObjectKey) -> Option<Warrant> {
+        let entry = self.entries.get(key).filter(|entry| entry.state == State::Deleting)?;
+        Some(Warrant { key: key.clone(), uid: entry.uid()?.to_owned() })
+    }
+
+    /// Whether the two differ in more than the digests, which only save work and can be stored at leisure.
+    pub fn differs_in_substance(&self, other: &Self) -> bool {
+        let substance = |(key, entry): (&ObjectKey, &Entry)| (key.clone(), Entry { matched: None, ..entry.clone() });
+        (&self.wanted, &self.marks, &self.elsewhere) != (&other.wanted, &other.marks, &other.elsewhere)
+            || !self.entries.iter().map(substance).eq(other.entries.iter().map(substance))
+    }
+}
