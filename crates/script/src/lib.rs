@@ -1,0 +1,10 @@
+//! Evaluates users' expressions within limits.
+//!
+//! An interpreter with no step budget cannot be stopped from inside its process, so whatever might not end runs in a
+//! child copy of our own binary.
+
+mod error;
+mod jq;
+
+pub use error::{Error, Fault};
+pub use jq::{Jq, answer_jq_request, check_jq};
