@@ -7,10 +7,10 @@ use wharf_manifest::ObjectKey;
 
 use crate::compare::{Change, ChangeKind, Comparison, Verdict};
 use crate::desired::{Declaration, Desired};
-use crate::guard::{self, Candidate, Circumstances, Disposal, Facts, Hold, Purpose, Report};
+use crate::guard::{self, Candidate, Circumstances, Disposal, Facts, Fates, Hold, Purpose, Report};
 use crate::health::Status;
-use crate::ledger::{Claim, Ledger, State};
-use crate::observed::{Observed, Record, Sight};
+use crate::ledger::{Entry, Ledger, State};
+use crate::observed::{Holder, Observed, Record, Sight};
 use crate::order;
 use crate::request::Refusal;
 
@@ -147,10 +147,12 @@ fn declared_item(desired: &Arc<Desired>, ledger: &Ledger, observed: &Observed) -
     let live = observed.record(key).cloned();
     let entry = ledger.get(key).filter(|_| desired.is_tracked());
     let state = entry
-        .filter(|entry| live.as_ref().map_or(matches!(entry.claim, Claim::Intent(_)), |live| entry.is_for(live)))
+        .filter(|entry| live.as_ref().map_or(entry.is_open_intent(), |live| entry.is_for(live)))
         .map(|entry| entry.state);
     let comparison = observed.comparison(key).filter(|comparison| comparison.desired == desired.digest);
-    let holder = observed.holder(key).filter(|_| entry.is_none());
+    let is_in_force =
+        |holder: &&Holder| live.is_some() || !holder.entry.as_ref().is_some_and(Entry::is_withdrawn_intent);
+    let holder = observed.holder(key).filter(|_| entry.is_none_or(Entry::is_withdrawn_intent)).filter(is_in_force);
     let action = match (observed.live.get(key), comparison.map(|comparison| &comparison.verdict)) {
         (Some(Sight::Unknown(error)), _) => Action::Unknown(error.clone()),
         (Some(Sight::Unserved), _) => Action::Unserved,
@@ -160,12 +162,18 @@ fn declared_item(desired: &Arc<Desired>, ledger: &Ledger, observed: &Observed) -
         (Some(Sight::Present(live)), _) if live.terminating && state == Some(State::Deleting) => Action::Vanishing,
         (_, Some(Verdict::Same(_))) => Action::Nothing,
         (_, Some(Verdict::Refused(refusal))) => Action::Refused(refusal.clone()),
-        (_, Some(Verdict::Change(change))) if change.kind == ChangeKind::Recreate => Action::Delete,
+        (_, Some(Verdict::Change(change))) if change.kind == ChangeKind::Recreate => recreation(desired),
         (_, Some(Verdict::Change(change))) => Action::Write(change.clone()),
         (_, None) => Action::Unknown(error_in(observed.comparisons.get(key))),
     };
     let (desired, comparison) = (Some(desired.clone()), comparison.cloned());
     Item { key: key.clone(), wave: 0, desired, live, comparison, state, disposal: Disposal::default(), action }
+}
+
+/// Only a ledger gives the right to delete.
+fn recreation(desired: &Desired) -> Action {
+    let reason = "it would have to be deleted and created again, but the app does not own it";
+    if desired.is_tracked() { Action::Delete } else { Action::Refused(Refusal::invalid(reason.to_owned())) }
 }
 
 fn dropped_item(key: &ObjectKey, ledger: &Ledger, observed: &Observed) -> Option<Item> {
@@ -194,10 +202,13 @@ fn error_in<T>(result: Option<&Result<T, String>>) -> String {
 fn apply_guards(items: &mut [Item], ledger: &Ledger, observed: &Observed, circumstances: &Circumstances) {
     let judge = |item: &Item, facts: &Facts, contents: Option<Hold>| {
         let key = &item.key;
+        let entry = ledger.get(key).filter(|_| item.state.is_some());
+        let declared = item.desired.as_ref().map(|desired| desired.handling.protections);
         let candidate = Candidate {
             key,
             purpose: if item.is_declared() { Purpose::Recreation } else { circumstances.purpose },
-            entry: ledger.get(key).filter(|_| item.state.is_some()),
+            entry,
+            in_git: declared.or(entry.map(|entry| entry.protections)).unwrap_or_default(),
             facts,
             declared_by: observed.declared_by(key).or(observed.holder(key).map(|holder| holder.app.as_str())),
             circumstances,
@@ -227,8 +238,11 @@ fn apply_guards(items: &mut [Item], ledger: &Ledger, observed: &Observed, circum
             break;
         }
         let kept = uids(items, |item| item.holds().iter().any(Hold::is_for_keeps));
+        let declared =
+            uids(items, |item| item.is_declared() && item.live.as_ref().is_some_and(|live| !live.terminating));
+        let fates = Fates { going, kept, declared };
         let verdict = |&(index, facts): &(usize, &Facts)| {
-            (index, judge(&items[index], facts, guard::occupied(&facts.contents, &going, &kept)))
+            (index, judge(&items[index], facts, guard::occupied(&facts.contents, &fates)))
         };
         for (index, action) in containers.iter().map(verdict).collect::<Vec<_>>() {
             items[index].action = action;

@@ -30,38 +30,56 @@ impl Content {
     }
 }
 
-/// The rule about contents. `going` and `kept` are the UIDs that the plan deletes, and that it must leave alive.
-pub fn occupied(contents: &[Content], going: &BTreeSet<&str>, kept: &BTreeSet<&str>) -> Option<Hold> {
+/// What the plan does with its objects, by UID.
+pub struct Fates<'a> {
+    pub going: BTreeSet<&'a str>,
+    /// No approval may take these along.
+    pub kept: BTreeSet<&'a str>,
+    pub declared: BTreeSet<&'a str>,
+}
+
+/// The rule about contents.
+pub fn occupied(contents: &[Content], fates: &Fates) -> Option<Hold> {
     let stakes = contents.iter().map(|content| &content.stake);
-    let sheltered: Vec<Stake> = stakes.filter(|stake| kept.contains(stake.uid.as_str())).cloned().collect();
+    let sheltered: Vec<Stake> = stakes.filter(|stake| fates.kept.contains(stake.uid.as_str())).cloned().collect();
     if !sheltered.is_empty() {
         return Some(Hold::Shelters(sheltered));
     }
-    Some(occupants(contents, going)).filter(|stakes| !stakes.is_empty()).map(Hold::Contains)
+    Some(occupants(contents, fates)).filter(|stakes| !stakes.is_empty()).map(Hold::Contains)
 }
 
-/// The contents that would not go anyway, with the objects in `going` and their descendants. Only the topmost are named.
-fn occupants(contents: &[Content], going: &BTreeSet<&str>) -> Vec<Stake> {
+/// The contents that would not go anyway, as what is going and its descendants would. Only the topmost are named.
+fn occupants(contents: &[Content], fates: &Fates) -> Vec<Stake> {
     let mut staying: BTreeMap<&str, &Content> =
         contents.iter().map(|content| (content.stake.uid.as_str(), content)).collect();
-    let mut gone = going.clone();
+    let mut gone = fates.going.clone();
     loop {
         // The garbage collector spares a child while any of its owners lives.
         let orphaned = |content: &Content| {
             !content.owners.is_empty() && content.owners.iter().all(|uid| gone.contains(uid.as_str()))
         };
-        let goes = |uid: &&str, content: &mut &Content| content.disposable || gone.contains(uid) || orphaned(content);
+        let goes = |uid: &&str, content: &mut &Content| {
+            (content.disposable && !fates.declared.contains(uid)) || gone.contains(uid) || orphaned(content)
+        };
         let next: Vec<&str> = staying.extract_if(.., goes).map(|(uid, _)| uid).collect();
         if next.is_empty() {
             break;
         }
         gone.extend(next);
     }
-    let is_top = |content: &Content| !content.owners.iter().any(|uid| staying.contains_key(uid.as_str()));
-    // Objects that own each other have no top.
-    let any_top = staying.values().any(|content| is_top(content));
-    let mut stakes: Vec<Stake> =
-        staying.values().filter(|content| !any_top || is_top(content)).map(|content| content.stake.clone()).collect();
+    let mut stakes = topmost(&staying);
     stakes.sort_by_key(|stake| (stake.key.kind != "PersistentVolumeClaim", stake.key.clone()));
     stakes
+}
+
+/// Objects that own each other hang under no top, so they are all named: an approval must not cover them unseen.
+fn topmost(staying: &BTreeMap<&str, &Content>) -> Vec<Stake> {
+    let (tops, mut rest): (BTreeMap<&str, &Content>, BTreeMap<&str, &Content>) =
+        staying.iter().partition(|(_, content)| !content.owners.iter().any(|uid| staying.contains_key(uid.as_str())));
+    let mut level = tops.clone();
+    while !level.is_empty() {
+        let is_child = |content: &Content| content.owners.iter().any(|uid| level.contains_key(uid.as_str()));
+        level = rest.extract_if(.., |_, content| is_child(content)).collect();
+    }
+    tops.values().chain(rest.values()).map(|content| content.stake.clone()).collect()
 }

@@ -43,5 +43,7 @@ fn stands_for_cloud_resources(live: &Object) -> bool {
 fn has_keys_from_elsewhere(live: &Object) -> bool {
     let Some(data) = live.at(&["data"]).as_object().filter(|_| live.is("", "Secret")) else { return false };
     let ours: FieldSet = managers(live).filter(|entry| is_ours(entry.name())).map(|entry| entry.fields()).collect();
-    data.keys().any(|key| !["data", "stringData"].iter().any(|field| ours.touches(&Path::of_fields(&[field, key]))))
+    // Owning `data` itself is not enough: Git may declare it empty, for an operator to fill.
+    let is_listed = |field: &str, key: &str| ours.at(&Path::of_fields(&[field, key])).is_member();
+    data.keys().any(|key| !is_listed("data", key) && !is_listed("stringData", key))
 }

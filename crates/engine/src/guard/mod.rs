@@ -14,7 +14,7 @@ use wharf_manifest::{Object, ObjectKey};
 
 pub use self::approval::Report;
 pub use self::contents::Content;
-pub(crate) use self::contents::occupied;
+pub(crate) use self::contents::{Fates, occupied};
 pub use self::data::holds_data;
 pub use self::hold::{Hold, Stake, list};
 pub use self::usage::{can_be_mounted, uses};
@@ -130,6 +130,8 @@ pub(crate) struct Candidate<'a> {
     pub purpose: Purpose,
     /// None for an object that a sync has yet to adopt.
     pub entry: Option<&'a Entry>,
+    /// What Git says about deleting it, or said last.
+    pub in_git: Protections,
     pub facts: &'a Facts,
     pub declared_by: Option<&'a str>,
     pub circumstances: &'a Circumstances,
@@ -157,9 +159,8 @@ impl Candidate<'_> {
 }
 
 fn protected(candidate: &Candidate) -> Option<Hold> {
-    let in_git = candidate.entry.map(|entry| entry.protections).unwrap_or_default();
     let purpose = candidate.purpose;
-    match in_git.against(purpose).max(candidate.facts.disposal.protections.against(purpose)) {
+    match candidate.in_git.against(purpose).max(candidate.facts.disposal.protections.against(purpose)) {
         Protection::None => None,
         Protection::Confirm => Some(Hold::Unconfirmed),
         Protection::Never => Some(Hold::Protected),
@@ -182,7 +183,8 @@ fn broken_siblings(candidate: &Candidate) -> Option<Hold> {
 }
 
 fn vital(candidate: &Candidate) -> Option<Hold> {
-    candidate.circumstances.vital.contains(candidate.key).then_some(Hold::Vital)
+    let contents = candidate.facts.contents.iter().map(|content| &content.stake.key);
+    contents.chain([candidate.key]).any(|key| candidate.circumstances.vital.contains(key)).then_some(Hold::Vital)
 }
 
 fn in_use(candidate: &Candidate) -> Option<Hold> {

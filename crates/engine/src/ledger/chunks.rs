@@ -1,8 +1,9 @@
 //! Splits a ledger over objects that etcd accepts, and puts it together again.
 //!
 //! Kubernetes cannot write two objects at once, so every mix of old and new chunks must be a sound ledger. An entry
-//! therefore stays in its chunk, and if that overflows it moves only to a later one. Chunks are written from the last
-//! to the first: a crash then leaves an entry twice rather than not at all, and the later copy is the newer.
+//! therefore stays in its chunk, and if that overflows it moves only to a new one. New chunks are written first, in
+//! order, so that there is never a gap, and then the others from the last to the first: a crash then leaves an entry
+//! twice rather than not at all, and the later copy is the newer.
 
 use std::collections::BTreeMap;
 

@@ -57,7 +57,7 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Claim {
-    /// We were about to create it at this time.
+    /// We were about to create it at this time or, if the entry is `Offered`, no longer were.
     Intent(Timestamp),
     Uid(String),
 }
@@ -74,7 +74,7 @@ pub enum State {
     Owned,
     /// Passed over from another app, and not yet brought to this one's declaration.
     Inherited,
-    /// No longer declared here, and declared by another app, which may take it.
+    /// No longer declared here, and declared by another app, which may take it. For an intent: withdrawn.
     Offered,
     /// A user's sync would have pruned it but for a guard.
     PruneRequested,
@@ -98,6 +98,16 @@ impl Entry {
     /// Whether this is the entry of that very object.
     pub fn is_for(&self, live: &Record) -> bool {
         self.uid() == Some(&live.uid)
+    }
+
+    /// An intent under which a create may be sent.
+    pub(crate) fn is_open_intent(&self) -> bool {
+        self.uid().is_none() && self.state != State::Offered
+    }
+
+    /// An intent that is kept only in case a create that was sent still lands. Anybody may take the name.
+    pub(crate) fn is_withdrawn_intent(&self) -> bool {
+        self.uid().is_none() && self.state == State::Offered
     }
 }
 

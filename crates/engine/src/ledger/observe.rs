@@ -25,7 +25,7 @@ impl Ledger {
     pub fn observe(&mut self, declaration: &Declaration, observed: &Observed, adoption: Adoption, now: Timestamp) {
         self.entries.retain(|key, entry| {
             let desired = declaration.get_tracked(key);
-            let passed_on = observed.holder(key).is_some_and(|holder| yields_to(entry, holder));
+            let passed_on = observed.holder(key).is_some_and(|holder| yields_to(entry, holder, observed.live.get(key)));
             let spared =
                 declaration.spared.contains(key) || (desired.is_none() && declaration.objects.contains_key(key));
             !passed_on && !spared && follow(key, entry, desired.is_some(), observed, now)
@@ -55,19 +55,32 @@ impl Ledger {
         if self.entries.get(key).is_some_and(|entry| entry.is_for(live)) {
             return;
         }
+        // Somebody else took the name of an intent. After a write of ours and a crash, the stored intent would claim
+        // the object as created, so its adoption is left to the sync's claim, which is stored before the write.
+        let has_intent = self.entries.get(key).is_some_and(|entry| entry.uid().is_none());
+        let on_sight = !has_intent || observed.comparison(key).is_some_and(|comparison| comparison.is_same());
         match observed.holder(key).map(|holder| holder.entry.as_ref()) {
             Some(Some(theirs)) if theirs.state == State::Offered && theirs.is_for(live) => {
                 self.enter(key, Entry { state: State::Inherited, matched: None, report: None, ..theirs.clone() });
             }
-            None if adoption == Adoption::OnSight => self.adopt(key, &live.uid),
+            None if on_sight && adoption == Adoption::OnSight => self.adopt(key, &live.uid),
             _ => {}
         }
     }
 }
 
 /// Of two stored entries for one object, an offered one loses, and otherwise the younger app's.
-fn yields_to(ours: &Entry, holder: &Holder) -> bool {
-    holder.entry.as_ref().is_some_and(|theirs| match (ours.state, theirs.state) {
+///
+/// An entry is handed only to one that has the same UID, unless its object is seen gone. An intent or a stale entry
+/// may be about to be dropped, and the object would then be nobody's.
+fn yields_to(ours: &Entry, holder: &Holder, sight: Option<&Sight>) -> bool {
+    let may_be_live = match sight {
+        Some(Sight::Present(live)) => ours.is_for(live),
+        Some(Sight::Absent) => false,
+        _ => ours.uid().is_some(),
+    };
+    let theirs = holder.entry.as_ref().filter(|theirs| !may_be_live || theirs.uid() == ours.uid());
+    theirs.is_some_and(|theirs| match (ours.state, theirs.state) {
         (_, State::Offered) => false,
         (State::Offered, _) => true,
         _ => holder.older,
@@ -79,13 +92,23 @@ fn follow(key: &ObjectKey, entry: &mut Entry, declared: bool, observed: &Observe
     let wanted_elsewhere = observed.declared_by(key).is_some();
     let live = match (observed.live.get(key), &entry.claim) {
         (Some(Sight::Present(live)), Claim::Intent(_)) if live.written_by_us => {
+            // All apps write as the same manager, so it may be one that another app adopted.
+            let theirs = observed.holder(key).and_then(|holder| holder.entry.as_ref());
+            entry.origin = theirs.filter(|theirs| theirs.is_for(live)).map_or(entry.origin, |theirs| theirs.origin);
             entry.claim = Claim::Uid(live.uid.clone());
             live
         }
-        (Some(Sight::Present(_)), Claim::Intent(_)) => return false,
+        (Some(Sight::Present(_)), Claim::Intent(_)) => return declared,
         (Some(Sight::Present(live)), Claim::Uid(uid)) if live.uid == *uid => live,
-        (Some(Sight::Absent), Claim::Intent(since)) => {
-            return declared || (!wanted_elsewhere && now.duration_since(*since) < INTENT_LIFETIME);
+        (Some(Sight::Absent), Claim::Intent(since)) if entry.state == State::Offered => {
+            return now.duration_since(*since) < INTENT_LIFETIME;
+        }
+        // Retries send creates long after the intent was stored, so its lifetime starts when Git drops the object.
+        (Some(Sight::Absent), Claim::Intent(_)) => {
+            if !declared {
+                (entry.claim, entry.state) = (Claim::Intent(now), State::Offered);
+            }
+            return true;
         }
         // While it is declared the name stays ours, so that two apps do not race to create it again.
         (Some(Sight::Present(_) | Sight::Absent), Claim::Uid(_)) => {
@@ -113,9 +136,11 @@ fn follow(key: &ObjectKey, entry: &mut Entry, declared: bool, observed: &Observe
 fn note_comparison(entry: &mut Entry, desired: &Desired, observed: &Observed) {
     let live = observed.record(&desired.key).filter(|live| entry.is_for(live));
     let comparison = observed.comparison(&desired.key).filter(|comparison| comparison.desired == desired.digest);
-    let Some(live) = live else { return };
-    entry.protections = desired.handling.protections;
-    let Some(comparison) = comparison else { return };
+    // Also while the object cannot be read, since the next commit may drop it.
+    if entry.uid().is_some() {
+        entry.protections = desired.handling.protections;
+    }
+    let Some((live, comparison)) = live.zip(comparison) else { return };
     if !comparison.is_recreate() {
         entry.report = None;
     }

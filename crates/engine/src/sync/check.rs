@@ -17,7 +17,7 @@ const MOST_CHECKS: u32 = 10;
 
 pub(super) fn whole_sync(sync: &Sync) -> Option<Step> {
     let unwritten: Vec<&Item> = sync.items.iter().copied().filter(|item| sync.is_unwritten(item)).collect();
-    let to_come = Groundwork::of(unwritten.iter().copied());
+    let to_come = Groundwork::of(unwritten.iter().copied().filter(|item| item.live.is_none()));
     let unchecked = |item: &&&Item| {
         matches!(&item.action, Action::Write(change) if change.kind == ChangeKind::Unchecked) && !to_come.carries(item)
     };

@@ -9,6 +9,9 @@ use crate::plan::{Item, Plan, SyncStatus};
 
 /// How often a write is planned again because the object changed under it.
 const MOST_CONFLICTS: u32 = 8;
+/// How often an entry is claimed or marked. Each conflict may cost a claim; a rival that keeps creating the object
+/// would cost them without end.
+const MOST_ENTRIES: u32 = 2 * MOST_CONFLICTS;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -25,8 +28,9 @@ pub struct Progress {
     began_synced: bool,
     outcomes: BTreeMap<ObjectKey, Outcome>,
     conflicts: BTreeMap<ObjectKey, u32>,
+    entered: BTreeMap<ObjectKey, u32>,
     inspected: BTreeSet<ObjectKey>,
-    /// Inspected since the last wait.
+    /// Inspected since the last wait, and since the name last passed to another object.
     fresh: BTreeSet<ObjectKey>,
     given_up: BTreeSet<Cause>,
     /// Checks since the last write.
@@ -44,13 +48,38 @@ impl Progress {
     pub fn begin(&mut self, step: &Step) {
         match step {
             Step::Check(..) => self.checks += 1,
-            Step::Write(_) | Step::Delete(_) => self.checks = 0,
+            Step::Write(_) => self.checks = 0,
+            Step::Delete(keys) => {
+                self.checks = 0;
+                self.forget_inspection(keys);
+            }
+            Step::Claim(keys) => {
+                self.count_entries(keys);
+                self.forget_inspection(keys);
+            }
+            Step::Condemn(keys) => self.count_entries(keys),
             Step::Inspect(keys) => {
                 self.inspected.extend(keys.iter().cloned());
                 self.fresh.extend(keys.iter().cloned());
             }
             Step::Wait(_) => self.fresh.clear(),
-            Step::Claim(_) | Step::Condemn(_) | Step::Done | Step::Fail(_) => {}
+            Step::Done | Step::Fail(_) => {}
+        }
+    }
+
+    fn forget_inspection(&mut self, keys: &[ObjectKey]) {
+        for key in keys {
+            self.fresh.remove(key);
+        }
+    }
+
+    fn count_entries(&mut self, keys: &[ObjectKey]) {
+        for key in keys {
+            let count = self.entered.entry(key.clone()).or_default();
+            *count += 1;
+            if *count >= MOST_ENTRIES {
+                self.record(key, Outcome::Failed("something else keeps replacing it".to_owned()));
+            }
         }
     }
 

@@ -1,0 +1,7 @@
+//! Drives the engine through its public interface, as the controller does.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod format;
+mod history;
+mod support;
+mod sync;
