@@ -1,1 +1,35 @@
 //! Talks to Kubernetes: discovery, watches, writes, ledger storage and Leases.
+//!
+//! Every write takes a [`Permit`], and every delete of a managed object a warrant from a stored ledger.
+
+mod api;
+mod catalog;
+mod digest_key;
+mod discovery;
+mod error;
+mod index;
+mod lease;
+mod ledgers;
+mod read;
+mod resource;
+mod watch;
+mod write;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use api::{Api, ConnectError, Connection};
+pub use catalog::Catalog;
+pub use digest_key::{KEY_SECRET, load_digester, throwaway_digester};
+pub use discovery::Discovery;
+pub use error::Error;
+pub use index::{Changed, Index, KindWatch};
+pub use lease::{Lease, Permit};
+pub use ledgers::{Ledgers, Shelf};
+pub use read::{Detail, Query};
+pub use resource::Resource;
+pub use watch::{Event, watch};
+
+/// Nothing that these mutexes guard is left half-changed by a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use wharf_manifest::{ObjectKey, Path};
 
+use crate::digest::Digest;
 use crate::plan::{Action, Item};
 
 /// A drift that comes this long after the last one is a new one.
@@ -16,6 +17,8 @@ const FIGHT: u32 = 3;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fight {
     pub rounds: u32,
+    /// The declaration that was fought over.
+    pub desired: Option<Digest>,
     last: Timestamp,
     /// The field managers that undid the last heal, as far as the object tells.
     pub rivals: Vec<String>,
@@ -36,14 +39,15 @@ impl Fights {
     /// Counts a heal, and returns how many there were before it.
     pub fn heal(&mut self, item: &Item, now: Timestamp) -> u32 {
         self.0.retain(|_, fight| fight.is_on(now));
-        let before = self.0.get(&item.key).map_or(0, |fight| fight.rounds);
+        let desired = item.desired.as_ref().map(|desired| desired.digest);
+        let before = self.0.get(&item.key).filter(|fight| fight.desired == desired).map_or(0, |fight| fight.rounds);
         let (rivals, fields) = match &item.action {
             Action::Write(change) => {
                 (change.rivals.clone(), change.differences.iter().map(|found| found.path.clone()).collect())
             }
             _ => Default::default(),
         };
-        self.0.insert(item.key.clone(), Fight { rounds: before + 1, last: now, rivals, fields });
+        self.0.insert(item.key.clone(), Fight { rounds: before + 1, desired, last: now, rivals, fields });
         before
     }
 

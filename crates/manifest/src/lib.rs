@@ -22,3 +22,6 @@ pub use path::{Atom, Path, Step};
 
 /// The annotation in which a client-side apply keeps what it applied.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The field manager for our own objects, and for the objects of the tools that we replace.
+pub const OWN_MANAGER: &str = "wharfinger";

@@ -21,7 +21,8 @@ pub fn judge<'a>(trial: &Trial<'a>, accepted: Accepted<'a>) -> Ask<Verdict> {
     let mut rivals: BTreeSet<&str> = BTreeSet::new();
     for entry in managers(live).filter(|entry| entry.name() != desired.handling.manager) {
         let fields = entry.fields();
-        rivals.extend(changed.iter().any(|change| fields.touches(&change.path)).then(|| entry.name()));
+        let owns = |path: &Path| !fields.at(shape.leaf_above(path).as_ref().unwrap_or(path)).is_empty();
+        rivals.extend(changed.iter().any(|change| owns(&change.path)).then(|| entry.name()));
     }
     let Accepted { request, answer, apply } = replacement(trial, accepted)?;
     Ok(Verdict::Change(Arc::new(Change {

@@ -1,0 +1,178 @@
+//! The connection to one API server.
+//!
+//! kube supplies authentication and TLS. Its typed calls are not used, because they log and quote the bodies that
+//! they cannot parse, and those may be Secrets.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{HeaderValue, Method, Response};
+use kube::client::Body;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use crate::error::Error;
+use crate::lease::Permit;
+
+/// A little longer than the server's own limit, so that its verdict arrives.
+const DEADLINE: Duration = Duration::from_secs(65);
+const MOST_IN_FLIGHT: usize = 24;
+const MOST_REPORTS_IN_FLIGHT: usize = 4;
+const MOST_THROTTLED_RETRIES: u32 = 5;
+
+/// How to find the cluster, as kubectl does: a file, else `KUBECONFIG`, else `~/.kube/config`, else the Pod's own.
+#[derive(Clone, Debug, Default)]
+pub struct Connection {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot connect to a cluster: {0}. Check --kubeconfig, KUBECONFIG and --context")]
+pub struct ConnectError(String);
+
+impl From<KubeconfigError> for ConnectError {
+    fn from(error: KubeconfigError) -> Self {
+        // The parser's message shows the lines around a fault, which may hold a token.
+        let text = error.to_string();
+        let first_line = text.lines().next().unwrap_or_default();
+        Self(
+            if matches!(error, KubeconfigError::Parse(_)) { "the kubeconfig is not valid YAML" } else { first_line }
+                .to_owned(),
+        )
+    }
+}
+
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+    lane: Arc<Semaphore>,
+    reports: Arc<Semaphore>,
+}
+
+pub(crate) struct Call<'a> {
+    pub method: Method,
+    pub path: String,
+    /// The plural name of what is asked for.
+    pub resource: &'a str,
+    pub accept: &'static str,
+    pub body: Option<(&'static str, &'a Value)>,
+    /// Checked at the last moment before sending.
+    pub permit: Option<&'a Permit>,
+}
+
+pub(crate) const JSON: &str = "application/json";
+
+impl<'a> Call<'a> {
+    pub fn get(path: String, resource: &'a str) -> Self {
+        Self { method: Method::GET, path, resource, accept: JSON, body: None, permit: None }
+    }
+}
+
+impl Api {
+    pub async fn connect(connection: &Connection) -> Result<Self, ConnectError> {
+        let options = KubeConfigOptions { context: connection.context.clone(), ..KubeConfigOptions::default() };
+        let file = match &connection.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None => Kubeconfig::read(),
+        };
+        let named =
+            connection.kubeconfig.is_some() || connection.context.is_some() || std::env::var_os("KUBECONFIG").is_some();
+        let mut config = match file {
+            Ok(file) => kube::Config::from_custom_kubeconfig(file, &options).await?,
+            Err(error) if named => return Err(error.into()),
+            Err(error) => kube::Config::incluster().map_err(|_| error)?,
+        };
+        config.default_retry = false;
+        config.read_timeout = None;
+        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("wharfinger/", env!("CARGO_PKG_VERSION")))));
+        let client = kube::Client::try_from(config).map_err(|error| ConnectError(error.to_string()))?;
+        let lane = |width| Arc::new(Semaphore::new(width));
+        Ok(Self { client, lane: lane(MOST_IN_FLIGHT), reports: lane(MOST_REPORTS_IN_FLIGHT) })
+    }
+
+    /// The namespace of the kubeconfig's context, or of the Pod.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// The same connection, through the narrow queue for status and Events, which must not crowd out real writes.
+    pub fn for_reports(&self) -> Self {
+        Self { lane: self.reports.clone(), ..self.clone() }
+    }
+
+    /// The same connection with a queue of its own, for calls that must not wait behind others.
+    pub(crate) fn with_own_lane(&self) -> Self {
+        Self { lane: Arc::new(Semaphore::new(1)), ..self.clone() }
+    }
+
+    pub(crate) async fn call(&self, call: Call<'_>) -> Result<Value, Error> {
+        let _slot = self.lane.acquire().await;
+        let exchange = async {
+            let bytes = self.open(&call).await?.into_body().collect_bytes().await.map_err(unreachable)?;
+            serde_json::from_slice(&bytes).map_err(|_| Error::Unreachable("its answer is not JSON".to_owned()))
+        };
+        timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(Error::Unreachable("the call timed out".to_owned())))
+    }
+
+    /// The successful response, with its body still to be read.
+    pub(crate) async fn open(&self, call: &Call<'_>) -> Result<Response<Body>, Error> {
+        let mut throttled = 0;
+        loop {
+            let response = self.send(call).await?;
+            let code = response.status().as_u16();
+            if response.status().is_success() {
+                return Ok(response);
+            }
+            let pause = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+            let bytes = response.into_body().collect_bytes().await.map_err(unreachable)?;
+            if code != 429 || throttled == MOST_THROTTLED_RETRIES {
+                return Err(Error::from_status(
+                    code,
+                    &serde_json::from_slice(&bytes).unwrap_or_default(),
+                    call.resource,
+                ));
+            }
+            throttled += 1;
+            sleep(Duration::from_secs(pause.unwrap_or(1).min(30))).await;
+        }
+    }
+
+    async fn send(&self, call: &Call<'_>) -> Result<Response<Body>, Error> {
+        let request = http::Request::builder().method(&call.method).uri(&call.path).header(ACCEPT, call.accept);
+        let request = match call.body {
+            Some((content_type, body)) => request.header(CONTENT_TYPE, content_type).body(encoded(body).into()),
+            None => request.body(Body::empty()),
+        };
+        if call.permit.is_some_and(|permit| !permit.is_valid()) {
+            return Err(Error::NoLease);
+        }
+        self.client.send(request.map_err(unreachable)?).await.map_err(unreachable)
+    }
+}
+
+/// The innermost cause says the most: "connection refused", "certificate expired".
+pub(crate) fn unreachable(error: impl std::error::Error + 'static) -> Error {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let text = causes.last().map(ToString::to_string).unwrap_or_default();
+    // A failing credential plugin is reported with all that it printed.
+    let is_auth = matches!((&error as &dyn std::error::Error).downcast_ref(), Some(kube::Error::Auth(_)));
+    Error::Unreachable(if is_auth { "the kubeconfig's credentials could not be had".to_owned() } else { text })
+}
+
+/// The server reads an apply's JSON as YAML, which forbids some characters that JSON allows, and takes others for line
+/// breaks. They can only stand in strings, where an escape means the same to both.
+fn encoded(body: &Value) -> Vec<u8> {
+    let is_risky =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let text = body.to_string();
+    if !text.contains(is_risky) {
+        return text.into_bytes();
+    }
+    let escape = |c: char| if is_risky(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    text.chars().map(escape).collect::<String>().into_bytes()
+}

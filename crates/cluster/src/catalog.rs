@@ -1,0 +1,59 @@
+//! The kinds that a server serves, at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use wharf_manifest::GroupKind;
+
+use crate::resource::Resource;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Catalog {
+    /// Such as `v1.34.3`.
+    pub server_version: String,
+    /// Each kind's versions, the preferred one first.
+    kinds: BTreeMap<GroupKind, Vec<Arc<Resource>>>,
+    /// Groups whose discovery failed. They may have kinds that are not listed here.
+    stale: BTreeSet<String>,
+}
+
+impl Catalog {
+    pub(crate) fn add(&mut self, resource: Resource) {
+        self.kinds.entry(resource.kind.clone()).or_default().push(Arc::new(resource));
+    }
+
+    pub(crate) fn mark_stale(&mut self, group: &str) {
+        self.stale.insert(group.to_owned());
+    }
+
+    pub fn preferred(&self, kind: &GroupKind) -> Option<&Arc<Resource>> {
+        self.kinds.get(kind)?.first()
+    }
+
+    pub fn in_version(&self, kind: &GroupKind, version: &str) -> Option<&Arc<Resource>> {
+        self.kinds.get(kind)?.iter().find(|resource| resource.version == version)
+    }
+
+    /// Every kind, in its preferred version.
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.kinds.values().filter_map(|versions| versions.first())
+    }
+
+    /// The kind that the definition called `name` defines.
+    pub fn defined_by(&self, name: &str) -> Option<&Arc<Resource>> {
+        let (plural, group) = name.split_once('.')?;
+        self.all().find(|resource| resource.plural == plural && resource.kind.group == group)
+    }
+
+    pub fn stale_groups(&self) -> &BTreeSet<String> {
+        &self.stale
+    }
+
+    /// Every `group/version` and `group/version/Kind`, as Helm wants them.
+    pub fn api_versions(&self) -> Vec<String> {
+        let both = |resource: &Arc<Resource>| {
+            [resource.api_version(), format!("{}/{}", resource.api_version(), resource.kind.kind)]
+        };
+        self.kinds.values().flatten().flat_map(both).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}

@@ -1,0 +1,108 @@
+//! What can go wrong with a call, in words that are safe to show.
+
+use serde_json::Value;
+use wharf_engine::request::Refusal;
+
+const LONGEST_MESSAGE: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The server understood, and said no.
+    #[error("{0}")]
+    Refused(Refusal),
+    /// The route does not exist. That says nothing about any object.
+    #[error("the API server does not serve {0}")]
+    Unserved(String),
+    /// There was no verdict. A write may or may not have happened.
+    #[error("the API server did not answer: {0}")]
+    Unreachable(String),
+    #[error("this process does not hold the Lease")]
+    NoLease,
+}
+
+impl Error {
+    pub fn code(&self) -> Option<u16> {
+        if let Self::Refused(refusal) = self { Some(refusal.code) } else { None }
+    }
+
+    /// Reads a failure's `Status`. `resource` is the plural name of what was asked for.
+    pub(crate) fn from_status(code: u16, status: &Value, resource: &str) -> Self {
+        let names_an_object = status["details"]["name"].as_str().is_some_and(|name| !name.is_empty());
+        let causes = status["details"]["causes"].as_array().map_or(&[][..], Vec::as_slice);
+        let fields: Vec<String> = causes.iter().filter_map(|cause| Some(cause["field"].as_str()?.to_owned())).collect();
+        let text = status["message"].as_str().map_or_else(|| format!("status {code}"), str::to_owned);
+        let message = if resource == "secrets" { about_a_secret(code, &text, causes) } else { shortened(&text) };
+        match code {
+            404 if !names_an_object => Self::Unserved(resource.to_owned()),
+            401 | 429 | 502..=504 => Self::Unreachable(message),
+            _ => Self::Refused(Refusal { code, message, fields }),
+        }
+    }
+}
+
+/// Type errors and admission webhooks quote what they refuse, in encodings that cannot all be searched for. So the
+/// server's words are shown only where they are known to be about something else.
+fn about_a_secret(code: u16, message: &str, causes: &[Value]) -> String {
+    let harmless =
+        ["is forbidden: User ", "is forbidden: exceeded quota", "is forbidden: unable to create new content"];
+    let is_harmless =
+        matches!(code, 403) && message.starts_with("secrets ") && harmless.iter().any(|words| message.contains(words));
+    let webhook = message.strip_prefix("admission webhook \"").and_then(|rest| Some(rest.split_once('"')?.0));
+    if webhook.is_none() && (is_harmless || matches!(code, 401 | 404 | 409 | 410 | 429)) {
+        return shortened(message);
+    }
+    let blamed = causes.iter().filter_map(|cause| {
+        let fault = cause["reason"].as_str()?.trim_start_matches("FieldValue").to_lowercase();
+        Some(format!(", {} is {fault}", cause["field"].as_str().filter(|field| field.len() < 300)?))
+    });
+    let who = webhook.map_or_else(|| "the API server".to_owned(), |name| format!("the admission webhook {name}"));
+    let blamed: String = blamed.take(10).collect();
+    format!("{who} refused the Secret with status {code}{blamed} (its message may quote the values, and is withheld)")
+}
+
+fn shortened(message: &str) -> String {
+    match message.char_indices().nth(LONGEST_MESSAGE) {
+        // A refusal for an immutable field quotes the whole value first, and gives its reason last.
+        Some(_) => {
+            let front = message.floor_char_boundary(LONGEST_MESSAGE / 2);
+            let back = message.ceil_char_boundary(message.len() - LONGEST_MESSAGE / 2);
+            format!("{} … {}", &message[..front], &message[back..])
+        }
+        None => message.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_missing_route_is_not_a_missing_object() {
+        assert_eq!(Error::from_status(404, &json!({"details": {}}), "widgets"), Error::Unserved("widgets".into()));
+        assert_eq!(Error::from_status(404, &Value::Null, "widgets"), Error::Unserved("widgets".into()));
+        assert_eq!(Error::from_status(404, &json!({"details": {"name": "a"}}), "widgets").code(), Some(404));
+    }
+
+    #[test]
+    fn a_secrets_refusal_names_fields_but_quotes_nothing() {
+        let causes = json!([{"reason": "FieldValueInvalid", "field": "data[a b]", "message": "llama"}]);
+        for (code, message) in
+            [(500, "got llama"), (403, "admission webhook \"x\" denied: llama"), (503, "llama"), (422, "llama")]
+        {
+            let shown =
+                Error::from_status(code, &json!({"message": message, "details": {"causes": causes}}), "secrets")
+                    .to_string();
+            assert!(shown.contains("data[a b] is invalid") && !shown.contains("llama"), "{shown}");
+        }
+        let denied = r#"secrets "a" is forbidden: User "b" cannot patch resource "secrets""#;
+        assert_eq!(Error::from_status(403, &json!({"message": denied}), "secrets").to_string(), denied);
+    }
+
+    #[test]
+    fn a_long_message_keeps_both_ends() {
+        let short = shortened(&format!("spec: {}: field is immutable", "é".repeat(5000)));
+        assert!(short.starts_with("spec: ") && short.ends_with("immutable") && short.len() < 1100);
+    }
+}

@@ -1,0 +1,157 @@
+//! Stores ledgers as `Ledger` objects in the controller's namespace. Every write is conditional.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+use wharf_engine::ledger::format::{Chunk, FORMAT};
+use wharf_engine::ledger::{AppId, Damage, Ledger, Warrant, arrange, assemble};
+use wharf_manifest::{Object, ObjectKey};
+
+use crate::api::Api;
+use crate::error::Error;
+use crate::lease::Permit;
+use crate::read::Query;
+use crate::resource::Resource;
+
+const APP_LABEL: &str = "wharfinger.dev/app-uid";
+
+#[derive(Clone)]
+pub struct Ledgers {
+    api: Api,
+    namespace: String,
+    cluster: String,
+}
+
+/// What is stored for one app.
+#[derive(Clone, Debug)]
+pub struct Shelf {
+    /// Unknown if no chunk can be read.
+    pub app: Option<AppId>,
+    chunks: Vec<Chunk>,
+    /// Each chunk's `resourceVersion`, by index.
+    versions: BTreeMap<usize, String>,
+    ledger: Result<Option<Arc<Ledger>>, Damage>,
+}
+
+impl Default for Shelf {
+    fn default() -> Self {
+        Self { app: None, chunks: Vec::new(), versions: BTreeMap::new(), ledger: Ok(None) }
+    }
+}
+
+impl Shelf {
+    pub fn ledger(&self) -> Result<Option<&Arc<Ledger>>, &Damage> {
+        self.ledger.as_ref().map(Option::as_ref)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.versions.is_empty() && self.ledger.is_ok()
+    }
+
+    /// The right to delete an object whose entry is marked in the stored ledger.
+    pub fn warrant(&self, key: &ObjectKey) -> Option<Warrant> {
+        self.ledger().ok()??.warrant(key)
+    }
+
+    fn of(objects: &[Object], cluster: &str) -> Self {
+        let mut shelf = Self::default();
+        for object in objects {
+            match (Chunk::deserialize(object.at(&["spec"])), object.at(&["spec", "format"]).as_u64()) {
+                (_, Some(format)) if format > FORMAT.into() => shelf.ledger = Err(Damage::Newer(format)),
+                (Err(error), _) => shelf.ledger = Err(Damage::Unreadable(format!("{}: {error}", object.name()))),
+                (Ok(chunk), _) => {
+                    shelf.app = Some(chunk.app_id());
+                    shelf.versions.insert(chunk.index, object.resource_version().to_owned());
+                    shelf.chunks.push(chunk);
+                }
+            }
+        }
+        shelf.chunks.sort_by_key(|chunk| chunk.index);
+        shelf.ledger = shelf.ledger.and_then(|_| Ok(assemble(&shelf.chunks, cluster)?.map(Arc::new)));
+        shelf
+    }
+}
+
+impl Ledgers {
+    pub fn new(api: Api, namespace: &str, cluster: &str) -> Self {
+        Self { api, namespace: namespace.to_owned(), cluster: cluster.to_owned() }
+    }
+
+    pub fn resource() -> Resource {
+        Resource::namespaced("wharfinger.dev", "v1", "Ledger", "ledgers")
+    }
+
+    /// A ledger with nothing in it, for this cluster.
+    pub fn blank(&self, app: AppId) -> Ledger {
+        Ledger::new(app, &self.cluster)
+    }
+
+    /// By the UID of the app.
+    pub async fn load_all(&self) -> Result<BTreeMap<String, Shelf>, Error> {
+        let mut by_app: BTreeMap<String, Vec<Object>> = BTreeMap::new();
+        let file = |object: Object| {
+            by_app.entry(object.label(APP_LABEL).unwrap_or_default().to_owned()).or_default().push(object)
+        };
+        self.api
+            .scan(&Self::resource(), &Query { labels: APP_LABEL.to_owned(), ..Query::whole(&self.namespace) }, file)
+            .await?;
+        Ok(by_app.into_iter().map(|(uid, objects)| (uid, Shelf::of(&objects, &self.cluster))).collect())
+    }
+
+    pub async fn load(&self, app_uid: &str) -> Result<Shelf, Error> {
+        Ok(Shelf::of(&self.objects(app_uid).await?, &self.cluster))
+    }
+
+    /// After an error, what is stored is unknown, and the shelf must be loaded again.
+    pub async fn store(&self, permit: &Permit, shelf: &mut Shelf, ledger: &Ledger) -> Result<(), Error> {
+        let chunks = arrange(ledger, &shelf.chunks);
+        if let ([head, _, ..], true) = (chunks.as_slice(), shelf.chunks.is_empty()) {
+            self.put(permit, shelf, &Chunk { chunks: 0, entries: Vec::new(), ..head.clone() }).await?;
+        }
+        // New chunks first, and the head, which counts them, last.
+        let (old, new) = chunks.split_at(shelf.chunks.len().clamp(1, chunks.len()));
+        for chunk in new.iter().chain(old.iter().rev()) {
+            if shelf.chunks.get(chunk.index) != Some(chunk) {
+                self.put(permit, shelf, chunk).await?;
+            }
+        }
+        (shelf.app, shelf.chunks, shelf.ledger) =
+            (Some(ledger.app().clone()), chunks, Ok(Some(Arc::new(ledger.clone()))));
+        Ok(())
+    }
+
+    /// Removes an app's ledger, and touches none of the objects in it.
+    pub async fn release(&self, permit: &Permit, app_uid: &str) -> Result<(), Error> {
+        let mut objects = self.objects(app_uid).await?;
+        objects.sort_by_key(|object| object.at(&["spec", "index"]).as_u64());
+        // A head that counts no chunks tells a half-released ledger from a damaged one.
+        if let [head, _, ..] = objects.as_slice() {
+            self.api
+                .patch(permit, &Self::resource(), &self.namespace, head.name(), &json!({"spec": {"chunks": null}}))
+                .await?;
+        }
+        for object in objects.iter().rev() {
+            let options = json!({"preconditions": {"uid": object.uid()}});
+            self.api.remove(permit, &Self::resource(), &self.namespace, object.name(), &options).await?;
+        }
+        Ok(())
+    }
+
+    async fn objects(&self, app_uid: &str) -> Result<Vec<Object>, Error> {
+        let query = Query { labels: format!("{APP_LABEL}={app_uid}"), ..Query::whole(&self.namespace) };
+        self.api.list(&Self::resource(), &query).await
+    }
+
+    async fn put(&self, permit: &Permit, shelf: &mut Shelf, chunk: &Chunk) -> Result<(), Error> {
+        let metadata = json!({
+            "name": format!("{}-{}", chunk.app.uid, chunk.index), "namespace": self.namespace,
+            "labels": {APP_LABEL: chunk.app.uid}, "resourceVersion": shelf.versions.get(&chunk.index),
+        });
+        let body = json!({"apiVersion": "wharfinger.dev/v1", "kind": "Ledger", "metadata": metadata, "spec": chunk});
+        let stored = self.api.put(permit, &Self::resource(), body.into()).await?;
+        shelf.versions.insert(chunk.index, stored.resource_version().to_owned());
+        Ok(())
+    }
+}
