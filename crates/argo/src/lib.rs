@@ -1,1 +1,42 @@
 //! Reads Argo CD's objects and settings, and writes its status.
+//!
+//! This crate is the only one that knows those formats. It translates them to the engine's terms and back, and does
+//! no I/O.
+
+pub mod admission;
+mod application;
+pub mod automation;
+mod condition;
+pub mod control;
+pub mod declare;
+mod glob;
+pub mod marks;
+pub mod operation;
+pub mod options;
+pub mod project;
+pub mod rival;
+pub mod settings;
+pub mod source;
+pub mod spec;
+pub mod status;
+pub mod takeover;
+
+pub use application::Application;
+pub use condition::{Condition, Kind as ConditionKind};
+pub use settings::Settings;
+
+pub const GROUP: &str = "argoproj.io";
+pub const VERSION: &str = "v1alpha1";
+/// The field manager that managed objects are written as.
+pub const MANAGER: &str = "argocd-controller";
+pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
+pub const IN_CLUSTER_NAME: &str = "in-cluster";
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Kubernetes stores times in whole seconds.
+pub fn whole_seconds(time: jiff::Timestamp) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(time.as_second()).unwrap_or(time)
+}

@@ -1,0 +1,112 @@
+//! An Application, read from its object.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use wharf_engine::guard::Propagation;
+use wharf_engine::ledger::AppId;
+use wharf_manifest::{Object, Path, managers};
+
+use crate::operation::OperationState;
+use crate::options::Options;
+use crate::spec::{Automated, Source, Spec};
+
+const CASCADE: &str = "resources-finalizer.argocd.argoproj.io";
+
+#[derive(Clone, Debug)]
+pub struct Application {
+    pub object: Object,
+    /// Empty if it cannot be read.
+    pub spec: Spec,
+    /// Why the spec cannot be read.
+    pub fault: Option<String>,
+}
+
+impl Application {
+    pub const REFRESH: &str = "argocd.argoproj.io/refresh";
+    pub const APPROVAL: &str = "argocd.argoproj.io/deletion-approved";
+
+    pub fn new(object: Object) -> Self {
+        match Spec::deserialize(object.at(&["spec"])) {
+            Ok(spec) => Self { object, spec, fault: None },
+            Err(error) => Self { object, spec: Spec::default(), fault: Some(error.to_string()) },
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.object.name()
+    }
+
+    pub fn id(&self) -> AppId {
+        AppId {
+            created: self.object.text(&["metadata", "creationTimestamp"]).parse().unwrap_or_default(),
+            uid: self.object.uid().to_owned(),
+            namespace: self.object.namespace().to_owned(),
+            name: self.name().to_owned(),
+        }
+    }
+
+    pub fn project(&self) -> &str {
+        if self.spec.project.is_empty() { "default" } else { &self.spec.project }
+    }
+
+    pub fn sources(&self) -> &[Source] {
+        if self.spec.sources.is_empty() { self.spec.source.as_slice() } else { &self.spec.sources }
+    }
+
+    pub fn automated(&self) -> Option<&Automated> {
+        self.spec.sync_policy.automated.as_ref().filter(|automated| automated.enabled != Some(false))
+    }
+
+    pub fn options(&self) -> Options {
+        Options::of_app(&self.spec.sync_policy.sync_options)
+    }
+
+    /// The value of the refresh annotation, if somebody is waiting for it to go.
+    pub fn refresh(&self) -> Option<&str> {
+        self.object.annotation(Self::REFRESH)
+    }
+
+    pub fn approval(&self) -> Option<Timestamp> {
+        self.object.annotation(Self::APPROVAL)?.trim().parse().ok()
+    }
+
+    pub fn operation(&self) -> Option<&Value> {
+        Some(self.object.at(&["operation"])).filter(|operation| operation.is_object())
+    }
+
+    pub fn operation_state(&self) -> Option<OperationState> {
+        OperationState::deserialize(self.object.at(&["status", "operationState"])).ok()
+    }
+
+    /// How to delete its objects, if its deletion is to cascade.
+    pub fn cascade(&self) -> Option<Propagation> {
+        let finalizer = self.object.finalizers().find(|name| Self::is_cascade_finalizer(name))?;
+        Some(if finalizer.ends_with("/background") { Propagation::Background } else { Propagation::Foreground })
+    }
+
+    pub fn is_cascade_finalizer(name: &str) -> bool {
+        matches!(name.strip_prefix(CASCADE), Some("" | "/foreground" | "/background"))
+    }
+
+    /// The finalizers that stand for hooks to be run when it is deleted.
+    pub fn delete_hook_finalizers(&self) -> impl Iterator<Item = &str> {
+        let stems = ["pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"];
+        self.object.finalizers().filter(move |name| stems.iter().any(|stem| name.starts_with(stem)))
+    }
+
+    /// The field manager that last set the field.
+    pub fn writer_of(&self, field: &[&str]) -> Option<&str> {
+        let path = Path::of_fields(field);
+        managers(&self.object).find(|entry| entry.fields().at(&path).is_member()).map(|entry| entry.name())
+    }
+
+    /// Whether this is a later version of the same app than `other`.
+    pub fn is_newer_than(&self, other: &Self) -> bool {
+        let version = |app: &Self| app.object.resource_version().parse::<u128>().ok();
+        match (version(self), version(other)) {
+            (Some(ours), Some(theirs)) => ours > theirs,
+            _ => self.object.resource_version() != other.object.resource_version(),
+        }
+    }
+}

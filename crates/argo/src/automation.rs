@@ -1,0 +1,167 @@
+//! Decides on the syncs that nobody asked for just now: a new commit, a drift, a prune that was released.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use wharf_engine::fights::Fights;
+use wharf_engine::ledger::State;
+use wharf_engine::plan::{Item, Plan, SyncStatus};
+use wharf_manifest::OWN_MANAGER;
+
+use crate::application::Application;
+use crate::condition::{Condition, Kind};
+use crate::declare::Declared;
+use crate::operation::{Initiator, Operation, OperationState, Phase, Selected, SyncRequest};
+use crate::spec::Retry;
+
+const DEFAULT_RETRIES: i64 = 5;
+
+/// An app with no operation under way.
+pub struct Situation<'a> {
+    pub app: &'a Application,
+    pub commit: &'a str,
+    /// The source as the user wrote it.
+    pub source: &'a Value,
+    pub declared: &'a Declared,
+    pub plan: &'a Plan,
+    pub now: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub start: Option<Operation>,
+    /// Why an app that is out of sync stays so.
+    pub obstacle: Option<Condition>,
+    /// When to decide again.
+    pub again_at: Option<Timestamp>,
+}
+
+/// What became of the last sync of this commit and source.
+enum Attempt {
+    None,
+    Succeeded,
+    Failed(String),
+}
+
+pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
+    let Situation { app, plan, declared, .. } = *situation;
+    let last = app.operation_state();
+    let Some(policy) = app.automated().filter(|_| plan.status() == SyncStatus::OutOfSync) else {
+        // It finishes what a user's sync began, so it goes under that user's name.
+        let by = last.map(|state| state.parsed().initiated_by).unwrap_or_default();
+        return situation.when_due(Item::is_overdue, fights, |items| situation.partial(items, by));
+    };
+    if policy.prune
+        && !policy.allow_empty
+        && declared.declaration.tracked().next().is_none()
+        && plan.items.iter().any(|item| !item.is_declared())
+    {
+        return blocked(format!(
+            "Skipping sync attempt to {}: it would prune every object of the app. Set allowEmpty, or sync by hand",
+            situation.commit
+        ));
+    }
+    let prunes = |item: &Item| item.is_overdue() || (policy.prune && item.is_prunable());
+    let automated = Initiator { automated: true, ..Initiator::default() };
+    match situation.attempt(last.as_ref()) {
+        _ if !plan.items.iter().any(|item| item.needs_applying() || prunes(item)) => Decision::default(),
+        Attempt::None => match declared.hook_refusal() {
+            Some(refusal) => blocked(refusal),
+            None => {
+                let retry =
+                    app.spec.sync_policy.retry.clone().unwrap_or(Retry { limit: DEFAULT_RETRIES, ..Retry::default() });
+                Decision {
+                    start: Some(Operation { retry, ..situation.whole(policy.prune, automated) }),
+                    ..Decision::default()
+                }
+            }
+        },
+        // A refused delete is tried again, along with whatever it kept the sync from reaching.
+        Attempt::Failed(message) => Decision {
+            obstacle: Some(situation.failure(&message)),
+            ..situation.when_due(Item::is_overdue, fights, |_| situation.whole(policy.prune, automated))
+        },
+        Attempt::Succeeded => {
+            let heals =
+                |item: &Item| item.needs_applying() && (policy.self_heal || item.state == Some(State::Inherited));
+            let failed = last.filter(|state| state.phase != Phase::Succeeded && !state.parsed().is_dry_run());
+            Decision {
+                obstacle: failed.map(|state| situation.failure(&state.message)),
+                ..situation.when_due(
+                    |item| heals(item) || prunes(item),
+                    fights,
+                    |items| situation.partial(items, automated),
+                )
+            }
+        }
+    }
+}
+
+fn blocked(reason: String) -> Decision {
+    Decision { obstacle: Some(Kind::SyncError.saying(reason)), ..Decision::default() }
+}
+
+impl Situation<'_> {
+    fn attempt(&self, last: Option<&OperationState>) -> Attempt {
+        let is_current = |revision: &str, source: &Value| revision == self.commit && source == self.source;
+        let of_this_commit = |state: &&OperationState| {
+            !state.parsed().is_dry_run()
+                && state.sync_result.as_ref().is_some_and(|result| is_current(&result.revision, &result.source))
+        };
+        let Some(state) = last.filter(of_this_commit) else {
+            let deployed = self.app.object.items(&["status", "history"]).last();
+            let is_deployed =
+                |entry: &Value| is_current(entry["revision"].as_str().unwrap_or_default(), &entry["source"]);
+            return if deployed.is_some_and(is_deployed) { Attempt::Succeeded } else { Attempt::None };
+        };
+        let operation = state.parsed();
+        // Only a commit that has been synced is healed, and a heal that failed has its own back-off.
+        if state.phase == Phase::Succeeded || (operation.is_partial() && operation.initiated_by.automated) {
+            return Attempt::Succeeded;
+        }
+        // What failed under Argo CD, or with other options, deserves another try.
+        let is_ours = self.app.writer_of(&["status", "operationState", "finishedAt"]) == Some(OWN_MANAGER);
+        let same_options =
+            operation.sync.is_some_and(|sync| sync.sync_options == self.app.spec.sync_policy.sync_options);
+        if is_ours && same_options { Attempt::Failed(state.message.clone()) } else { Attempt::None }
+    }
+
+    fn failure(&self, message: &str) -> Condition {
+        Kind::SyncError.saying(format!("Failed last sync attempt to {}: {message}", self.commit))
+    }
+
+    /// An operation for the chosen items whose back-off has passed.
+    fn when_due(
+        &self,
+        chosen: impl Fn(&Item) -> bool,
+        fights: &mut Fights,
+        operation: impl FnOnce(&[&Item]) -> Operation,
+    ) -> Decision {
+        let (due, later): (Vec<&Item>, Vec<&Item>) = self
+            .plan
+            .items
+            .iter()
+            .filter(|item| chosen(item))
+            .partition(|item| fights.due(&item.key, self.now) <= self.now);
+        let start = due.iter().map(|item| fights.heal(item, self.now)).max().map(|earlier| {
+            let mut operation = operation(&due);
+            operation.sync.iter_mut().for_each(|sync| sync.auto_heal_attempts_count = i64::from(earlier) + 1);
+            operation
+        });
+        Decision { start, obstacle: None, again_at: later.iter().map(|item| fights.due(&item.key, self.now)).min() }
+    }
+
+    fn whole(&self, prune: bool, initiated_by: Initiator) -> Operation {
+        let sync_options = self.app.spec.sync_policy.sync_options.clone();
+        let sync = SyncRequest { revision: self.commit.to_owned(), prune, sync_options, ..SyncRequest::default() };
+        Operation { initiated_by, retry: Retry::default(), sync: Some(sync) }
+    }
+
+    fn partial(&self, items: &[&Item], initiated_by: Initiator) -> Operation {
+        let mut operation = self.whole(items.iter().any(|item| !item.is_declared()), initiated_by);
+        operation
+            .sync
+            .iter_mut()
+            .for_each(|sync| sync.resources = items.iter().map(|item| Selected::of(&item.key)).collect());
+        operation
+    }
+}

@@ -1,0 +1,335 @@
+//! From rendered manifests to a declaration.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use wharf_engine::desired::{Declaration, Desired, Force, Handling, IgnoreRules, MarkRole, Slot, Tracking};
+use wharf_engine::digest::Digester;
+use wharf_engine::guard::list;
+use wharf_engine::prepare::defined_kind;
+use wharf_engine::request::Validation;
+use wharf_manifest::{GroupKind, Object, ObjectKey};
+use wharf_source::{Document, Rendered, Tool};
+
+use crate::application::Application;
+use crate::condition::{Condition, Kind};
+use crate::marks::marks_for;
+use crate::options::{Options, wave_of};
+use crate::settings::Settings;
+use crate::{MANAGER, glob};
+
+pub struct Context<'a> {
+    pub app: &'a Application,
+    pub settings: &'a Settings,
+    /// The app's, or the operation's.
+    pub options: &'a Options,
+    pub earlier_marks: &'a BTreeSet<Slot>,
+    pub digester: &'a Digester,
+    /// Whether a kind is namespaced, if the server serves it.
+    pub is_namespaced: &'a dyn Fn(&GroupKind) -> Option<bool>,
+}
+
+#[derive(Debug, Default)]
+pub struct Declared {
+    pub declaration: Declaration,
+    pub conditions: Vec<Condition>,
+    /// The hooks that a full sync would have to run.
+    pub hooks: Vec<ObjectKey>,
+    /// The hooks that deleting the app would have to run.
+    pub delete_hooks: Vec<ObjectKey>,
+    pub images: BTreeSet<String>,
+}
+
+impl Declared {
+    /// Why a full sync is refused, if it is.
+    pub fn hook_refusal(&self) -> Option<String> {
+        let hooks = Some(list(&self.hooks)).filter(|hooks| !hooks.is_empty())?;
+        Some(format!(
+            "this release does not run hooks, and will not sync without them: {hooks}. Sync with the apply strategy to skip them"
+        ))
+    }
+}
+
+pub fn declare(rendered: &Rendered, context: &Context) -> Result<Declared, Condition> {
+    let defined: BTreeMap<GroupKind, bool> = (rendered.documents.iter().map(|document| &document.object))
+        .filter_map(|object| Some((defined_kind(object)?, object.text(&["spec", "scope"]) != "Cluster")))
+        .collect();
+    let mut builder = Builder { context, declared: Declared::default(), faults: Vec::new(), notes: Vec::new() };
+    for document in &rendered.documents {
+        let kind = document.object.group_kind();
+        builder.add(document, (context.is_namespaced)(&kind).or(defined.get(&kind).copied()));
+    }
+    builder.add_destination_namespace();
+    builder.note_settings(rendered.tool);
+    builder.finish()
+}
+
+struct Builder<'a> {
+    context: &'a Context<'a>,
+    declared: Declared,
+    faults: Vec<String>,
+    notes: Vec<(Kind, String)>,
+}
+
+impl Builder<'_> {
+    fn add(&mut self, document: &Document, namespaced: Option<bool>) {
+        let Context { app, settings, digester, .. } = self.context;
+        let mut manifest = document.object.clone();
+        let destination = &app.spec.destination.namespace;
+        if namespaced == Some(false) {
+            manifest.remove(&["metadata", "namespace"]);
+        } else if manifest.namespace().is_empty() && !destination.is_empty() {
+            manifest.set(&["metadata", "namespace"], destination.as_str());
+        }
+        let key = manifest.key();
+        let place = document.line.map_or_else(|| document.file.clone(), |line| format!("{}:{line}", document.file));
+        if let Some(fault) = fault(&manifest, namespaced) {
+            self.faults.push(format!("{place}: {key} {fault}"));
+        } else if is_hook(&manifest) {
+            self.add_hook(&manifest);
+        } else if settings.excludes(&key.group_kind()) {
+            self.notes.push((
+                Kind::ExcludedResourceWarning,
+                format!("{key} is not applied, because the settings exclude its kind"),
+            ));
+        } else {
+            collect_images(manifest.json(), &mut self.declared.images);
+            let handling = self.handling(&manifest, &place);
+            let desired = Arc::new(Desired::new(manifest, handling, document.file.clone(), digester));
+            if let Some(earlier) = self.declared.declaration.objects.insert(key.clone(), desired) {
+                let note = format!("{key} is declared in {} and again in {place}, which wins", earlier.file);
+                self.notes.push((Kind::RepeatedResourceWarning, note));
+            }
+        }
+    }
+
+    fn add_hook(&mut self, manifest: &Object) {
+        let name =
+            [manifest.name(), manifest.text(&["metadata", "generateName"])].into_iter().find(|name| !name.is_empty());
+        let key = ObjectKey { name: name.unwrap_or_default().to_owned(), ..manifest.key() };
+        for phase in hook_phases(manifest) {
+            match phase.as_str() {
+                "predelete" | "postdelete" | "pre-delete" | "post-delete" => {
+                    self.declared.delete_hooks.push(key.clone())
+                }
+                "skip" | "test" | "test-success" | "test-failure" | "pre-rollback" | "post-rollback" => {}
+                _ if self.declared.hooks.contains(&key) => {}
+                _ => self.declared.hooks.push(key.clone()),
+            }
+        }
+        self.declared.declaration.spared.insert(key);
+    }
+
+    fn handling(&mut self, manifest: &Object, place: &str) -> Handling {
+        let Context { app, settings, options, earlier_marks, .. } = self.context;
+        let (key, own) = (manifest.key(), Options::of_object(manifest));
+        let wave = wave_of(manifest)
+            .map_err(|text| format!("the sync-wave {text:?} is not a whole number, so it is in wave 0"));
+        let notes = own.notes.iter().chain(wave.as_ref().err());
+        self.notes.extend(notes.map(|note| (Kind::SyncOptionWarning, format!("{place}: {key}: {note}"))));
+        Handling {
+            manager: MANAGER,
+            tracking: Tracking::Ledger,
+            wave: wave.unwrap_or_default(),
+            replace: own.replace.or(options.replace) == Some(true),
+            force: match (own.force, options.force) {
+                (Some(true), _) => Force::Object,
+                (None, Some(true)) => Force::App,
+                _ => Force::Nobody,
+            },
+            validation: if own.validate.or(options.validate) == Some(false) {
+                Validation::Lax
+            } else {
+                Validation::Strict
+            },
+            kind_may_come: own.skip_dry_run.or(options.skip_dry_run) == Some(true),
+            protections: own.protections(),
+            marks: marks_for(&key, app, settings, earlier_marks),
+            ignore: ignore_rules(&key, app, settings),
+        }
+    }
+
+    /// `CreateNamespace=true`. A Namespace that Git declares is an object like any other.
+    fn add_destination_namespace(&mut self) {
+        let Context { app, settings, options, earlier_marks, digester, .. } = self.context;
+        let name = &app.spec.destination.namespace;
+        if options.create_namespace != Some(true) || name.is_empty() {
+            return;
+        }
+        let extra = app.spec.sync_policy.managed_namespace_metadata.as_ref();
+        let mut namespace = Object::new(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": extra}));
+        namespace.set(&["metadata", "name"], name.as_str());
+        let tracking = if extra.is_some() { Tracking::Unowned } else { Tracking::Ensured };
+        let mut marks = marks_for(&namespace.key(), app, settings, earlier_marks);
+        marks.iter_mut().for_each(|mark| mark.role = MarkRole::Preserved);
+        let ignore = ignore_rules(&namespace.key(), app, settings);
+        let handling = Handling { manager: MANAGER, tracking, marks, ignore, ..Handling::default() };
+        let desired = Desired::new(namespace, handling, "spec.destination".to_owned(), digester);
+        self.declared.declaration.objects.entry(desired.key.clone()).or_insert(Arc::new(desired));
+    }
+
+    fn note_settings(&mut self, tool: Tool) {
+        let settings = self.context.settings;
+        let kinds: BTreeSet<GroupKind> = self.declared.declaration.objects.keys().map(ObjectKey::group_kind).collect();
+        let scripted = list(kinds.iter().filter(|kind| settings.has_health_script(kind)));
+        let delete_hooks = list(&self.declared.delete_hooks);
+        let build_options = if tool == Tool::Kustomize { settings.kustomize_build_options.as_str() } else { "" };
+        for (subject, note) in [
+            (scripted.as_str(), "this release does not run the health scripts in argocd-cm for"),
+            (&delete_hooks, "this release does not run hooks when an app is deleted:"),
+            (build_options, "this release does not pass kustomize.buildOptions to kustomize:"),
+        ] {
+            self.notes.extend((!subject.is_empty()).then(|| (Kind::NotHonouredWarning, format!("{note} {subject}"))));
+        }
+    }
+
+    fn finish(mut self) -> Result<Declared, Condition> {
+        if !self.faults.is_empty() {
+            return Err(Kind::ComparisonError.saying(self.faults.join("\n")));
+        }
+        let Declaration { objects, spared } = &mut self.declared.declaration;
+        spared.retain(|key| !objects.contains_key(key));
+        self.notes.sort_by_key(|(kind, _)| *kind);
+        for notes in self.notes.chunk_by(|a, b| a.0 == b.0) {
+            self.declared.conditions.extend(notes[0].0.each(notes.iter().map(|(_, note)| note.clone())));
+        }
+        Ok(self.declared)
+    }
+}
+
+fn fault(manifest: &Object, namespaced: Option<bool>) -> Option<&'static str> {
+    if manifest.is("wharfinger.dev", "Ledger") {
+        Some("is a ledger, which only the controller may write: remove it")
+    } else if is_hook(manifest) {
+        None
+    } else if manifest.name().is_empty() {
+        Some("has no name, which only a hook may do without: set metadata.name")
+    } else if namespaced == Some(true) && manifest.namespace().is_empty() {
+        Some("has no namespace: set metadata.namespace, or the app's spec.destination.namespace")
+    } else {
+        None
+    }
+}
+
+/// A hook is not part of the desired state. Helm's `crd-install` marks an ordinary object.
+pub fn is_hook(object: &Object) -> bool {
+    !hook_phases(object).is_empty()
+}
+
+/// In lower case. Argo CD's annotation wins over Helm's.
+fn hook_phases(object: &Object) -> Vec<String> {
+    let text = object.annotation("argocd.argoproj.io/hook").or(object.annotation("helm.sh/hook")).unwrap_or_default();
+    text.split(',')
+        .map(|phase| phase.trim().to_lowercase())
+        .filter(|phase| !matches!(phase.as_str(), "" | "crd-install"))
+        .collect()
+}
+
+/// The rules of the app and of the settings that select the object.
+pub fn ignore_rules(key: &ObjectKey, app: &Application, settings: &Settings) -> IgnoreRules {
+    let mut rules = IgnoreRules::default();
+    for rule in app.spec.ignore_differences.iter().chain(&settings.ignore_differences) {
+        let is = |wanted: &String, actual: &String| wanted.is_empty() || wanted == actual;
+        if glob::matches(&rule.kind, &key.kind)
+            && glob::matches(&rule.group, &key.group)
+            && is(&rule.name, &key.name)
+            && is(&rule.namespace, &key.namespace)
+        {
+            rules.pointers.extend_from_slice(&rule.json_pointers);
+            rules.jq.extend_from_slice(&rule.jq_path_expressions);
+            rules.managers.extend_from_slice(&rule.managed_fields_managers);
+        }
+    }
+    rules
+}
+
+fn collect_images(value: &Value, images: &mut BTreeSet<String>) {
+    for (name, field) in value.as_object().into_iter().flatten() {
+        match (name.as_str(), field) {
+            ("containers" | "initContainers", Value::Array(containers)) => {
+                images.extend(containers.iter().filter_map(|container| Some(container["image"].as_str()?.to_owned())));
+            }
+            ("spec" | "template" | "jobTemplate", _) => collect_images(field, images),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn declared(spec: Value, manifests: &[Value]) -> Result<Declared, String> {
+        let document =
+            |manifest: &Value| Document { object: manifest.clone().into(), file: "all.yaml".into(), line: Some(7) };
+        let app = Application::new(json!({"metadata": {"name": "shop"}, "spec": spec}).into());
+        let context = Context {
+            app: &app,
+            settings: &Settings::default(),
+            options: &app.options(),
+            earlier_marks: &BTreeSet::new(),
+            digester: &Digester::new([0; 64]),
+            is_namespaced: &|kind| {
+                (!kind.group.contains("example"))
+                    .then(|| !matches!(kind.kind.as_str(), "Namespace" | "CustomResourceDefinition"))
+            },
+        };
+        let rendered = Rendered { tool: Tool::Directory, documents: manifests.iter().map(document).collect() };
+        declare(&rendered, &context).map_err(|condition| condition.message)
+    }
+
+    fn manifest(api_version: &str, kind: &str, metadata: Value) -> Value {
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
+    }
+
+    fn keys(declared: &Declared) -> Vec<String> {
+        declared.declaration.objects.keys().map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn the_destination_fills_in_for_namespaced_kinds_only() {
+        let mut definition =
+            manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", json!({"name": "d", "namespace": "x"}));
+        definition["spec"] = json!({"group": "example.com", "names": {"kind": "Wide"}, "scope": "Cluster"});
+        let manifests = [
+            manifest("v1", "ConfigMap", json!({"name": "a"})),
+            manifest("example.com/v1", "Wide", json!({"name": "b"})),
+            definition,
+        ];
+        let spec =
+            json!({"destination": {"namespace": "prod"}, "syncPolicy": {"syncOptions": ["createnamespace=true"]}});
+        let declared = declared(spec, &manifests).unwrap();
+        assert_eq!(keys(&declared), ["ConfigMap prod/a", "Namespace prod", "CustomResourceDefinition d", "Wide b"]);
+        assert_eq!(declared.declaration.tracked().count(), 3);
+    }
+
+    #[test]
+    fn hooks_and_excluded_kinds_are_not_declared() {
+        let hook =
+            |name, key: &str, phase| manifest("batch/v1", "Job", json!({"name": name, "annotations": {key: phase}}));
+        let manifests = [
+            hook("migrate", "helm.sh/hook", "pre-install,pre-upgrade"),
+            hook("skipped", "argocd.argoproj.io/hook", "Skip"),
+            hook("ordinary", "helm.sh/hook", "crd-install"),
+            manifest("coordination.k8s.io/v1", "Lease", json!({"name": "lock"})),
+        ];
+        let declared = declared(json!({"destination": {"namespace": "prod"}}), &manifests).unwrap();
+        assert_eq!(keys(&declared), ["Job prod/ordinary"]);
+        assert_eq!((list(&declared.hooks).as_str(), declared.declaration.spared.len()), ("Job prod/migrate", 2));
+        assert_eq!(declared.conditions[0].kind, Kind::ExcludedResourceWarning);
+    }
+
+    #[test]
+    fn every_fault_is_reported_with_its_place() {
+        let manifests = [
+            manifest("v1", "ConfigMap", json!({"name": "a"})),
+            manifest("wharfinger.dev/v1", "Ledger", json!({"name": "b"})),
+        ];
+        let message = declared(json!({}), &manifests).unwrap_err();
+        assert!(
+            message.starts_with("all.yaml:7: ConfigMap a has no namespace")
+                && message.contains("\nall.yaml:7: Ledger b is a ledger")
+        );
+    }
+}

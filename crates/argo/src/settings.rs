@@ -1,0 +1,273 @@
+//! The settings in `argocd-cm`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use wharf_manifest::{GroupKind, Object, yaml};
+
+use crate::spec::{IgnoreRule, parse_duration};
+use crate::{IN_CLUSTER_SERVER, glob};
+
+pub const CONFIG_MAP: &str = "argocd-cm";
+pub const DEFAULT_LABEL: &str = "app.kubernetes.io/instance";
+const CUSTOMIZATIONS: &str = "resource.customizations";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TrackingMethod {
+    #[default]
+    Annotation,
+    Label,
+    AnnotationAndLabel,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub tracking: TrackingMethod,
+    pub label_key: String,
+    pub installation_id: String,
+    /// Zero turns polling off.
+    pub poll_interval: Duration,
+    pub ignore_differences: Vec<IgnoreRule>,
+    exclusions: Vec<KindFilter>,
+    inclusions: Vec<KindFilter>,
+    /// Patterns of the kinds that have a health script, which this release does not run.
+    scripted_health: Vec<GroupKind>,
+    pub kustomize_build_options: String,
+    /// Settings that cannot be followed, and that it would be unsafe to go without. They stop every app.
+    pub faults: Vec<String>,
+    /// Settings that are safe to go without.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct KindFilter {
+    api_groups: Vec<String>,
+    kinds: Vec<String>,
+    clusters: Vec<String>,
+}
+
+impl KindFilter {
+    fn is_for_this_cluster(&self) -> bool {
+        any_matches(&self.clusters, IN_CLUSTER_SERVER)
+    }
+
+    fn matches(&self, kind: &GroupKind) -> bool {
+        any_matches(&self.api_groups, &kind.group) && any_matches(&self.kinds, &kind.kind)
+    }
+}
+
+fn any_matches(patterns: &[String], text: &str) -> bool {
+    patterns.is_empty() || patterns.iter().any(|pattern| glob::matches(pattern, text))
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            tracking: TrackingMethod::default(),
+            label_key: DEFAULT_LABEL.to_owned(),
+            installation_id: String::new(),
+            poll_interval: Duration::from_secs(120),
+            ignore_differences: Vec::new(),
+            exclusions: Vec::new(),
+            inclusions: Vec::new(),
+            scripted_health: Vec::new(),
+            kustomize_build_options: String::new(),
+            faults: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn read(config_map: Option<&Object>) -> Self {
+        let mut settings = Self::default();
+        let Some(config_map) = config_map else { return settings };
+        let data = config_map.at(&["data"]).as_object().into_iter().flatten();
+        let mut data =
+            data.filter_map(|(key, value)| Some((key, value.as_str()?))).filter(|(_, text)| !text.trim().is_empty());
+        if config_map.label("app.kubernetes.io/part-of") != Some("argocd") {
+            let fault = "it lacks the label app.kubernetes.io/part-of=argocd, without which Argo CD would not see it";
+            settings.faults.extend(data.next().map(|_| fault.to_owned()));
+            return settings;
+        }
+        for (key, text) in data {
+            if let Err(fault) = settings.set(key, text) {
+                settings.faults.push(format!("{key} {fault}"));
+            }
+        }
+        settings
+    }
+
+    fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
+        let word = text.trim();
+        match key {
+            "application.resourceTrackingMethod" => self.tracking = tracking_method(word)?,
+            "application.instanceLabelKey" => word.clone_into(&mut self.label_key),
+            "installationID" => word.clone_into(&mut self.installation_id),
+            "kustomize.buildOptions" => word.clone_into(&mut self.kustomize_build_options),
+            "timeout.reconciliation" => match parse_duration(word) {
+                Some(interval) => self.poll_interval = interval,
+                None => self
+                    .warnings
+                    .push(format!("{key} in argocd-cm is not a duration such as 180s, so the default is used")),
+            },
+            "resource.exclusions" => self.exclusions = filters(text)?,
+            "resource.inclusions" => self.inclusions = filters(text)?,
+            "globalProjects" => return Err(CANNOT_ENFORCE.to_owned()),
+            "application.sync.impersonation.enabled" if word == "true" => return Err(CANNOT_ENFORCE.to_owned()),
+            "cluster.inClusterEnabled" if word == "false" => {
+                return Err("forbids the only cluster that this release serves".to_owned());
+            }
+            CUSTOMIZATIONS => {
+                for (selector, fields) in parse::<BTreeMap<String, BTreeMap<String, Value>>>(text)? {
+                    let kind = pattern(&selector, '/');
+                    fields.iter().try_for_each(|(field, value)| {
+                        self.customize(field, &kind, value.as_str().unwrap_or_default())
+                    })?;
+                }
+            }
+            _ => {
+                let rest = key.strip_prefix(CUSTOMIZATIONS).and_then(|rest| rest.strip_prefix('.')?.split_once('.'));
+                rest.map_or(Ok(()), |(field, selector)| self.customize(field, &pattern(selector, '_'), text))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn customize(&mut self, field: &str, kind: &GroupKind, text: &str) -> Result<(), String> {
+        match field {
+            "ignoreDifferences" => {
+                let rule: IgnoreRule = parse(text)?;
+                let unknown = rule.other.keys();
+                self.warnings
+                    .extend(unknown.map(|name| {
+                        format!("{name} in argocd-cm's ignoreDifferences for {kind} is not a known field")
+                    }));
+                self.ignore_differences.push(IgnoreRule { group: kind.group.clone(), kind: kind.kind.clone(), ..rule });
+            }
+            "health" | "health.lua" => self.scripted_health.push(kind.clone()),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether apps may not manage objects of this kind.
+    pub fn excludes(&self, kind: &GroupKind) -> bool {
+        let always = matches!(
+            (kind.group.as_str(), kind.kind.as_str()),
+            ("" | "events.k8s.io", "Event") | ("coordination.k8s.io", "Lease") | ("metrics.k8s.io", _)
+        );
+        let listed = |filters: &[KindFilter]| filters.iter().any(|filter| filter.matches(kind));
+        always || listed(&self.exclusions) || (!self.inclusions.is_empty() && !listed(&self.inclusions))
+    }
+
+    pub fn has_health_script(&self, kind: &GroupKind) -> bool {
+        self.scripted_health
+            .iter()
+            .any(|pattern| glob::matches(&pattern.group, &kind.group) && glob::matches(&pattern.kind, &kind.kind))
+    }
+}
+
+const CANNOT_ENFORCE: &str = "limits apps in a way that this release cannot enforce";
+
+fn tracking_method(word: &str) -> Result<TrackingMethod, String> {
+    match word {
+        "annotation" => Ok(TrackingMethod::Annotation),
+        "label" => Ok(TrackingMethod::Label),
+        "annotation+label" => Ok(TrackingMethod::AnnotationAndLabel),
+        _ => Err(format!("is {word:?}, and must be annotation, label or annotation+label")),
+    }
+}
+
+/// `apps_Deployment`, `Service` or `all`; in the older single key, `apps/Deployment`.
+fn pattern(selector: &str, separator: char) -> GroupKind {
+    match selector.rsplit_once(separator) {
+        Some((group, kind)) => GroupKind::new(group, kind),
+        None if selector == "all" => GroupKind::new("*", "*"),
+        None => GroupKind::new("", selector),
+    }
+}
+
+fn filters(text: &str) -> Result<Vec<KindFilter>, String> {
+    Ok(parse::<Vec<KindFilter>>(text)?.into_iter().filter(KindFilter::is_for_this_cluster).collect())
+}
+
+fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<T, String> {
+    let mut value = yaml::parse(text).map_err(|error| format!("is not valid YAML: {error}"))?;
+    drop_nulls(&mut value);
+    Ok(serde_json::from_value::<Option<T>>(value)
+        .map_err(|error| format!("has the wrong form: {error}"))?
+        .unwrap_or_default())
+}
+
+/// To Go, a key with nothing after it is a key that is absent.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(map) => {
+            map.retain(|_, field| !field.is_null());
+            map.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    pub fn settings(data: Value) -> Settings {
+        Settings::read(Some(
+            &json!({"metadata": {"labels": {"app.kubernetes.io/part-of": "argocd"}}, "data": data}).into(),
+        ))
+    }
+
+    #[test]
+    fn exclusions_win_and_other_clusters_do_not_count() {
+        let settings = settings(json!({
+            "resource.exclusions": "- apiGroups: ['*.cilium.io', '']\n  kinds: [Identity]\n  clusters:\n- clusters: [https://far]\n",
+            "resource.inclusions": "- apiGroups: ['*.cilium.io', coordination.k8s.io]\n",
+        }));
+        let excluded = |group, kind| settings.excludes(&GroupKind::new(group, kind));
+        assert!(
+            excluded("v2.cilium.io", "Identity")
+                && excluded("apps", "Deployment")
+                && excluded("coordination.k8s.io", "Lease")
+        );
+        assert!(!excluded("v2.cilium.io", "Policy") && settings.faults.is_empty());
+    }
+
+    #[test]
+    fn ignore_rules_are_read_in_both_forms() {
+        let settings = settings(json!({
+            "resource.customizations": "'*.k8s.io/*':\n  ignoreDifferences: |\n    jsonPointers: [/a]\n",
+            "resource.customizations.ignoreDifferences.Service": "jsonPointers: [/b]",
+            "resource.customizations.ignoreDifferences.all": "jsonPointers: [/c]",
+            "resource.customizations.ignoreDifferences.rbac.authorization.k8s.io_Role": "jsonPointers: [/d]",
+        }));
+        let rule = |rule: &IgnoreRule| format!("{} {} {}", rule.json_pointers[0], rule.group, rule.kind);
+        let mut rules: Vec<String> = settings.ignore_differences.iter().map(rule).collect();
+        rules.sort();
+        assert_eq!(rules, ["/a *.k8s.io *", "/b  Service", "/c * *", "/d rbac.authorization.k8s.io Role"]);
+    }
+
+    #[test]
+    fn what_cannot_be_followed_is_a_fault_that_names_its_key() {
+        for (key, value) in [
+            ("application.resourceTrackingMethod", "labels"),
+            ("resource.exclusions", "kinds: [a"),
+            ("resource.customizations.ignoreDifferences.all", "jsonPointers: /spec"),
+            ("globalProjects", "- projectName: base"),
+        ] {
+            assert!(settings(json!({key: value})).faults[0].starts_with(key));
+        }
+        assert_eq!(Settings::read(Some(&json!({"data": {"url": "x"}}).into())).faults.len(), 1);
+        assert_eq!(settings(json!({"timeout.reconciliation": "1m30s"})).poll_interval, Duration::from_secs(90));
+    }
+}

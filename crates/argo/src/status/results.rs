@@ -1,0 +1,103 @@
+//! What a sync did to each object: `operationState.syncResult.resources`.
+
+use std::collections::BTreeMap;
+
+use wharf_engine::guard::list;
+use wharf_engine::plan::{Action, Item, Plan};
+use wharf_engine::sync::{Order, Outcome, Progress};
+use wharf_manifest::ObjectKey;
+
+use super::VersionOf;
+use crate::operation::ResourceResult;
+
+const MOST_RESULTS: usize = 1000;
+const LONGEST_MESSAGE: usize = 300;
+const UNCHANGED: &str = "unchanged";
+
+pub struct SyncRecord<'a> {
+    pub plan: &'a Plan,
+    pub order: &'a Order,
+    pub progress: &'a Progress,
+    pub failures: &'a [(ObjectKey, String)],
+}
+
+impl SyncRecord<'_> {
+    pub fn results(&self, version_of: VersionOf) -> Vec<ResourceResult> {
+        let mut rows: BTreeMap<&ObjectKey, (&str, String)> = BTreeMap::new();
+        for item in self.plan.items.iter().filter(|item| self.order.selects(&item.key)) {
+            rows.extend(self.untouched(item).map(|row| (&item.key, row)));
+        }
+        rows.extend(self.progress.outcomes().iter().map(|(key, outcome)| match outcome {
+            Outcome::Created => (key, ("Synced", "created".to_owned())),
+            Outcome::Updated => (key, ("Synced", "configured".to_owned())),
+            Outcome::Pruned => (key, ("Pruned", "pruned".to_owned())),
+            Outcome::Failed(message) => (key, ("SyncFailed", message.clone())),
+        }));
+        rows.extend(self.failures.iter().map(|(key, message)| (key, ("SyncFailed", message.clone()))));
+
+        let mut rows: Vec<_> = rows.into_iter().collect();
+        rows.sort_by_key(|(_, (status, message))| (*status != "SyncFailed", message == UNCHANGED));
+        let versions: BTreeMap<&ObjectKey, &str> = self
+            .plan
+            .items
+            .iter()
+            .filter_map(|item| Some((&item.key, item.desired.as_ref()?.body.version())))
+            .collect();
+        let result = |(key, (status, message)): (&ObjectKey, (&str, String))| ResourceResult {
+            group: key.group.clone(),
+            version: versions.get(key).map_or_else(|| version_of(key), |version| (*version).to_owned()),
+            kind: key.kind.clone(),
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            status: status.to_owned(),
+            message: message.chars().take(LONGEST_MESSAGE).collect(),
+            hook_phase: if status == "SyncFailed" { "Failed" } else { "Succeeded" }.to_owned(),
+            sync_phase: "Sync".to_owned(),
+        };
+        rows.into_iter().take(MOST_RESULTS).map(result).collect()
+    }
+
+    /// The message of a sync that succeeded.
+    pub fn summary(&self) -> String {
+        let count = |test: fn(&Item) -> bool| {
+            self.plan.items.iter().filter(|item| self.order.selects(&item.key) && test(item)).count()
+        };
+        let held = if self.order.prune { count(|item| !item.holds().is_empty()) } else { 0 };
+        let shared = count(|item| matches!(item.action, Action::Shared(_)));
+        match (held, shared) {
+            (0, 0) => "successfully synced (all tasks run)".to_owned(),
+            _ => format!(
+                "successfully synced (deletions held: {held}, objects left to other apps: {shared}; see the conditions)"
+            ),
+        }
+    }
+
+    /// The row of an object that the sync did not write, if it has one.
+    fn untouched(&self, item: &Item) -> Option<(&'static str, String)> {
+        let dry_run = self.order.dry_run;
+        Some(match &item.action {
+            Action::Nothing => ("Synced", UNCHANGED.to_owned()),
+            Action::Shared(app) => ("Synced", format!("left alone: it belongs to the app {app}")),
+            _ if item.is_declared() && dry_run => {
+                ("Synced", format!("{} (dry run)", if item.live.is_some() { "configured" } else { "created" }))
+            }
+            _ if item.is_declared() => return None,
+            _ if !self.progress.may_prune(item, self.order) => {
+                ("PruneSkipped", "ignored (requires pruning)".to_owned())
+            }
+            Action::Held(holds) => ("PruneSkipped", format!("held: {}", list(holds))),
+            Action::Delete if dry_run => ("Pruned", "pruned (dry run)".to_owned()),
+            _ => return None,
+        })
+    }
+}
+
+pub fn failure_message(plan: &Plan, failures: &[(ObjectKey, String)]) -> String {
+    let describe = |(key, message): &(ObjectKey, String)| {
+        let desired = plan.items.iter().find(|item| item.key == *key).and_then(|item| item.desired.as_ref());
+        format!("{}{key}: {message}", desired.map(|desired| format!("{}: ", desired.file)).unwrap_or_default())
+    };
+    let shown: Vec<String> = failures.iter().take(5).map(describe).collect();
+    let more = Some(failures.len() - shown.len()).filter(|more| *more > 0).map(|more| format!("; and {more} more"));
+    format!("one or more objects failed to sync: {}{}", shown.join("; "), more.unwrap_or_default())
+}
