@@ -1,1 +1,54 @@
 //! Schedules the work: feeds the engine and carries out its steps.
+//!
+//! Each app has a task of its own, which sleeps until something that it depends on changes. Apps learn of each other
+//! only through the board, so one that hangs or panics costs nobody else.
+
+mod app;
+mod backoff;
+mod board;
+mod inspector;
+mod mailbox;
+mod supervisor;
+mod surroundings;
+mod survey;
+mod takeover;
+mod target;
+mod vital;
+mod world;
+
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use wharf_argo::control::Mode;
+use wharf_cluster::Lease;
+
+pub use inspector::{Inspector, Preview, Proposal};
+pub use surroundings::Surroundings;
+pub use world::{Tools, applications, config_maps, projects};
+
+/// The whole stop must fit into the few seconds that a process gets after SIGTERM.
+const RELEASE_DEADLINE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Where the Applications, the settings and the ledgers are.
+    pub namespace: String,
+    /// The name on the Lease.
+    pub identity: String,
+    pub mode: Mode,
+    /// In place of `timeout.reconciliation`.
+    pub poll_interval: Option<Duration>,
+}
+
+/// Runs the apps whenever this process holds the Lease, until `stop`.
+pub async fn serve(tools: Tools, config: Config, stop: CancellationToken) {
+    let mut lease = Lease::new(&tools.api, &config.namespace, &config.identity);
+    while let Some(permit) = stop.run_until_cancelled(lease.acquire()).await {
+        tracing::info!(identity = config.identity, namespace = config.namespace, "holding the Lease");
+        tokio::select! {
+            () = lease.hold() => tracing::warn!("another process has taken the Lease"),
+            () = supervisor::run(&tools, &config, permit, &stop) => break,
+        }
+    }
+    tokio::time::timeout(RELEASE_DEADLINE, lease.release()).await.ok();
+}

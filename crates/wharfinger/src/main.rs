@@ -1,1 +1,58 @@
-fn main() {}
+//! `wharf`: a GitOps controller for Kubernetes that is safe around operators.
+
+mod cluster_args;
+mod crds;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// For a command that could not do its job. Commands that look for something exit with 1 when they find it.
+const ERROR: u8 = 2;
+
+#[derive(Parser)]
+#[command(name = "wharf", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller
+    Serve(serve::Args),
+    /// Print the CustomResourceDefinitions that the controller needs
+    Crds(crds::Args),
+    /// The controller's own child process, which evaluates jq within limits
+    #[command(hide = true)]
+    JqPaths,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Serve(args) => block_on(serve::run(args)),
+        Command::Crds(args) => crds::run(&args),
+        Command::JqPaths => return wharf_script::answer_jq_request(),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(ERROR)
+    })
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+    outcome
+}
+
+/// Writes to standard output. A reader that has had enough, such as `head`, is no error.
+fn print(text: &str) -> anyhow::Result<()> {
+    use std::io::{ErrorKind, Write};
+    match std::io::stdout().lock().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,122 @@
+//! The cascading finalizer: deletes what the ledger holds, through the same guards and steps as a prune.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use wharf_argo::ConditionKind;
+use wharf_argo::declare::Declared;
+use wharf_argo::options::Options;
+use wharf_argo::spec::Source;
+use wharf_argo::status::{self, Compared, failure_message};
+use wharf_engine::guard::{Hold, Purpose, list};
+use wharf_engine::ledger::{Adoption, State};
+use wharf_engine::plan::{Item, Plan};
+use wharf_engine::sync::Order;
+
+use super::drive::{Drive, Ending, Scene, Stop};
+use super::{Actor, Fault};
+use crate::board::Moment;
+use crate::survey::Goal;
+
+/// How long the app waits for another to take over what it offers. After that, the other adopts it instead.
+const HANDOVER: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_secs(3);
+
+pub struct Deletion {
+    since: Instant,
+    drive: Drive,
+    /// What failed, and when to try again.
+    failure: Option<(String, Instant)>,
+}
+
+impl Actor {
+    pub(super) async fn finalize(&mut self) -> Result<(), Fault> {
+        (self.run, self.ended, self.pinned, self.current.target) = (None, None, None, None);
+        self.follower.stop_polling();
+        self.term.world.board.update(self.app.object.uid(), |post| {
+            (post.declared, post.watched) = (Some(BTreeSet::new()), BTreeSet::new())
+        });
+        let hooks = list(self.app.delete_hook_finalizers());
+        if !hooks.is_empty() {
+            let message =
+                format!("this release does not run delete hooks. To go on without them, remove the finalizers {hooks}");
+            return self.report_blocked(ConditionKind::DeletionError.saying(message)).await;
+        }
+        let Some(propagation) = self.app.cascade() else { return Ok(()) };
+        let mut declared = Declared::default();
+        declared.declaration.spared.insert(self.app.object.key());
+        let options = Options { propagation: Some(propagation), ..self.app.options() };
+        let (plan, failure) = self.delete_objects(&declared, &options).await?;
+        self.books.settle(&self.term).await?;
+
+        let patience = self
+            .deletion
+            .as_ref()
+            .map(|deletion| HANDOVER.saturating_sub(deletion.since.elapsed()))
+            .unwrap_or_default();
+        let is_left = |item: &Item| {
+            item.holds().iter().any(Hold::is_for_keeps) && (item.state != Some(State::Offered) || patience.is_zero())
+        };
+        if plan.items.iter().all(is_left) && !self.is_paused() {
+            tracing::info!(left_behind = plan.items.len(), "the app's objects are deleted");
+            return self.send(&status::patch_to_finish_deletion(&self.app)).await;
+        }
+        self.cluster_retry.set(true, Instant::now());
+        let mut conditions = status::about_plan(self.app.name(), &plan, &self.books.ledger, Purpose::AppDeletion);
+        conditions.extend(failure.map(|message| ConditionKind::DeletionError.saying(message)));
+        let term = self.term.clone();
+        let version_of = move |key: &_| term.world.version_of(key);
+        self.report(
+            Some(Compared { plan: &plan, declared: &declared, rendered: None, version_of: &version_of }),
+            conditions,
+        )
+        .await
+    }
+
+    async fn delete_objects(
+        &mut self,
+        declared: &Declared,
+        options: &Options,
+    ) -> Result<(Plan, Option<String>), Fault> {
+        let paused = self.is_paused();
+        let deletion = self.deletion.get_or_insert_with(|| Deletion {
+            since: Instant::now(),
+            drive: Drive::default(),
+            failure: None,
+        });
+        // A rename deletes one app and adds another, which must be heard before anything goes.
+        let moment = |source: &Source| Moment {
+            url: source.repo_url.clone(),
+            revision: source.target_revision.clone(),
+            commit: None,
+            since: deletion.since,
+        };
+        let goal = Goal {
+            declaration: &declared.declaration,
+            options,
+            settings: &self.around.settings,
+            purpose: Purpose::AppDeletion,
+            adoption: Adoption::OnSync,
+            confirm_data: self.around.own.confirm_data_deletion,
+            approval: self.app.approval(),
+            moment: self.app.sources().first().map(moment),
+        };
+        deletion.failure.take_if(|(_, retry_at)| *retry_at <= Instant::now());
+        if paused || deletion.failure.is_some() {
+            let plan = self.current.survey.plan(&self.term.world, &goal, &mut self.books.ledger).await;
+            return Ok((plan, deletion.failure.clone().map(|(message, _)| message)));
+        }
+        let mut scene =
+            Scene { term: &self.term, goal: &goal, books: &mut self.books, survey: &mut self.current.survey };
+        let Stop { plan, ending } = deletion.drive.go(&mut scene, &Order { prune: true, ..Order::default() }).await?;
+        if let Ending::Failed(failures) = &ending {
+            deletion.failure = Some((failure_message(&plan, failures), Instant::now() + RETRY));
+            deletion.drive = Drive::default();
+        }
+        let failure = deletion.failure.clone().map(|(message, _)| message);
+        if let Ending::Waiting(_, Some(patience)) = ending {
+            self.wake_in(patience);
+        }
+        Ok((plan, failure))
+    }
+}

@@ -1,0 +1,191 @@
+//! Carries out the engine's steps, until it says to wait or to stop.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use wharf_cluster::Error;
+use wharf_engine::compare::ChangeKind;
+use wharf_engine::plan::{Action, Item, Plan};
+use wharf_engine::sync::{Cause, Order, Outcome, Progress, Step, Wait, next};
+use wharf_manifest::ObjectKey;
+
+use super::books::Books;
+use super::{Fault, Term};
+use crate::survey::{Goal, Survey, concurrently};
+use crate::target::misjudged;
+
+/// So many answers are in memory at once.
+const BATCH: usize = 200;
+
+/// One attempt at a sync, or at deleting an app's objects.
+#[derive(Default)]
+pub struct Drive {
+    progress: Option<Progress>,
+    waiting: Option<(Cause, Instant)>,
+}
+
+pub struct Scene<'a> {
+    pub term: &'a Term,
+    pub goal: &'a Goal<'a>,
+    pub books: &'a mut Books,
+    pub survey: &'a mut Survey,
+}
+
+pub struct Stop {
+    pub plan: Plan,
+    pub ending: Ending,
+}
+
+pub enum Ending {
+    /// With the time after which to go on regardless, if there is one.
+    Waiting(Wait, Option<Duration>),
+    Done,
+    Failed(Vec<(ObjectKey, String)>),
+}
+
+impl Drive {
+    pub fn progress(&mut self, plan: &Plan) -> &mut Progress {
+        self.progress.get_or_insert_with(|| Progress::new(plan))
+    }
+
+    pub async fn go(&mut self, scene: &mut Scene<'_>, order: &Order) -> Result<Stop, Fault> {
+        loop {
+            let plan = scene.survey.plan(&scene.term.world, scene.goal, &mut scene.books.ledger).await;
+            if misjudged(scene.goal.declaration, &scene.term.world.discovery.catalog()).next().is_some() {
+                return Err(Fault::Overtaken);
+            }
+            let progress = self.progress(&plan);
+            let step = next(&plan, order, progress);
+            progress.begin(&step);
+            tracing::debug!(?step, "taking a step");
+            match step {
+                Step::Check(keys, pause) => {
+                    tokio::time::sleep(pause).await;
+                    scene.survey.check(&keys);
+                }
+                Step::Claim(keys) => scene.claim(&items(&plan, &keys)).await?,
+                Step::Write(keys) => {
+                    scene.books.store_entries_of(scene.term, &keys).await?;
+                    for batch in items(&plan, &keys).chunks(BATCH) {
+                        scene.write(batch, progress).await?;
+                    }
+                }
+                Step::Inspect(keys) => scene.survey.inspect(&keys),
+                Step::Condemn(keys) => {
+                    keys.iter().for_each(|key| scene.books.ledger.condemn(key));
+                    scene.books.store(scene.term).await?;
+                }
+                Step::Delete(keys) => scene.delete(&items(&plan, &keys), progress).await?,
+                Step::Wait(wait) => match self.patience_for(wait.cause) {
+                    Some(Duration::ZERO) => self.progress(&plan).give_up(wait.cause),
+                    patience => return Ok(Stop { plan, ending: Ending::Waiting(wait, patience) }),
+                },
+                Step::Done => return Ok(Stop { plan, ending: Ending::Done }),
+                Step::Fail(failures) => return Ok(Stop { plan, ending: Ending::Failed(failures) }),
+            }
+        }
+    }
+
+    /// How much longer to wait.
+    fn patience_for(&mut self, cause: Cause) -> Option<Duration> {
+        let since = self.waiting.filter(|(earlier, _)| *earlier == cause).map_or_else(Instant::now, |(_, since)| since);
+        self.waiting = Some((cause, since));
+        cause.patience().map(|patience| patience.saturating_sub(since.elapsed()))
+    }
+}
+
+fn items<'a>(plan: &'a Plan, keys: &[ObjectKey]) -> Vec<&'a Item> {
+    let by_key: BTreeMap<&ObjectKey, &Item> = plan.items.iter().map(|item| (&item.key, item)).collect();
+    keys.iter().filter_map(|key| by_key.get(key).copied()).collect()
+}
+
+impl Scene<'_> {
+    async fn claim(&mut self, items: &[&Item]) -> Result<(), Fault> {
+        for item in items {
+            match &item.live {
+                Some(live) => self.books.ledger.adopt(&item.key, &live.uid),
+                None => self.books.ledger.intend(&item.key, Timestamp::now()),
+            }
+        }
+        self.books.store(self.term).await
+    }
+
+    async fn write(&mut self, items: &[&Item], progress: &mut Progress) -> Result<(), Fault> {
+        let Term { world, permit, .. } = self.term;
+        let writes = items.iter().filter_map(|item| {
+            let (Action::Write(change), route) = (&item.action, self.survey.route(&item.key).cloned()) else {
+                return None;
+            };
+            let (desired, comparison) = (item.desired.as_ref()?, item.comparison.as_ref()?);
+            Some(async move {
+                let answer = match route {
+                    Some(route) => world.api.change(permit, &route, change).await,
+                    None => Err(Error::Unserved(desired.key.kind.clone())),
+                };
+                (desired, comparison, change.kind, answer)
+            })
+        });
+        let mut outcome = Ok(());
+        for (desired, comparison, kind, answer) in concurrently(writes.collect()).await {
+            let key = &desired.key;
+            match answer {
+                Ok(written) => {
+                    let done = if kind == ChangeKind::Update { Outcome::Updated } else { Outcome::Created };
+                    tracing::info!(object = %key, outcome = ?done, "wrote");
+                    if done == Outcome::Created && desired.is_tracked() {
+                        self.books.ledger.created(key, written.uid());
+                    }
+                    self.survey.wrote(world, desired, comparison, &written);
+                    progress.record(key, done);
+                    continue;
+                }
+                Err(Error::NoLease) => outcome = Err(Error::NoLease.into()),
+                Err(Error::Refused(refusal))
+                    if refusal.is_stale() || (refusal.code == 404 && kind == ChangeKind::Update) =>
+                {
+                    progress.conflicted(key)
+                }
+                // A dry run will tell whether another request would pass, or whether to wait.
+                Err(Error::Refused(_) | Error::Unserved(_)) if kind == ChangeKind::Unchecked => {
+                    self.survey.check([key])
+                }
+                Err(error) => progress.record(key, Outcome::Failed(error.to_string())),
+            }
+            self.survey.doubt([key]);
+        }
+        outcome
+    }
+
+    async fn delete(&mut self, items: &[&Item], progress: &mut Progress) -> Result<(), Fault> {
+        let Term { world, permit, .. } = self.term;
+        if items.iter().any(|item| self.books.warrant(&item.key).is_none()) {
+            self.books.store(self.term).await?;
+        }
+        let deletes = items.iter().map(|item| {
+            let papers = self.books.warrant(&item.key).zip(self.survey.route(&item.key).cloned());
+            async move {
+                let Some((warrant, route)) = papers else { return (item, Err(Error::Unserved(item.key.kind.clone()))) };
+                (item, world.api.delete(permit, &route, &warrant, item.disposal.propagation).await)
+            }
+        });
+        let mut outcome = Ok(());
+        for (item, answer) in concurrently(deletes.collect()).await {
+            match answer {
+                Ok(()) => {
+                    tracing::info!(object = %item.key, "deleted");
+                    // Half a recreation has no outcome yet, but must not be repeated for ever either.
+                    if item.is_declared() {
+                        progress.conflicted(&item.key)
+                    } else {
+                        progress.record(&item.key, Outcome::Pruned)
+                    }
+                }
+                Err(Error::NoLease) => outcome = Err(Error::NoLease.into()),
+                Err(error) => progress.record(&item.key, Outcome::Failed(format!("it cannot be deleted: {error}"))),
+            }
+            self.survey.doubt([&item.key]);
+        }
+        outcome
+    }
+}

@@ -1,0 +1,229 @@
+//! One app's task: sleeps until something changes, makes one pass, and sleeps again.
+
+mod books;
+mod deletion;
+mod drive;
+mod follower;
+mod operation;
+mod pass;
+mod report;
+mod view;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+use wharf_argo::control::{Runner, runner};
+use wharf_argo::operation::OperationState;
+use wharf_argo::rival::Rival;
+use wharf_argo::{Application, Condition};
+use wharf_cluster::{Error, Permit, Shelf};
+use wharf_engine::fights::Fights;
+use wharf_manifest::Object;
+
+use self::books::Books;
+use self::deletion::Deletion;
+use self::follower::Follower;
+use self::operation::Run;
+use self::view::View;
+use crate::Config;
+use crate::backoff::Backoff;
+use crate::mailbox::Mailbox;
+use crate::surroundings::Surroundings;
+use crate::world::World;
+
+/// What all apps share while this process holds the Lease.
+pub struct Term {
+    pub world: World,
+    pub permit: Permit,
+    pub config: Config,
+    pub surroundings: watch::Receiver<Arc<Surroundings>>,
+    pub events: mpsc::Sender<Object>,
+    pub stop: CancellationToken,
+    pub began: Instant,
+}
+
+/// Why a pass ended early.
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    /// The next pass can start at once.
+    #[error("what it was working from has changed")]
+    Overtaken,
+    #[error(transparent)]
+    Api(#[from] Error),
+    /// Something that the status must say.
+    #[error(transparent)]
+    Blocked(Condition),
+}
+
+pub struct Actor {
+    term: Arc<Term>,
+    mailbox: Arc<Mailbox>,
+    app: Application,
+    /// When that version of the app arrived.
+    arrived: Instant,
+    around: Arc<Surroundings>,
+    books: Books,
+    follower: Follower,
+    /// Of the app's own revision and options.
+    current: View,
+    /// Of a sync's, while they differ.
+    pinned: Option<View>,
+    run: Option<Run>,
+    /// A sync that has ended, and that the status does not show yet.
+    ended: Option<OperationState>,
+    deletion: Option<Deletion>,
+    fights: Fights,
+    rival: Rival,
+    /// The refresh annotation of this version of the app has been acted on.
+    refreshed: Option<String>,
+    /// Another app waits for this one's render.
+    asked: bool,
+    alarm: Option<Instant>,
+    cluster_retry: Backoff,
+    source_retry: Backoff,
+}
+
+impl Actor {
+    /// Without a shelf, it is loaded.
+    pub fn new(
+        term: Arc<Term>,
+        mailbox: Arc<Mailbox>,
+        app: Application,
+        shelf: Option<Shelf>,
+        arrived: Instant,
+    ) -> Self {
+        let around = term.surroundings.borrow().clone();
+        Self {
+            books: Books::new(&term.world, app.id(), shelf),
+            follower: Follower::new(arrived),
+            current: View::default(),
+            pinned: None,
+            run: None,
+            ended: None,
+            deletion: None,
+            fights: Fights::default(),
+            rival: Rival::default(),
+            refreshed: None,
+            asked: false,
+            alarm: Some(arrived),
+            cluster_retry: Backoff::new(Duration::from_millis(500), Duration::from_secs(20)),
+            source_retry: Backoff::new(Duration::from_secs(3), Duration::from_secs(120)),
+            term,
+            mailbox,
+            app,
+            arrived,
+            around,
+        }
+    }
+
+    pub fn into_app(self) -> Application {
+        self.app
+    }
+
+    pub async fn run(&mut self) {
+        let stop = self.term.stop.clone();
+        stop.run_until_cancelled(self.work()).await;
+        // The digests spare the next process a dry run of each object.
+        if self.runner() == Runner::Us && self.books.is_open() {
+            self.books.store(&self.term).await.ok();
+        }
+    }
+
+    async fn work(&mut self) {
+        let mut overtaken = 0;
+        loop {
+            while !(self.read_mail() | self.read_clock()) {
+                let timers = [
+                    self.alarm,
+                    self.cluster_retry.due(),
+                    self.source_retry.due(),
+                    self.follower.next_poll(),
+                    self.books.due(),
+                ];
+                match timers.into_iter().flatten().min() {
+                    Some(due) => drop(tokio::time::timeout_at(due.into(), self.mailbox.rung()).await),
+                    None => self.mailbox.rung().await,
+                }
+            }
+            self.alarm = None;
+            let outcome = match Box::pin(self.pass()).await {
+                Err(Fault::Blocked(condition)) => self.report_blocked(condition).await,
+                outcome => outcome,
+            };
+            overtaken = if matches!(outcome, Err(Fault::Overtaken)) { overtaken + 1 } else { 0 };
+            match outcome {
+                Ok(()) => {}
+                Err(Fault::Overtaken) => self.wake_in(Duration::from_millis(20) * (overtaken - 1).min(100)),
+                Err(fault) => {
+                    tracing::warn!(%fault, "the pass was cut short");
+                    self.cluster_retry.set(true, Instant::now());
+                }
+            }
+        }
+    }
+
+    /// Whether there is news.
+    fn read_mail(&mut self) -> bool {
+        let mail = self.mailbox.take();
+        let mut news = mail.nudged || !mail.changed.is_empty();
+        if let Some((app, arrived)) = mail.app.filter(|(app, _)| app.is_newer_than(&self.app)) {
+            (self.app, self.arrived, news) = (app, arrived, true);
+        }
+        if let Some(as_of) = mail.render_as_of {
+            self.follower.freshen(as_of);
+            (self.asked, news) = (true, true);
+        }
+        self.around = self.term.surroundings.borrow().clone();
+        self.views().for_each(|view| view.survey.hint(mail.changed.iter().cloned()));
+        news
+    }
+
+    /// Whether anything is due.
+    fn read_clock(&mut self) -> bool {
+        let now = Instant::now();
+        let (polled, retry_cluster, retry_source) =
+            (self.follower.poll(now), self.cluster_retry.take_due(now), self.source_retry.take_due(now));
+        if retry_source {
+            self.follower.freshen(now);
+        }
+        for view in self.views() {
+            if polled {
+                view.survey.poll();
+            } else if retry_cluster {
+                view.survey.retry();
+            }
+            if polled || retry_source {
+                view.forget_failure();
+            }
+        }
+        polled
+            || retry_cluster
+            || retry_source
+            || self.books.take_due(now)
+            || self.alarm.is_some_and(|alarm| alarm <= now)
+    }
+
+    fn views(&mut self) -> impl Iterator<Item = &mut View> {
+        self.pinned.iter_mut().chain([&mut self.current])
+    }
+
+    fn runner(&self) -> Runner {
+        runner(&self.app, self.term.config.mode)
+    }
+
+    fn is_paused(&self) -> bool {
+        self.around.pauses.condition_for(self.app.name()).is_some()
+    }
+
+    fn wake_in(&mut self, pause: Duration) {
+        let at = Instant::now() + pause;
+        self.alarm = Some(self.alarm.map_or(at, |alarm| alarm.min(at)));
+    }
+
+    fn wake_at(&mut self, time: Timestamp) {
+        self.wake_in(time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+    }
+}

@@ -1,0 +1,234 @@
+//! The life of an operation: its start, its retries, its end, and taking it up again after a restart.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use wharf_argo::operation::{Operation, OperationState, Phase, SyncResult};
+use wharf_argo::source::Origin;
+use wharf_argo::status::{self, SyncRecord, failure_message};
+use wharf_argo::whole_seconds;
+use wharf_engine::guard::Hold;
+
+use super::drive::{Drive, Ending, Scene, Stop};
+use super::pass::Rendering;
+use super::{Actor, Fault};
+use crate::target::{Aim, Target, resolve};
+
+pub struct Run {
+    pub state: OperationState,
+    operation: Operation,
+    /// None until its revision is resolved.
+    pub aim: Option<Aim>,
+    /// None between attempts.
+    drive: Option<Drive>,
+    retry_at: Option<Instant>,
+    /// Whether the app has had this operation in its `operation` field.
+    on_record: bool,
+}
+
+impl Run {
+    fn new(state: OperationState, on_record: bool) -> Self {
+        Self { operation: state.parsed(), state, aim: None, drive: None, retry_at: None, on_record }
+    }
+
+    fn set_aim(&mut self, aim: Aim) {
+        let result = self.state.sync_result.get_or_insert_with(SyncResult::default);
+        (result.revision, result.source) = (aim.commit.clone(), aim.origin.written.clone());
+        self.aim = Some(aim);
+    }
+}
+
+fn running(operation: Value) -> OperationState {
+    let (message, finished_at, retry_count, sync_result) = Default::default();
+    OperationState {
+        operation,
+        phase: Phase::Running,
+        started_at: whole_seconds(Timestamp::now()),
+        message,
+        finished_at,
+        retry_count,
+        sync_result,
+    }
+}
+
+impl Actor {
+    /// Brings the run into line with the app's `operation`.
+    pub(super) fn follow_operation(&mut self, rendering: &Rendering) {
+        if self.ended.is_some() {
+            return;
+        }
+        let (requested, recorded) =
+            (self.app.operation().cloned(), self.app.operation_state().filter(|state| !state.phase.is_final()));
+        let terminating = recorded.as_ref().is_some_and(|state| state.phase == Phase::Terminating);
+        match (&mut self.run, requested) {
+            (Some(run), Some(requested)) if run.state.operation == requested => run.on_record = true,
+            (Some(run), None) if !run.on_record => {}
+            (_, Some(requested)) => {
+                let resumed = recorded.filter(|state| state.operation == requested);
+                (self.run, self.pinned) = (Some(Run::new(resumed.unwrap_or_else(|| running(requested)), true)), None);
+            }
+            (_, None) => {
+                (self.run, self.pinned) = (recorded.map(|state| Run::new(state, true)), None);
+                // With no result, it does not count as an attempt at its commit.
+                self.run.iter_mut().for_each(|run| run.state.sync_result = None);
+                return self.end(Phase::Failed, "The operation was withdrawn".to_owned());
+            }
+        }
+        let Some(run) = &self.run else { return };
+        let gives_way = run.on_record && (run.operation.initiated_by.automated || run.operation.retry.refresh);
+        let outdated = |aim: &Aim| rendering.as_ref().is_ok_and(|target| target.aim != *aim);
+        if terminating {
+            self.end(Phase::Failed, "Operation terminated".to_owned());
+        } else if gives_way && run.aim.as_ref().is_some_and(outdated) {
+            self.end(Phase::Failed, "The commit, source or options changed before the sync could finish".to_owned());
+        }
+    }
+
+    pub(super) fn start_automated(&mut self, operation: &Operation, aim: &Aim) {
+        let mut run = Run::new(running(json!(operation)), false);
+        run.set_aim(aim.clone());
+        // The comparison that led to it has just checked everything.
+        run.drive = Some(Drive::default());
+        self.run = Some(run);
+    }
+
+    /// Takes the run as far as it can go without waiting.
+    pub(super) async fn advance(&mut self, rendering: &Rendering) -> Result<(), Fault> {
+        let paused = self.is_paused();
+        let Some(run) = &mut self.run else { return Ok(()) };
+        if paused {
+            "waiting for the app to be resumed".clone_into(&mut run.state.message);
+            return Ok(());
+        }
+        if let Some(pause) = run.retry_at.and_then(|due| due.checked_duration_since(Instant::now())) {
+            self.wake_in(pause);
+            return Ok(());
+        }
+        let target = match self.target_of_run(rendering).await {
+            Ok(target) => target,
+            Err(message) => {
+                self.fail(Phase::Error, message);
+                return Ok(());
+            }
+        };
+        self.begin_attempt().await?;
+        let Some(Run { drive: Some(drive), operation, state, .. }) = &mut self.run else { return Ok(()) };
+        let request = operation.sync.clone().unwrap_or_default();
+        let (goal, view) = (target.goal(&self.app, &self.around), self.pinned.as_mut().unwrap_or(&mut self.current));
+        let keys = goal.declaration.objects.keys().chain(self.books.ledger.entries().keys());
+        let order = request.order(keys, &target.aim.options, &operation.initiated_by);
+        let mut scene = Scene { term: &self.term, goal: &goal, books: &mut self.books, survey: &mut view.survey };
+        let Stop { plan, ending } = drive.go(&mut scene, &order).await?;
+
+        let failures = if let Ending::Failed(failures) = &ending { failures.as_slice() } else { &[] };
+        let record = SyncRecord { plan: &plan, order: &order, progress: drive.progress(&plan), failures };
+        state.sync_result.get_or_insert_default().resources = record.results(&|key| self.term.world.version_of(key));
+        let summary = record.summary();
+        if self.pinned.is_some() {
+            // The watches may not yet have told the other view of what this one wrote.
+            self.current.survey.doubt(record.progress.outcomes().keys());
+        }
+        match ending {
+            Ending::Waiting(wait, patience) => {
+                state.message = wait.to_string();
+                patience.into_iter().for_each(|pause| self.wake_in(pause));
+            }
+            Ending::Failed(failures) => self.fail(Phase::Failed, failure_message(&plan, &failures)),
+            Ending::Done => {
+                // An automated app prunes by its policy. For a user's sync, the ledger remembers the request.
+                let may_be_released = |holds: &[Hold]| !holds.is_empty() && !holds.iter().any(Hold::is_for_keeps);
+                if order.prune && !order.dry_run && !operation.initiated_by.automated {
+                    let held =
+                        plan.items.iter().filter(|item| order.selects(&item.key) && may_be_released(item.holds()));
+                    held.for_each(|item| self.books.ledger.request_prune(&item.key));
+                }
+                let unheeded = target.aim.options.notes.iter().map(|note| format!(". {note}"));
+                self.end(Phase::Succeeded, summary + &unheeded.collect::<String>());
+            }
+        }
+        Ok(())
+    }
+
+    /// What the run is to sync to, rendered.
+    async fn target_of_run(&mut self, rendering: &Rendering) -> Result<Arc<Target>, String> {
+        let Some(run) = &mut self.run else { return Err(String::new()) };
+        let request = Operation::deserialize(&run.state.operation)
+            .map_err(|error| format!("the operation cannot be read: {error}"))?
+            .request()?
+            .clone();
+        let aim = match run.aim.clone() {
+            Some(aim) => aim,
+            None => {
+                let origin = request
+                    .source
+                    .clone()
+                    .map_or_else(|| Origin::of(&self.app), |source| Origin::from_source(&self.app, &source.into()));
+                let origin = origin.map_err(|refusal| refusal.message)?;
+                let begun_at = run.state.sync_result.as_ref().map(|result| result.revision.as_str());
+                let revision =
+                    [begun_at.unwrap_or_default(), &request.revision].into_iter().find(|revision| !revision.is_empty());
+                let as_of = if run.state.retry_count == 0 { self.arrived } else { Instant::now() };
+                let commit = resolve(&self.term.world, &origin.url, revision.unwrap_or(&origin.revision), as_of).await;
+                Aim { commit: commit.map_err(|failure| failure.message)?, origin, options: request.options(&self.app) }
+            }
+        };
+        run.set_aim(aim.clone());
+        let target = match rendering {
+            Ok(target) if target.aim == aim && self.pinned.is_none() => target.clone(),
+            _ => self
+                .aim_view(&aim, |actor| actor.pinned.get_or_insert_default())
+                .await
+                .map_err(|failure| failure.message)?,
+        };
+        self.publish(None);
+        target.declared.hook_refusal().filter(|_| request.runs_hooks()).map_or(Ok(target), Err)
+    }
+
+    async fn begin_attempt(&mut self) -> Result<(), Fault> {
+        let Some(run) = self.run.as_mut().filter(|run| run.drive.is_none()) else { return Ok(()) };
+        (run.state.finished_at, run.retry_at) = (None, None);
+        if self.app.operation_state().as_ref() != Some(&run.state) {
+            let patch = status::patch_to_announce(&self.app, &run.state);
+            self.send(&patch).await?;
+        }
+        self.pinned.as_mut().unwrap_or(&mut self.current).survey.begin_sync();
+        self.run.iter_mut().for_each(|run| run.drive = Some(Drive::default()));
+        Ok(())
+    }
+
+    fn fail(&mut self, phase: Phase, message: String) {
+        let Some(run) = &mut self.run else { return };
+        let Some(pause) = run.operation.pause_after(run.state.retry_count) else {
+            let retries =
+                Some(run.state.retry_count).filter(|count| *count > 0).map(|count| format!(" (retried {count} times)"));
+            return self.end(phase, message + &retries.unwrap_or_default());
+        };
+        tracing::warn!(reason = message, "the sync failed, and will be tried again");
+        let now = whole_seconds(Timestamp::now());
+        run.state.retry_count += 1;
+        run.state.message = format!(
+            "{message}. Retrying attempt #{} at {}.",
+            run.state.retry_count,
+            now.checked_add(pause).unwrap_or(now)
+        );
+        (run.state.finished_at, run.retry_at, run.drive) = (Some(now), Some(Instant::now() + pause), None);
+        self.views().for_each(super::view::View::forget_failure);
+        self.wake_in(pause);
+    }
+
+    pub(super) fn end(&mut self, phase: Phase, message: String) {
+        let Some(Run { state, .. }) = self.run.take() else { return };
+        let revision = state.sync_result.as_ref().map(|result| result.revision.as_str());
+        tracing::info!(?phase, revision, outcome = message, "the sync has ended");
+        if self.pinned.take().is_some() {
+            self.publish(None);
+        }
+        self.ended =
+            Some(OperationState { phase, message, finished_at: Some(whole_seconds(Timestamp::now())), ..state });
+        // What the sync left undone is decided on once its end is on record.
+        self.wake_in(Duration::ZERO);
+    }
+}

@@ -1,0 +1,223 @@
+//! One pass over an app: render, compare, sync if that is wanted, and report.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use wharf_argo::automation::{Situation, decide};
+use wharf_argo::control::Runner;
+use wharf_argo::marks::slots_in_force;
+use wharf_argo::source::Origin;
+use wharf_argo::status::{self, Compared};
+use wharf_argo::{Condition, ConditionKind};
+use wharf_engine::desired::Desired;
+use wharf_engine::guard::Purpose;
+use wharf_engine::plan::Plan;
+use wharf_source::Tool;
+
+use super::view::View;
+use super::{Actor, Fault};
+use crate::board::Render;
+use crate::survey::Survey;
+use crate::target::{Aim, Inputs, Target};
+
+/// The app's own revision, rendered.
+pub type Rendering = Result<Arc<Target>, Condition>;
+
+impl Actor {
+    pub(super) async fn pass(&mut self) -> Result<(), Fault> {
+        let runner = self.runner();
+        self.term.world.board.update(self.app.object.uid(), |post| post.describe(&self.app, runner == Runner::Us));
+        if runner != Runner::Us {
+            return self.stand_by(runner).await;
+        }
+        if self.has_rival().await? {
+            return Ok(());
+        }
+        self.heed_requests();
+        // An app that is refused gets no ledger, and keeps the status that a later takeover will need.
+        let renderable = if self.app.object.is_terminating() { Ok(()) } else { Origin::of(&self.app).map(drop) };
+        if let Err(refusal) = self.around.admit(&self.app).and(renderable) {
+            return self.report_blocked(refusal).await;
+        }
+        self.books.open(&self.term, &self.app, &self.around.settings).await?;
+        self.books.ledger.remember_marks(slots_in_force(&self.around.settings));
+        if self.app.object.is_terminating() {
+            return self.finalize().await;
+        }
+        let rendering = self.render().await;
+        self.source_retry.set(rendering.is_err(), Instant::now());
+        let mut conditions = self.operate(&rendering).await?;
+        let plan = self.compare().await;
+        self.books.settle(&self.term).await?;
+        self.cluster_retry.set(
+            self.run.is_some() || plan.as_ref().is_some_and(|(_, plan)| Survey::is_troubled(plan)),
+            Instant::now(),
+        );
+
+        conditions.extend(rendering.as_ref().err().cloned());
+        if let Some((target, plan)) = plan.as_ref().filter(|_| rendering.is_ok()) {
+            conditions.extend(target.declared.conditions.iter().cloned());
+            conditions.extend(status::about_plan(self.app.name(), plan, &self.books.ledger, Purpose::Prune));
+            conditions.extend(status::about_fights(plan, &self.fights, Timestamp::now()));
+        }
+        let term = self.term.clone();
+        let version_of = move |key: &_| term.world.version_of(key);
+        let rendered = rendering.as_ref().ok().map(|target| (target.aim.commit.as_str(), target.tool));
+        let compared = plan.as_ref().map(|(target, plan)| Compared {
+            plan,
+            declared: &target.declared,
+            rendered,
+            version_of: &version_of,
+        });
+        self.report(compared, conditions).await
+    }
+
+    /// An app that is not ours is never written to. It is rendered when one of ours needs to know what it declares.
+    async fn stand_by(&mut self, runner: Runner) -> Result<(), Fault> {
+        self.follower.stop_polling();
+        self.books.close();
+        (self.run, self.ended, self.pinned, self.deletion) = (None, None, None, None);
+        (self.rival, self.current.survey) = Default::default();
+        if runner == Runner::HandedBack {
+            self.books.release(&self.term).await?;
+        }
+        if self.asked {
+            self.current.forget_failure();
+            self.render().await.ok();
+        }
+        Ok(())
+    }
+
+    async fn has_rival(&mut self) -> Result<bool, Fault> {
+        let now = Timestamp::now();
+        self.rival.see(&self.app, now);
+        let Some((manager, until)) = self.rival.active(now) else { return Ok(false) };
+        let condition = ConditionKind::RivalControllerError.saying(format!(
+            "another controller, {manager}, keeps reconciling this app, so it is left alone until that stops. Stop \
+             Argo CD's application controller, or run `wharf serve --alongside` and `wharf takeover {}`",
+            self.app.name()
+        ));
+        self.wake_at(until);
+        if self.asked {
+            self.render().await.ok();
+        }
+        if let Some(patch) = status::patch_to_add(&self.app, &condition, now) {
+            tracing::warn!(%condition, "a rival is running");
+            self.send(&patch).await?;
+        }
+        Ok(true)
+    }
+
+    fn heed_requests(&mut self) {
+        let version = self.app.object.resource_version();
+        let Some(kind) = self.app.refresh().filter(|_| self.refreshed.as_deref() != Some(version)) else { return };
+        self.refreshed = Some(version.to_owned());
+        if kind == "hard" {
+            self.current.start_over();
+        }
+        self.follower.freshen(self.arrived);
+        self.current.forget_failure();
+        self.views().for_each(|view| view.survey.poll());
+    }
+
+    /// Renders the app's own revision, and tells the other apps what it declares.
+    pub(super) async fn render(&mut self) -> Rendering {
+        if self.app.operation().is_some() && self.run.is_none() {
+            self.follower.freshen(self.arrived);
+            self.current.forget_failure();
+        }
+        let aim = self.aim().await;
+        // A sync that is under way stays at its commit.
+        let running =
+            self.run.as_ref().and_then(|run| run.aim.as_ref()).filter(|running| aim.as_ref().ok() != Some(running));
+        if self.pinned.is_none()
+            && running.is_some()
+            && running == self.current.target.as_ref().map(|target| &target.aim)
+        {
+            self.pinned = Some(std::mem::take(&mut self.current));
+        }
+        let rendering = match &aim {
+            Ok(aim) => self.aim_view(aim, |actor| &mut actor.current).await,
+            Err(condition) => Err(condition.clone()),
+        };
+        let render = Render {
+            as_of: self.follower.as_of(),
+            commit: aim.ok().map(|aim| aim.commit),
+            succeeded: rendering.is_ok(),
+        };
+        self.publish(Some(render));
+        self.asked = false;
+        rendering
+    }
+
+    async fn aim(&mut self) -> Result<Aim, Condition> {
+        self.around.admit(&self.app)?;
+        let (origin, world) = (Origin::of(&self.app)?, &self.term.world);
+        if self.runner() == Runner::Us {
+            let interval = self.term.config.poll_interval.unwrap_or(self.around.settings.poll_interval);
+            self.follower.schedule(&origin.url, interval, self.term.began);
+        }
+        let commit = self.follower.commit(world, &origin, self.arrived).await?;
+        if self.current.target.as_ref().is_some_and(|target| target.tool == Tool::Helm) {
+            // A chart is rendered again when the cluster's capabilities change. If this fails, it stays as it is.
+            world.discovery.refresh(self.follower.as_of()).await.ok();
+        }
+        Ok(Aim { origin, commit, options: self.app.options() })
+    }
+
+    pub(super) async fn aim_view(&mut self, aim: &Aim, view: fn(&mut Self) -> &mut View) -> Rendering {
+        let (term, app, around) = (self.term.clone(), self.app.clone(), self.around.clone());
+        let (earlier_marks, as_of) = (&self.books.ledger.marks().clone(), self.follower.as_of());
+        view(self)
+            .aim_at(&Inputs { world: &term.world, app: &app, settings: &around.settings, earlier_marks, as_of }, aim)
+            .await
+    }
+
+    /// Puts on the board what both views declare, before either of them looks at the cluster.
+    pub(super) fn publish(&mut self, render: Option<Render>) {
+        let targets: Vec<Arc<Target>> = self.views().filter_map(|view| view.target.clone()).collect();
+        let objects = targets.iter().flat_map(|target| target.declared.declaration.objects.values());
+        let (declared, watched): (Vec<_>, Vec<_>) = objects.partition(|desired| desired.is_tracked());
+        let keys =
+            |objects: Vec<&Arc<Desired>>| objects.iter().map(|desired| desired.key.clone()).collect::<BTreeSet<_>>();
+        self.term.world.board.update(self.app.object.uid(), |post| {
+            post.declared = (!targets.is_empty()).then(|| keys(declared)).or(post.declared.take());
+            post.watched = keys(watched);
+            post.rendered = render.or(post.rendered.take());
+        });
+    }
+
+    /// The plan for the app's own revision or, if that cannot be rendered, for the last that could.
+    async fn compare(&mut self) -> Option<(Arc<Target>, Plan)> {
+        let target = self.current.target.clone()?;
+        let goal = target.goal(&self.app, &self.around);
+        // While a sync works towards another commit, that commit says what is declared.
+        let mut aside = self.pinned.as_ref().map(|_| self.books.ledger.clone());
+        let plan =
+            self.current.survey.plan(&self.term.world, &goal, aside.as_mut().unwrap_or(&mut self.books.ledger)).await;
+        Some((target.clone(), plan))
+    }
+
+    /// Carries on the sync that was asked for, or starts one if the app's policy calls for it.
+    async fn operate(&mut self, rendering: &Rendering) -> Result<Vec<Condition>, Fault> {
+        self.follow_operation(rendering);
+        let mut obstacle = None;
+        if self.run.is_none()
+            && self.ended.is_none()
+            && !self.is_paused()
+            && rendering.is_ok()
+            && let Some((target, plan)) = self.compare().await
+        {
+            let (commit, source, declared) = (&target.aim.commit, &target.aim.origin.written, &target.declared);
+            let situation = Situation { app: &self.app, commit, source, declared, plan: &plan, now: Timestamp::now() };
+            let decision = decide(&situation, &mut self.fights);
+            decision.again_at.into_iter().for_each(|time| self.wake_at(time));
+            decision.start.into_iter().for_each(|operation| self.start_automated(&operation, &target.aim));
+            obstacle = decision.obstacle;
+        }
+        self.advance(rendering).await?;
+        Ok(obstacle.into_iter().filter(|_| self.run.is_none() && self.ended.is_none()).collect())
+    }
+}

@@ -1,0 +1,71 @@
+//! Writes an app's status, when it has changed, and the Events that go with it.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use wharf_argo::control::Runner;
+use wharf_argo::operation::Phase;
+use wharf_argo::status::{self, Compared, Update};
+use wharf_argo::{Application, Condition, ConditionKind};
+
+use super::{Actor, Fault};
+use crate::board::Render;
+use crate::world::applications;
+
+impl Actor {
+    pub(super) async fn report(
+        &mut self,
+        compared: Option<Compared<'_>>,
+        mut conditions: Vec<Condition>,
+    ) -> Result<(), Fault> {
+        conditions.extend(self.around.conditions_for(&self.app));
+        let operation = self.ended.as_ref().or(self.run.as_ref().map(|run| &run.state));
+        let update = Update { compared, conditions, operation, refreshed: self.refreshed.is_some() };
+        if let Some(patch) = status::patch(&self.app, &update, Timestamp::now()) {
+            self.send(&patch).await?;
+        }
+        (self.ended, self.refreshed) = (None, None);
+        Ok(())
+    }
+
+    /// For an app that cannot be compared at all. A sync that is asked of it ends at once, with the reason.
+    pub(super) async fn report_blocked(&mut self, reason: Condition) -> Result<(), Fault> {
+        self.follow_operation(&Err(reason.clone()));
+        self.end(Phase::Error, reason.message.clone());
+        self.publish(Some(Render { as_of: self.follower.as_of(), commit: None, succeeded: false }));
+        self.cluster_retry.set(reason.kind == ConditionKind::LedgerError, Instant::now());
+        self.report(None, vec![reason]).await
+    }
+
+    pub async fn report_panic(&mut self) {
+        let condition = ConditionKind::UnknownError
+            .saying("the controller failed on this app, and will try again. Its log has the details");
+        if self.runner() == Runner::Us {
+            self.report(None, vec![condition]).await.ok();
+        }
+    }
+
+    /// Patches the app. The patch must name the version that it is for.
+    pub(super) async fn send(&mut self, patch: &Value) -> Result<(), Fault> {
+        let (api, object) = (self.term.world.api.for_reports(), &self.app.object);
+        match api.patch(&self.term.permit, &applications(), object.namespace(), object.name(), patch).await {
+            Ok(patched) => {
+                let before = std::mem::replace(&mut self.app, Application::new(patched));
+                for event in status::events(&before, &self.app, Timestamp::now()) {
+                    self.term.events.try_send(event).ok();
+                }
+                Ok(())
+            }
+            Err(error) if error.code() == Some(409) => {
+                let live = api.get(&applications(), object.namespace(), object.name()).await?;
+                if let Some(live) = live.filter(|live| live.uid() == object.uid()) {
+                    (self.app, self.arrived) = (Application::new(live), Instant::now());
+                }
+                Err(Fault::Overtaken)
+            }
+            Err(error) if error.code() == Some(404) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! An app as seen at one commit, with one set of options.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use wharf_argo::{Condition, Settings};
+use wharf_source::Cache;
+
+use crate::survey::Survey;
+use crate::target::{Aim, Files, Inputs, Target};
+
+#[derive(Default)]
+pub struct View {
+    /// The last that could be built.
+    pub target: Option<Arc<Target>>,
+    pub survey: Survey,
+    failure: Option<Failure>,
+    bypass_cache: bool,
+}
+
+/// Building again would give the same, until something that is not watched changes.
+struct Failure {
+    aim: Aim,
+    spec: Value,
+    settings: Arc<Settings>,
+    condition: Condition,
+}
+
+impl View {
+    pub async fn aim_at(&mut self, inputs: &Inputs<'_>, aim: &Aim) -> Result<Arc<Target>, Condition> {
+        let spec = inputs.app.object.at(&["spec"]);
+        if let Some(failure) = self
+            .failure
+            .as_ref()
+            .filter(|known| known.aim == *aim && known.spec == *spec && known.settings == *inputs.settings)
+        {
+            return Err(failure.condition.clone());
+        }
+        if let Some(target) = self.target.as_ref().filter(|target| !self.bypass_cache && target.is_current(inputs, aim))
+        {
+            return Ok(target.clone());
+        }
+        let cache = if self.bypass_cache { Cache::Bypass } else { Cache::Use };
+        let built = Target::build(inputs, aim, Files::Git(cache)).await.map(Arc::new);
+        let failure = |condition: &Condition| Failure {
+            aim: aim.clone(),
+            spec: spec.clone(),
+            settings: inputs.settings.clone(),
+            condition: condition.clone(),
+        };
+        self.failure = built.as_ref().err().map(failure);
+        if let Ok(target) = &built {
+            (self.target, self.bypass_cache) = (Some(target.clone()), false);
+        }
+        built
+    }
+
+    pub fn forget_failure(&mut self) {
+        self.failure = None;
+    }
+
+    /// For a hard refresh.
+    pub fn start_over(&mut self) {
+        self.bypass_cache = true;
+        self.survey.start_over();
+    }
+}

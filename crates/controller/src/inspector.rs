@@ -1,0 +1,186 @@
+//! The controller's own comparison, made once and with no write, for the commands that need only a kubeconfig.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use wharf_argo::control::{Mode, Runner, runner};
+use wharf_argo::declare::Declared;
+use wharf_argo::marks::slots_in_force;
+use wharf_argo::source::Origin;
+use wharf_argo::{Application, Condition, ConditionKind};
+use wharf_cluster::{Catalog, Error, Lease, Query, Shelf, throwaway_digester};
+use wharf_engine::desired::Slot;
+use wharf_engine::guard::Hold;
+use wharf_engine::ledger::{Damage, Ledger};
+use wharf_engine::plan::{Item, Plan};
+use wharf_engine::sync::{Order, Progress, Step, next};
+use wharf_manifest::ObjectKey;
+use wharf_source::{Cache, same_repository};
+
+use crate::board::Render;
+use crate::surroundings::Surroundings;
+use crate::survey::{Survey, concurrently};
+use crate::takeover::evidence;
+use crate::target::{Aim, Files, Inputs, Target, resolve};
+use crate::world::{Tools, World, applications};
+
+/// What to compare the cluster with.
+#[derive(Clone, Copy, Debug)]
+pub enum Proposal<'a> {
+    /// The app's own revision.
+    Current,
+    Revision(&'a str),
+    /// A working copy, by the root of its repository.
+    Folder(&'a Path),
+}
+
+/// What a sync with pruning would do.
+pub struct Preview {
+    /// None for a working copy.
+    pub commit: Option<String>,
+    pub declared: Declared,
+    pub plan: Plan,
+    /// The app's ledger or, if it has none, the one that it would start with.
+    pub ledger: Ledger,
+    /// The refusals that would fail the sync before its first write.
+    pub failures: Vec<(ObjectKey, String)>,
+}
+
+/// The apps of one namespace, as they were when it was opened.
+pub struct Inspector {
+    world: World,
+    around: Surroundings,
+    apps: Vec<Application>,
+    shelves: BTreeMap<String, Shelf>,
+    opened: Instant,
+}
+
+impl Inspector {
+    pub async fn open(tools: &Tools, namespace: &str) -> Result<Self, Error> {
+        let (api, opened) = (&tools.api, Instant::now());
+        let holder = Lease::holder_in(api, namespace).await.unwrap_or_default();
+        let query = Query::whole(namespace);
+        let (world, around, apps) = futures::try_join!(
+            World::open(tools, namespace, throwaway_digester(), holder.as_deref()),
+            Surroundings::load(api, namespace),
+            async { api.list(&applications(), &query).await },
+        )?;
+        // Before anything of ours is installed, there is no such kind as a ledger.
+        let shelves = match world.ledgers.load_all().await {
+            Err(Error::Unserved(_)) => BTreeMap::new(),
+            shelves => shelves?,
+        };
+        let apps: Vec<Application> = apps.into_iter().map(Application::new).collect();
+        for app in &apps {
+            world.board.update(app.object.uid(), |post| {
+                post.ledger = shelves.get(app.object.uid()).and_then(|shelf| shelf.ledger().ok()?.cloned());
+                post.describe(app, runner(app, Mode::Alone) == Runner::Us);
+            });
+        }
+        Ok(Self { world, around, apps, shelves, opened })
+    }
+
+    /// By name.
+    pub fn apps(&self) -> &[Application] {
+        &self.apps
+    }
+
+    pub fn surroundings(&self) -> &Surroundings {
+        &self.around
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.world.discovery.catalog()
+    }
+
+    pub fn ledgers(&self) -> &wharf_cluster::Ledgers {
+        &self.world.ledgers
+    }
+
+    /// The stored ledger, if the app has one.
+    pub fn ledger(&self, app: &Application) -> Result<Option<&Ledger>, &Damage> {
+        self.shelves.get(app.object.uid()).map_or(Ok(None), |shelf| Ok(shelf.ledger()?.map(AsRef::as_ref)))
+    }
+
+    pub async fn preview(&self, app: &Application, proposal: Proposal<'_>) -> Result<Preview, Condition> {
+        let mut ledger = self.open_ledger(app).await?;
+        let target = self.render(app, proposal, ledger.marks()).await?;
+        let (goal, mut survey) = (target.goal(app, &self.around), Survey::default());
+        let mut plan = survey.plan(&self.world, &goal, &mut ledger).await;
+        let is_unheard = |item: &Item| item.holds().iter().any(|hold| matches!(hold, Hold::AwaitingApps(_)));
+        if plan.items.iter().any(is_unheard) {
+            self.hear_siblings(app, &target.aim, proposal).await;
+            plan = survey.plan(&self.world, &goal, &mut ledger).await;
+        }
+        let fail_on_shared = target.aim.options.fail_on_shared == Some(true);
+        let (order, progress) =
+            (Order { prune: true, dry_run: true, fail_on_shared, ..Order::default() }, Progress::new(&plan));
+        let failures = loop {
+            match next(&plan, &order, &progress) {
+                Step::Check(keys, _) => survey.check(&keys),
+                Step::Fail(failures) => break failures,
+                _ => break Vec::new(),
+            }
+            plan = survey.plan(&self.world, &goal, &mut ledger).await;
+        };
+        let commit = Some(target.aim.commit).filter(|commit| !commit.is_empty());
+        Ok(Preview { commit, declared: target.declared, plan, ledger, failures })
+    }
+
+    async fn open_ledger(&self, app: &Application) -> Result<Ledger, Condition> {
+        self.around.admit(app)?;
+        let failed = |error: &dyn std::fmt::Display| {
+            ConditionKind::LedgerError.saying(format!("the app's ledger cannot be had: {error}"))
+        };
+        let mut ledger = match self.ledger(app).map_err(|damage| failed(damage))? {
+            Some(stored) => stored.clone(),
+            None => evidence(&self.world, app, &self.around.settings).await.map_err(|error| failed(&error))?,
+        };
+        ledger.remember_marks(slots_in_force(&self.around.settings));
+        Ok(ledger)
+    }
+
+    async fn render(
+        &self,
+        app: &Application,
+        proposal: Proposal<'_>,
+        earlier_marks: &BTreeSet<Slot>,
+    ) -> Result<Target, Condition> {
+        self.around.admit(app)?;
+        let (origin, world, as_of) = (Origin::of(app)?, &self.world, self.opened);
+        let (commit, files) = match proposal {
+            Proposal::Current => (resolve(world, &origin.url, &origin.revision, as_of).await?, Files::Git(Cache::Use)),
+            Proposal::Revision(revision) => {
+                (resolve(world, &origin.url, revision, as_of).await?, Files::Git(Cache::Use))
+            }
+            Proposal::Folder(root) => (String::new(), Files::Folder(root)),
+        };
+        let inputs = Inputs { world, app, settings: &self.around.settings, earlier_marks, as_of };
+        Target::build(&inputs, &Aim { origin, commit, options: app.options() }, files).await
+    }
+
+    /// Renders the other apps of the repository. Those on the same branch would get the proposal too.
+    async fn hear_siblings(&self, app: &Application, aim: &Aim, proposal: Proposal<'_>) {
+        let hear = async |other: &Application, revision: &str| {
+            let proposal = if revision == aim.origin.revision { proposal } else { Proposal::Current };
+            let target = self.render(other, proposal, &BTreeSet::new()).await.ok();
+            self.world.board.update(other.object.uid(), |post| {
+                post.declared = target
+                    .as_ref()
+                    .map(|target| target.declared.declaration.tracked().map(|desired| desired.key.clone()).collect());
+                post.rendered = Some(Render {
+                    as_of: Instant::now(),
+                    succeeded: target.is_some(),
+                    commit: target.map(|target| target.aim.commit),
+                });
+            });
+        };
+        let siblings = self.apps.iter().filter(|other| other.name() != app.name()).filter_map(|other| {
+            let source = other.sources().iter().find(|source| same_repository(&source.repo_url, &aim.origin.url))?;
+            Some(hear(other, &source.target_revision))
+        });
+        concurrently(siblings.collect()).await;
+    }
+}

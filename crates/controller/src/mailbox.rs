@@ -1,0 +1,47 @@
+//! How an app's task is told that something changed. Messages merge, so a busy task never falls behind.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use tokio::sync::Notify;
+use wharf_argo::Application;
+use wharf_cluster::lock;
+use wharf_manifest::ObjectKey;
+
+#[derive(Default)]
+pub struct Mail {
+    /// The newest version of the app, and when it arrived.
+    pub app: Option<(Application, Instant)>,
+    /// Objects whose record in the index has changed.
+    pub changed: BTreeSet<ObjectKey>,
+    /// Another app needs to know what this one declares as of this time.
+    pub render_as_of: Option<Instant>,
+    /// Settings or other apps have changed.
+    pub nudged: bool,
+}
+
+#[derive(Default)]
+pub struct Mailbox {
+    mail: Mutex<Mail>,
+    bell: Notify,
+}
+
+impl Mailbox {
+    pub fn send(&self, write: impl FnOnce(&mut Mail)) {
+        write(&mut lock(&self.mail));
+        self.bell.notify_one();
+    }
+
+    pub fn nudge(&self) {
+        self.send(|mail| mail.nudged = true);
+    }
+
+    pub fn take(&self) -> Mail {
+        std::mem::take(&mut lock(&self.mail))
+    }
+
+    pub async fn rung(&self) {
+        self.bell.notified().await;
+    }
+}

@@ -1,0 +1,264 @@
+//! One term of holding the Lease: loads what is stored, and keeps one task running for each app.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::join_all;
+use tokio::sync::{mpsc, watch as signal};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+use wharf_argo::Application;
+use wharf_argo::control::{Runner, runner};
+use wharf_cluster::{Api, Error, Event, Index, Permit, Query, Resource, Shelf, load_digester, watch};
+use wharf_engine::ledger::AppId;
+use wharf_manifest::Object;
+
+use crate::Config;
+use crate::app::{Actor, Term};
+use crate::mailbox::Mailbox;
+use crate::surroundings::Surroundings;
+use crate::world::{Tools, World, applications, config_maps, projects};
+
+const RETRY: Duration = Duration::from_secs(2);
+const STOP_DEADLINE: Duration = Duration::from_secs(2);
+/// Events beyond this many are dropped, rather than let them cost memory or delay anything.
+const EVENT_BACKLOG: usize = 4096;
+
+/// Returns after `stop`. Dropping the future ends every task that it started.
+pub async fn run(tools: &Tools, config: &Config, permit: Permit, stop: &CancellationToken) {
+    let Some((world, shelves)) = stop.run_until_cancelled(open(tools, config, &permit)).await else { return };
+    let mut chores = JoinSet::new();
+    let Some(surroundings) =
+        stop.run_until_cancelled(follow_surroundings(&world, &config.namespace, &mut chores)).await
+    else {
+        return;
+    };
+    let (events, backlog) = mpsc::channel(EVENT_BACKLOG);
+    chores.spawn(post_events(tools.api.for_reports(), permit.clone(), backlog));
+    let (sender, mut news) = mpsc::unbounded_channel();
+    chores.spawn(watch(tools.api.clone(), applications(), Query::whole(&config.namespace), move |event| {
+        drop(sender.send(event))
+    }));
+
+    let term = Arc::new(Term {
+        world,
+        permit,
+        config: config.clone(),
+        surroundings,
+        events,
+        stop: stop.clone(),
+        began: Instant::now(),
+    });
+    let mut supervisor = Supervisor { term, shelves, tasks: HashMap::new(), listing: None, chores };
+    while let Some(Some(event)) = stop.run_until_cancelled(news.recv()).await {
+        supervisor.on(event);
+    }
+    timeout(STOP_DEADLINE, join_all(supervisor.tasks.into_values().map(|task| task.handle))).await.ok();
+}
+
+/// All ledgers are loaded before any app acts.
+async fn open(tools: &Tools, config: &Config, permit: &Permit) -> (World, BTreeMap<String, Shelf>) {
+    let attempt = async || -> Result<_, Error> {
+        let digester = load_digester(&tools.api, permit, &config.namespace).await?;
+        let mut world = World::open(tools, &config.namespace, digester.clone(), Some(&config.identity)).await?;
+        let board = world.board.clone();
+        world.index = Some(Index::new(tools.api.clone(), digester, move |changed| board.deliver(&changed)));
+        let shelves = world.ledgers.load_all().await?;
+        for (uid, shelf) in &shelves {
+            world.board.update(uid, |post| {
+                (post.app, post.ledger) =
+                    (shelf.app.clone().unwrap_or_default(), shelf.ledger().ok().flatten().cloned())
+            });
+        }
+        Ok((world, shelves))
+    };
+    loop {
+        match attempt().await {
+            Ok(opened) => return opened,
+            Err(error) => complain("cannot start", &error),
+        }
+        sleep(RETRY).await;
+    }
+}
+
+fn complain(what: &str, error: &Error) {
+    let cure = matches!(error, Error::Unserved(_)).then_some("install the definitions that `wharf crds` prints");
+    tracing::error!(%error, cure, "{what}");
+}
+
+/// Returns once the settings and the projects have been read, and keeps them current from then on.
+async fn follow_surroundings(
+    world: &World,
+    namespace: &str,
+    chores: &mut JoinSet<()>,
+) -> signal::Receiver<Arc<Surroundings>> {
+    let mut mirror = |resource: Resource, wanted: fn(&str) -> bool| {
+        let (sender, receiver) = signal::channel(None);
+        chores.spawn(mirror(world.api.clone(), resource, namespace.to_owned(), wanted, sender));
+        receiver
+    };
+    let (mut maps, mut projects) =
+        (mirror(config_maps(), |name| Surroundings::CONFIG_MAPS.contains(&name)), mirror(projects(), |_| true));
+    maps.wait_for(Option::is_some).await.ok();
+    projects.wait_for(Option::is_some).await.ok();
+    let read = |maps: &mut Mirror, projects: &mut Mirror| {
+        let [maps, projects] = [maps, projects].map(|mirror| mirror.borrow_and_update().clone().unwrap_or_default());
+        Arc::new(Surroundings::of(&maps, projects))
+    };
+    let (sender, receiver) = signal::channel(read(&mut maps, &mut projects));
+    let board = world.board.clone();
+    chores.spawn(async move {
+        while tokio::select! { changed = maps.changed() => changed, changed = projects.changed() => changed }.is_ok() {
+            let fresh = read(&mut maps, &mut projects);
+            if sender.send_replace(fresh.clone()) != fresh {
+                board.nudge_all();
+            }
+        }
+    });
+    receiver
+}
+
+/// The objects of one kind, by name. None until they have been listed.
+type Objects = Option<BTreeMap<String, Object>>;
+type Mirror = signal::Receiver<Objects>;
+
+async fn mirror(
+    api: Api,
+    resource: Resource,
+    namespace: String,
+    wanted: fn(&str) -> bool,
+    copy: signal::Sender<Objects>,
+) {
+    let (mut listing, plural): (Objects, String) = (None, resource.plural.clone());
+    let on = |event| match (event, &mut listing) {
+        (Event::Seen(object) | Event::Gone(object), _) if !wanted(object.name()) => {}
+        (Event::Listing, _) => listing = Some(BTreeMap::new()),
+        (Event::Listed, _) => drop(copy.send_replace(listing.take())),
+        (Event::Seen(object), Some(listing)) => drop(listing.insert(object.name().to_owned(), object)),
+        (Event::Seen(object), None) => {
+            copy.send_modify(|copy| drop(copy.get_or_insert_default().insert(object.name().to_owned(), object)))
+        }
+        (Event::Gone(object), _) => copy.send_modify(|copy| drop(copy.get_or_insert_default().remove(object.name()))),
+        (Event::Failed(error), _) => complain(&format!("cannot watch {plural}"), &error),
+    };
+    watch(api, resource, Query::whole(&namespace), on).await;
+}
+
+async fn post_events(api: Api, permit: Permit, mut backlog: mpsc::Receiver<Object>) {
+    while let Some(event) = backlog.recv().await {
+        if let Err(error) = api.put(&permit, &Resource::core("Event", "events"), event).await {
+            tracing::warn!(%error, "cannot record an Event");
+        }
+    }
+}
+
+struct Task {
+    app: AppId,
+    mailbox: Arc<Mailbox>,
+    handle: AbortOnDropHandle<()>,
+}
+
+struct Supervisor {
+    term: Arc<Term>,
+    /// Those that no task has been given yet.
+    shelves: BTreeMap<String, Shelf>,
+    /// By the UID of the app.
+    tasks: HashMap<String, Task>,
+    listing: Option<Vec<Application>>,
+    chores: JoinSet<()>,
+}
+
+impl Supervisor {
+    fn on(&mut self, event: Event) {
+        while self.chores.try_join_next().is_some() {}
+        match (event, &mut self.listing) {
+            (Event::Listing, _) => self.listing = Some(Vec::new()),
+            (Event::Seen(object), Some(apps)) => apps.push(Application::new(object)),
+            (Event::Seen(object), None) => self.take_in(vec![Application::new(object)], Instant::now()),
+            (Event::Gone(object), _) => self.retire(object.uid()),
+            (Event::Listed, _) => self.listed(),
+            (Event::Failed(error), _) => complain("cannot watch Applications", &error),
+        }
+    }
+
+    fn listed(&mut self) {
+        let Some(apps) = self.listing.take() else { return };
+        let present: HashSet<String> = apps.iter().map(|app| app.object.uid().to_owned()).collect();
+        tracing::info!(apps = apps.len(), "listed the Applications");
+        self.take_in(apps, Instant::now());
+        let known = self.tasks.keys().chain(self.shelves.keys());
+        for uid in known.filter(|uid| !present.contains(*uid)).cloned().collect::<Vec<_>>() {
+            self.retire(&uid);
+        }
+    }
+
+    /// Every new app is on the board before any of them starts.
+    fn take_in(&mut self, apps: Vec<Application>, arrived: Instant) {
+        let mut new = Vec::new();
+        for app in apps {
+            if let Some(task) = self.tasks.get(app.object.uid()) {
+                task.mailbox.send(|mail| mail.app = Some((app, arrived)));
+                continue;
+            }
+            let mailbox = Arc::<Mailbox>::default();
+            self.term.world.board.update(app.object.uid(), |post| {
+                post.mailbox = mailbox.clone();
+                post.describe(&app, runner(&app, self.term.config.mode) == Runner::Us);
+            });
+            new.push((app, mailbox));
+        }
+        for (app, mailbox) in new {
+            let (id, span) = (app.id(), tracing::info_span!("app", name = app.name()));
+            let shelf = self.shelves.remove(&id.uid).unwrap_or_default();
+            let task = keep_running(self.term.clone(), mailbox.clone(), app, shelf, arrived);
+            let handle = AbortOnDropHandle::new(tokio::spawn(task.instrument(span)));
+            self.tasks.insert(id.uid.clone(), Task { app: id, mailbox, handle });
+        }
+    }
+
+    fn retire(&mut self, uid: &str) {
+        let task = self.tasks.remove(uid);
+        let stored = self.shelves.remove(uid).and_then(|shelf| shelf.app);
+        let Some(app) = task.as_ref().map(|task| task.app.clone()).or(stored) else { return };
+        let term = self.term.clone();
+        self.chores.spawn(async move {
+            if let Some(task) = task {
+                task.handle.abort();
+                task.handle.await.ok();
+            }
+            term.world.board.update(&app.uid, |post| post.withdraw());
+            while let Err(error) = release_if_gone(&term, &app).await {
+                tracing::warn!(app = app.name, %error, "cannot release the ledger yet");
+                sleep(5 * RETRY).await;
+            }
+        });
+    }
+}
+
+/// Only a live read shows that an app is gone.
+async fn release_if_gone(term: &Term, app: &AppId) -> Result<(), Error> {
+    let live = term.world.api.get(&applications(), &app.namespace, &app.name).await?;
+    if live.is_none_or(|live| live.uid() != app.uid) {
+        term.world.ledgers.release(&term.permit, &app.uid).await?;
+        term.world.board.remove(&app.uid);
+        tracing::info!(app = app.name, "the app is gone, and its ledger is released");
+    }
+    Ok(())
+}
+
+/// A panic costs its app what it had in memory, and nothing else.
+async fn keep_running(term: Arc<Term>, mailbox: Arc<Mailbox>, app: Application, shelf: Shelf, arrived: Instant) {
+    let mut actor = Actor::new(term.clone(), mailbox.clone(), app, Some(shelf), arrived);
+    while AssertUnwindSafe(actor.run()).catch_unwind().await.is_err() {
+        tracing::error!("the app's task panicked, and will start again");
+        actor = Actor::new(term.clone(), mailbox.clone(), actor.into_app(), None, Instant::now());
+        actor.report_panic().await;
+        sleep(15 * RETRY).await;
+    }
+}

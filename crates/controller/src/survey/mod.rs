@@ -1,0 +1,192 @@
+//! Gathers what a plan needs, and keeps it, so that the next plan reads only what has changed.
+
+mod compare;
+mod facts;
+mod family;
+mod look;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use wharf_argo::Settings;
+use wharf_argo::options::Options;
+use wharf_cluster::{KindWatch, Resource};
+use wharf_engine::compare::{Comparison, Verdict};
+use wharf_engine::desired::{Declaration, Desired};
+use wharf_engine::guard::{Circumstances, Hold, Purpose, Siblings};
+use wharf_engine::ledger::{Adoption, Ledger};
+use wharf_engine::observed::{Observed, Record, Sight};
+use wharf_engine::plan::{Action, Plan, plan};
+use wharf_manifest::{Object, ObjectKey};
+
+use crate::board::Moment;
+use crate::world::World;
+
+/// How many objects of one app are read or written at once. The connection has its own limit for all apps together.
+pub const WIDTH: usize = 16;
+
+/// What a plan is to be made for.
+#[derive(Clone)]
+pub struct Goal<'a> {
+    pub declaration: &'a Declaration,
+    pub options: &'a Options,
+    pub settings: &'a Settings,
+    pub purpose: Purpose,
+    pub adoption: Adoption,
+    pub confirm_data: bool,
+    pub approval: Option<Timestamp>,
+    /// None if no other app could have had the same news from Git.
+    pub moment: Option<Moment>,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    observed: Observed,
+    /// The route by which each object was read.
+    routes: BTreeMap<ObjectKey, Arc<Resource>>,
+    watches: HashMap<Arc<Resource>, Arc<KindWatch>>,
+    /// To be looked up in the index again.
+    hinted: BTreeSet<ObjectKey>,
+    /// To be read live.
+    doubted: BTreeSet<ObjectKey>,
+    /// To be dry-run even if they are absent.
+    to_check: BTreeSet<ObjectKey>,
+    /// What the facts were gathered under.
+    facts_for: Option<(Options, Purpose, bool)>,
+}
+
+impl Survey {
+    /// Brings `ledger` up to date, in memory, and plans.
+    pub async fn plan(&mut self, world: &World, goal: &Goal<'_>, ledger: &mut Ledger) -> Plan {
+        let app = ledger.app().clone();
+        let siblings = loop {
+            let bodies = self.look(world, goal, ledger).await;
+            self.observed.others = world.board.others(&app, self.observed.live.keys());
+            ledger.observe(goal.declaration, &self.observed, goal.adoption, Timestamp::now());
+            self.compare(world, goal, ledger, bodies).await;
+            self.gather_facts(world, goal, ledger).await;
+            // A sibling posts that it has rendered along with what it declares, so the latter is read last.
+            let drops = self.observed.facts.keys().any(|key| !goal.declaration.objects.contains_key(key));
+            let moment = goal.moment.as_ref().filter(|_| drops);
+            let siblings = moment.map_or_else(Siblings::default, |moment| world.board.siblings(&app.uid, moment));
+            if world.board.others(&app, self.observed.live.keys()) == self.observed.others {
+                break siblings;
+            }
+        };
+        let now = Timestamp::now();
+        ledger.observe(goal.declaration, &self.observed, goal.adoption, now);
+        let Goal { purpose, confirm_data, approval, .. } = *goal;
+        let circumstances = Circumstances { purpose, siblings, vital: world.vital.clone(), confirm_data, approval };
+        let plan = plan(goal.declaration, ledger, &self.observed, &circumstances);
+        ledger.note_holds(&plan, approval, now);
+        plan
+    }
+
+    pub fn route(&self, key: &ObjectKey) -> Option<&Arc<Resource>> {
+        self.routes.get(key)
+    }
+
+    /// The index has news of these objects.
+    pub fn hint(&mut self, keys: impl IntoIterator<Item = ObjectKey>) {
+        self.hinted.extend(keys);
+    }
+
+    /// What is known of these objects may be wrong.
+    pub fn doubt<'a>(&mut self, keys: impl IntoIterator<Item = &'a ObjectKey>) {
+        for key in keys {
+            self.observed.comparisons.remove(key);
+            self.doubted.insert(key.clone());
+        }
+    }
+
+    /// Has the server judge the writes of these objects, whether they exist or not.
+    pub fn check<'a>(&mut self, keys: impl IntoIterator<Item = &'a ObjectKey>) {
+        for key in keys {
+            self.observed.comparisons.remove(key);
+            self.hinted.insert(key.clone());
+            self.to_check.insert(key.clone());
+        }
+    }
+
+    pub fn inspect(&mut self, keys: &[ObjectKey]) {
+        keys.iter().for_each(|key| drop(self.observed.facts.remove(key)));
+    }
+
+    /// The answer to a write is the comparison after it.
+    pub fn wrote(&mut self, world: &World, desired: &Desired, planned: &Comparison, answer: &Object) {
+        self.saw(&desired.key, Sight::Present(Arc::new(Record::of(answer, &world.digester))));
+        self.observed.comparisons.insert(desired.key.clone(), Ok(Arc::new(planned.after_write(desired, answer))));
+    }
+
+    /// Whether the plan rests on anything that only [`Self::retry`] would find to have changed.
+    pub fn is_troubled(plan: &Plan) -> bool {
+        plan.items.iter().any(|item| match &item.action {
+            Action::Unknown(_) | Action::Unserved => true,
+            Action::Refused(refusal) => refusal.is_circumstantial(),
+            _ => item.holds().iter().any(Hold::needs_polling),
+        })
+    }
+
+    /// Asks again whatever failed, was refused, or holds up a delete.
+    pub fn retry(&mut self) {
+        let unseen =
+            self.observed.live.iter().filter(|(_, sight)| matches!(sight, Sight::Unknown(_) | Sight::Unserved));
+        self.hinted.extend(unseen.map(|(key, _)| key.clone()));
+        self.keep_verdicts(|verdict| !matches!(verdict, Verdict::Refused(_)));
+        self.observed.facts.clear();
+    }
+
+    /// Like [`Self::retry`], and finds drift in the kinds that cannot be watched.
+    pub fn poll(&mut self) {
+        self.retry();
+        self.hinted.extend(self.observed.live.keys().cloned());
+    }
+
+    /// A sync checks everything before it writes, and an old dry run is no check.
+    pub fn begin_sync(&mut self) {
+        self.poll();
+        self.keep_verdicts(|verdict| matches!(verdict, Verdict::Same(_)));
+    }
+
+    /// Trusts neither the index nor the ledger's digests.
+    pub fn start_over(&mut self) {
+        let keys: Vec<ObjectKey> = self.observed.live.keys().cloned().collect();
+        self.doubt(&keys);
+        self.to_check.extend(keys.into_iter().filter(|key| self.observed.record(key).is_some()));
+        self.observed.facts.clear();
+    }
+
+    fn keep_verdicts(&mut self, keep: fn(&Verdict) -> bool) {
+        self.observed
+            .comparisons
+            .retain(|_, comparison| comparison.as_ref().is_ok_and(|comparison| keep(&comparison.verdict)));
+    }
+
+    /// Only a change beyond the status makes what was worked out about an object void.
+    fn saw(&mut self, key: &ObjectKey, sight: Sight) {
+        let digest = sight.digest();
+        let same_kind = |old: &Sight| std::mem::discriminant(old) == std::mem::discriminant(&sight);
+        if !self.observed.live.get(key).is_some_and(|old| same_kind(old) && old.digest() == digest) {
+            self.observed.comparisons.remove(key);
+            self.observed.facts.remove(key);
+        }
+        self.observed.live.insert(key.clone(), sight);
+    }
+}
+
+/// What a live read says of an object.
+fn sight_of(world: &World, read: &Result<Option<Object>, wharf_cluster::Error>) -> Sight {
+    match read {
+        Ok(Some(live)) => Sight::Present(Arc::new(Record::of(live, &world.digester))),
+        Ok(None) => Sight::Absent,
+        Err(wharf_cluster::Error::Unserved(_)) => Sight::Unserved,
+        Err(error) => Sight::Unknown(error.to_string()),
+    }
+}
+
+/// Runs the futures, [`WIDTH`] at a time.
+pub async fn concurrently<T>(futures: Vec<impl Future<Output = T>>) -> Vec<T> {
+    use futures::StreamExt;
+    futures::stream::iter(futures).buffer_unordered(WIDTH).collect().await
+}

@@ -1,0 +1,41 @@
+//! Reads the evidence for a takeover from the cluster.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use wharf_argo::takeover::{listed, was_argo_cds};
+use wharf_argo::{Application, Settings};
+use wharf_cluster::{Detail, Error};
+use wharf_engine::ledger::Ledger;
+use wharf_manifest::ObjectKey;
+
+use crate::survey::concurrently;
+use crate::world::World;
+
+/// The ledger that an app which has none starts with: the objects that were Argo CD's.
+pub async fn evidence(world: &World, app: &Application, settings: &Settings) -> Result<Ledger, Error> {
+    let keys: BTreeSet<ObjectKey> = listed(app);
+    let mut ledger = world.ledgers.blank(app.id());
+    let mut catalog = world.discovery.catalog();
+    if keys.iter().any(|key| catalog.preferred(&key.group_kind()).is_none()) {
+        catalog = world.discovery.refresh(Instant::now()).await?;
+    }
+    if let Some(key) = keys.iter().find(|key| catalog.stale_groups().contains(&key.group)) {
+        return Err(Error::Unserved(format!("the API group {}", key.group)));
+    }
+    let reads = keys.iter().filter_map(|key| Some((key, catalog.preferred(&key.group_kind())?))).map(
+        |(key, route)| async move {
+            let live = world.api.get_in(Detail::Metadata, route, &key.namespace, &key.name).await?;
+            Ok::<_, Error>(
+                live.filter(|live| live.key() == *key && was_argo_cds(live, app, settings))
+                    .map(|live| (key, live.uid().to_owned())),
+            )
+        },
+    );
+    for found in concurrently(reads.collect()).await {
+        if let Some((key, uid)) = found?.filter(|(key, _)| !world.board.is_in_a_ledger(key, app.object.uid())) {
+            ledger.created(key, &uid);
+        }
+    }
+    Ok(ledger)
+}

@@ -1,0 +1,137 @@
+//! From a source and a commit to a declaration, which is made again only when something that it depends on changes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::Value;
+use wharf_argo::declare::{Context, Declared, declare};
+use wharf_argo::options::Options;
+use wharf_argo::source::Origin;
+use wharf_argo::{Application, Condition, ConditionKind, Settings};
+use wharf_cluster::Catalog;
+use wharf_engine::desired::{Declaration, Slot};
+use wharf_engine::guard::Purpose;
+use wharf_engine::ledger::Adoption;
+use wharf_manifest::ObjectKey;
+use wharf_source::{Cache, Recipe, Rendered, Tool};
+
+use crate::board::Moment;
+use crate::surroundings::Surroundings;
+use crate::survey::Goal;
+use crate::world::World;
+
+/// What to compare with, or sync to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Aim {
+    pub origin: Origin,
+    pub commit: String,
+    pub options: Options,
+}
+
+/// Where the files are read from.
+#[derive(Clone, Copy)]
+pub enum Files<'a> {
+    Git(Cache),
+    Folder(&'a std::path::Path),
+}
+
+pub struct Target {
+    pub aim: Aim,
+    pub tool: Tool,
+    pub declared: Declared,
+    /// When the commit was first seen.
+    since: Instant,
+    spec: Value,
+    settings: Arc<Settings>,
+    catalog: Arc<Catalog>,
+}
+
+pub struct Inputs<'a> {
+    pub world: &'a World,
+    pub app: &'a Application,
+    pub settings: &'a Arc<Settings>,
+    pub earlier_marks: &'a BTreeSet<Slot>,
+    /// A chart sees the cluster's capabilities as of this time or later.
+    pub as_of: Instant,
+}
+
+impl Target {
+    pub async fn build(inputs: &Inputs<'_>, aim: &Aim, files: Files<'_>) -> Result<Self, Condition> {
+        let Inputs { world, app, settings, earlier_marks, as_of } = *inputs;
+        let since = Instant::now();
+        let mut catalog = world.discovery.catalog();
+        let mut rendered = render(world, aim, &catalog, files).await?;
+        let is_served = |kind| catalog.preferred(&kind).is_some();
+        if rendered.tool == Tool::Helm
+            || !rendered.documents.iter().all(|document| is_served(document.object.group_kind()))
+        {
+            let fresh = world.discovery.refresh(as_of).await.map_err(failure)?;
+            if rendered.tool == Tool::Helm && fresh != catalog {
+                rendered = render(world, aim, &fresh, files).await?;
+            }
+            catalog = fresh;
+        }
+        let is_namespaced = |kind: &_| catalog.preferred(kind).map(|resource| resource.namespaced);
+        let (options, digester) = (&aim.options, &world.digester);
+        let declared = declare(
+            &rendered,
+            &Context { app, settings, options, earlier_marks, digester, is_namespaced: &is_namespaced },
+        )?;
+        let (spec, settings) = (app.object.at(&["spec"]).clone(), settings.clone());
+        Ok(Self { aim: aim.clone(), tool: rendered.tool, declared, since, spec, settings, catalog })
+    }
+
+    pub fn is_current(&self, inputs: &Inputs, aim: &Aim) -> bool {
+        let catalog = inputs.world.discovery.catalog();
+        let suits_the_cluster = Arc::ptr_eq(&self.catalog, &catalog)
+            || (self.tool != Tool::Helm && misjudged(&self.declared.declaration, &catalog).next().is_none());
+        self.aim == *aim
+            && self.settings == *inputs.settings
+            && self.spec == *inputs.app.object.at(&["spec"])
+            && suits_the_cluster
+    }
+
+    pub fn goal<'a>(&'a self, app: &Application, around: &'a Surroundings) -> Goal<'a> {
+        let adopts = app.automated().is_some() && around.pauses.condition_for(app.name()).is_none();
+        let Origin { url, revision, .. } = self.aim.origin.clone();
+        Goal {
+            declaration: &self.declared.declaration,
+            options: &self.aim.options,
+            settings: &around.settings,
+            purpose: Purpose::Prune,
+            adoption: if adopts { Adoption::OnSight } else { Adoption::OnSync },
+            confirm_data: around.own.confirm_data_deletion,
+            approval: app.approval(),
+            moment: Some(Moment { url, revision, commit: Some(self.aim.commit.clone()), since: self.since }),
+        }
+    }
+}
+
+/// The keys that were made while their kind was unknown, with a wrong guess at whether it is namespaced.
+pub fn misjudged<'a>(declaration: &'a Declaration, catalog: &'a Catalog) -> impl Iterator<Item = &'a ObjectKey> {
+    let is_wrong = |key: &&ObjectKey| {
+        catalog.preferred(&key.group_kind()).is_some_and(|resource| resource.namespaced == key.namespace.is_empty())
+    };
+    declaration.objects.keys().filter(is_wrong)
+}
+
+pub async fn resolve(world: &World, url: &str, revision: &str, as_of: Instant) -> Result<String, Condition> {
+    world.sources.resolve(url, revision, as_of).await.map_err(failure)
+}
+
+async fn render(world: &World, aim: &Aim, catalog: &Catalog, files: Files<'_>) -> Result<Arc<Rendered>, Condition> {
+    let mut recipe: Recipe = aim.origin.recipe.clone();
+    // Providers add to the version, as in v1.34.3-eks-1, and charts would take that for a pre-release.
+    recipe.release.kube_version = catalog.server_version.split(['-', '+']).next().unwrap_or_default().to_owned();
+    recipe.release.api_versions = catalog.api_versions();
+    let rendered = match files {
+        Files::Git(cache) => world.sources.render(&aim.origin.url, &aim.commit, &recipe, cache).await,
+        Files::Folder(root) => world.sources.render_folder(root, &recipe).await,
+    };
+    rendered.map_err(failure)
+}
+
+fn failure(error: impl std::fmt::Display) -> Condition {
+    ConditionKind::ComparisonError.saying(error)
+}

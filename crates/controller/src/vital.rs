@@ -1,0 +1,67 @@
+//! Finds the objects that the controller runs on, which no app may delete.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use wharf_argo::{control, settings};
+use wharf_cluster::{Api, Detail, Error, KEY_SECRET, Query, Resource};
+use wharf_manifest::{Object, ObjectKey};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const DEFINITIONS: [&str; 4] =
+    ["applications.argoproj.io", "applicationsets.argoproj.io", "appprojects.argoproj.io", "ledgers.wharfinger.dev"];
+const CONFIG_MAPS: [&str; 4] = [settings::CONFIG_MAP, "argocd-rbac-cm", control::SETTINGS_MAP, control::PAUSES_MAP];
+
+/// `identity` is the controller's host name and port. In a cluster, its host name is its Pod's.
+pub async fn find(api: &Api, namespace: &str, identity: Option<&str>) -> Result<BTreeSet<ObjectKey>, Error> {
+    let mut vital = BTreeSet::from([ObjectKey::new("", "Namespace", "", namespace)]);
+    vital.extend(DEFINITIONS.map(|name| Resource::definitions().kind.named("", name)));
+    vital.extend(CONFIG_MAPS.map(|name| ObjectKey::new("", "ConfigMap", namespace, name)));
+    vital.extend(["argocd-secret", KEY_SECRET].map(|name| ObjectKey::new("", "Secret", namespace, name)));
+    let host = identity.and_then(|identity| Some(identity.rsplit_once(':')?.0)).unwrap_or_default();
+    if let Some(pod) = if_allowed(api.get(&Resource::core("Pod", "pods"), namespace, host).await)? {
+        vital.extend(workload(api, &pod).await?);
+        vital.extend(rights(api, namespace, pod.text(&["spec", "serviceAccountName"])).await?);
+    }
+    Ok(vital)
+}
+
+async fn workload(api: &Api, pod: &Object) -> Result<Vec<ObjectKey>, Error> {
+    let replica_sets = Resource::namespaced("apps", "v1", "ReplicaSet", "replicasets");
+    let mut owners = pod.owners();
+    if let Some(set) = owners.iter().find(|owner| owner.kind == replica_sets.kind) {
+        let set = if_allowed(api.get_in(Detail::Metadata, &replica_sets, pod.namespace(), &set.name).await)?;
+        owners.extend(set.iter().flat_map(Object::owners));
+    }
+    Ok(owners.iter().map(|owner| owner.kind.named(pod.namespace(), &owner.name)).chain([pod.key()]).collect())
+}
+
+/// The service account, its bindings and their roles.
+async fn rights(api: &Api, namespace: &str, account: &str) -> Result<Vec<ObjectKey>, Error> {
+    let mut keys = vec![ObjectKey::new("", "ServiceAccount", namespace, account)];
+    let is_us = |subject: &Value| {
+        subject["kind"] == "ServiceAccount" && subject["name"] == account && subject["namespace"] == namespace
+    };
+    for resource in [
+        Resource::cluster_scoped(RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings"),
+        Resource::namespaced(RBAC, "v1", "RoleBinding", "rolebindings"),
+    ] {
+        let bindings = if_allowed(api.list(&resource, &Query::whole(namespace)).await)?;
+        for binding in bindings.iter().filter(|binding| binding.items(&["subjects"]).iter().any(is_us)) {
+            let kind = binding.text(&["roleRef", "kind"]);
+            let role = ObjectKey::new(
+                RBAC,
+                kind,
+                if kind == "Role" { namespace } else { "" },
+                binding.text(&["roleRef", "name"]),
+            );
+            keys.extend([binding.key(), role]);
+        }
+    }
+    Ok(keys)
+}
+
+/// An installation with few rights must still start.
+fn if_allowed<T: Default>(result: Result<T, Error>) -> Result<T, Error> {
+    result.or_else(|error| if error.code() == Some(403) { Ok(T::default()) } else { Err(error) })
+}

@@ -1,0 +1,100 @@
+//! The flags by which every command finds its cluster, and the tools that it reads with.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use wharf_cluster::{Api, Connection, Error, Query, Resource};
+use wharf_controller::Tools;
+use wharf_script::Jq;
+use wharf_source::Sources;
+
+pub const DEFAULT_NAMESPACE: &str = "argocd";
+
+#[derive(clap::Args)]
+pub struct ClusterArgs {
+    /// The kubeconfig [default: KUBECONFIG, then ~/.kube/config, then the Pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl ClusterArgs {
+    pub async fn connect(&self) -> Result<Api> {
+        Ok(Api::connect(&Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }).await?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// Let apps name a path on this machine, or a file:// URL, as their repository
+    #[arg(long)]
+    allow_local_repos: bool,
+}
+
+impl SourceArgs {
+    pub fn tools(&self, api: Api) -> Result<Tools> {
+        let sources =
+            Sources::new(wharf_source::Config { cache: cache_folder(), allow_local: self.allow_local_repos })?;
+        Ok(Tools { api, sources, jq: Jq::new(std::env::current_exe().context("cannot find this program's own file")?) })
+    }
+}
+
+fn cache_folder() -> PathBuf {
+    let from = |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = from("XDG_CACHE_HOME").or_else(|| Some(from("HOME")?.join(".cache")));
+    base.unwrap_or_else(std::env::temp_dir).join("wharfinger")
+}
+
+/// For the commands that work on the apps of one controller.
+#[derive(clap::Args)]
+pub struct HomeArgs {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    /// The controller's namespace [default: where argocd-cm or the Applications are, or argocd]
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+}
+
+impl HomeArgs {
+    pub async fn connect(&self) -> Result<(Api, String)> {
+        let api = self.cluster.connect().await?;
+        let namespace = match &self.namespace {
+            Some(namespace) => namespace.clone(),
+            None => find_home(&api).await?,
+        };
+        Ok((api, namespace))
+    }
+}
+
+/// Applications can lie in other namespaces too, but the settings only in the controller's.
+async fn find_home(api: &Api) -> Result<String> {
+    let namespaces = async |resource: Resource, fields: &str| {
+        let query = Query { fields: fields.to_owned(), ..Query::metadata("") };
+        let objects = api.list(&resource, &query).await?;
+        Ok::<_, Error>(objects.iter().map(|object| object.namespace().to_owned()).collect::<BTreeSet<_>>())
+    };
+    let with_apps = match namespaces(wharf_controller::applications(), "").await {
+        Err(Error::Unserved(_)) => bail!(
+            "this cluster has no Applications: check --context, or install the definitions that `wharf crds` prints"
+        ),
+        Err(error) if error.code() == Some(403) => return Ok(DEFAULT_NAMESPACE.to_owned()),
+        found => found?,
+    };
+    let with_settings =
+        namespaces(wharf_controller::config_maps(), "metadata.name=argocd-cm").await.unwrap_or_default();
+    let candidates: Vec<&String> =
+        [&with_settings, &with_apps].into_iter().find(|set| !set.is_empty()).into_iter().flatten().collect();
+    match candidates[..] {
+        [only] => Ok(only.clone()),
+        [_, _, ..] if !candidates.iter().any(|name| *name == DEFAULT_NAMESPACE) => {
+            bail!(
+                "the controller's namespace could be {}: name it with --namespace",
+                wharf_engine::guard::list(&candidates)
+            )
+        }
+        _ => Ok(DEFAULT_NAMESPACE.to_owned()),
+    }
+}

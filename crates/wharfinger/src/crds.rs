@@ -1,0 +1,116 @@
+//! `wharf crds`: definitions generated from our types.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+use wharf_argo::operation::Operation;
+use wharf_argo::project::ProjectSpec;
+use wharf_argo::spec::Spec;
+use wharf_argo::status::Status;
+use wharf_cluster::{Ledgers, Resource};
+use wharf_engine::ledger::format::Chunk;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let definitions = definitions();
+    let text = match args.output {
+        Format::Json => {
+            serde_json::to_string_pretty(&json!({"apiVersion": "v1", "kind": "List", "items": definitions}))? + "\n"
+        }
+        Format::Yaml => definitions.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?.join("---\n"),
+    };
+    crate::print(&text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Application has no status subresource, as in Argo CD: clients write `operation` and `status` in one patch.
+fn definitions() -> [Value; 3] {
+    let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});
+    [
+        definition(
+            &wharf_controller::applications(),
+            &["app", "apps"],
+            json!({"spec": schema::<Spec>(), "operation": schema::<Operation>(), "status": schema::<Status>()}),
+            &[
+                column("Sync Status", ".status.sync.status", 0),
+                column("Health Status", ".status.health.status", 0),
+                column("Revision", ".status.sync.revision", 10),
+                column("Project", ".spec.project", 10),
+            ],
+        ),
+        definition(
+            &wharf_controller::projects(),
+            &["appproj", "appprojs"],
+            json!({"spec": schema::<ProjectSpec>()}),
+            &[],
+        ),
+        definition(
+            &Ledgers::resource(),
+            &[],
+            json!({"spec": schema::<Chunk>()}),
+            &[
+                column("App", ".spec.app.name", 0),
+                json!({"name": "Chunk", "type": "integer", "jsonPath": ".spec.index"}),
+            ],
+        ),
+    ]
+}
+
+fn definition(resource: &Resource, short_names: &[&str], properties: Value, columns: &[Value]) -> Value {
+    let (group, kind, plural) = (&resource.kind.group, &resource.kind.kind, &resource.plural);
+    let schema = json!({"type": "object", "required": ["spec"], "properties": properties, PRESERVE: true});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase(), "shortNames": short_names},
+            "versions": [{
+                "name": resource.version, "served": true, "storage": true,
+                "additionalPrinterColumns": columns, "schema": {"openAPIV3Schema": schema},
+            }],
+        },
+    })
+}
+
+const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
+
+fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+    structural(settings.into_generator().into_root_schema_for::<T>().as_value())
+}
+
+/// The part of a schema that a definition takes. It sets no defaults, which would change users' objects, and drops no
+/// field, so that what we do not know survives and can be reported.
+fn structural(schema: &Value) -> Value {
+    let kept = ["type", "description", "required"].into_iter().filter_map(|key| Some((key, schema.get(key)?.clone())));
+    let mut result: Value = kept.collect();
+    if let Some(items) = schema.get("items") {
+        result["items"] = structural(items);
+    }
+    if let Some(properties) = schema["properties"].as_object() {
+        result["properties"] = properties.iter().map(|(name, property)| (name, structural(property))).collect();
+    }
+    if schema["additionalProperties"]["type"].is_string() {
+        result["additionalProperties"] = structural(&schema["additionalProperties"]);
+    } else if schema["type"] == "object" {
+        result[PRESERVE] = true.into();
+    }
+    result
+}

@@ -1,0 +1,105 @@
+//! `wharf serve`.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::routing::get;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+use wharf_argo::control::Mode;
+use wharf_controller::Config;
+
+use crate::cluster_args::{ClusterArgs, DEFAULT_NAMESPACE, SourceArgs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    /// Where the Applications, the settings and the ledgers are
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE)]
+    namespace: String,
+    /// The address for /healthz
+    #[arg(long, value_name = "IP:PORT", default_value = "0.0.0.0:8080")]
+    listen: SocketAddr,
+    /// Serve plain HTTP. /healthz, the only route so far, is plain HTTP either way
+    #[arg(long)]
+    insecure: bool,
+    /// Run beside Argo CD, and write only to the apps that `wharf takeover` has handed over
+    #[arg(long)]
+    alongside: bool,
+    #[command(flatten)]
+    source: SourceArgs,
+    /// How often to ask each repository for new commits; 0 for never [default: argocd-cm's timeout.reconciliation, or 120s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    poll_interval: Option<Duration>,
+    /// [default: text on a terminal, otherwise json]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
+    /// error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Json,
+    Text,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    wharf_argo::spec::parse_duration(text).ok_or("give a duration such as 30s or 3m")
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    start_logging(&args);
+    let stop = stop_on_signal()?;
+    let tools = args.source.tools(args.cluster.connect().await?)?;
+    // The port is part of our identity, so it is taken before the Lease is.
+    let listener = TcpListener::bind(args.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}; choose another --listen", args.listen))?;
+    let address = listener.local_addr()?;
+    let config = Config {
+        namespace: args.namespace,
+        identity: format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), address.port()),
+        mode: if args.alongside { Mode::Alongside } else { Mode::Alone },
+        poll_interval: args.poll_interval,
+    };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, mode = ?config.mode, "starting");
+    let routes = Router::new().route("/healthz", get(async || "ok\n"));
+    tokio::select! {
+        () = wharf_controller::serve(tools, config, stop) => tracing::info!("stopped"),
+        served = axum::serve(listener, routes).into_future() => served.context("the HTTP server failed")?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn stop_on_signal() -> Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let guard = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        drop(guard);
+    });
+    Ok(stop)
+}
+
+/// Only our own crates log. Libraries would log requests, and those can hold Secrets.
+fn start_logging(args: &Args) {
+    let on_terminal = std::io::stderr().is_terminal();
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(on_terminal).with_target(false);
+    let lines = match args.log_format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Text => lines.boxed(),
+    };
+    let ours = Targets::new().with_target("wharf", args.log_level);
+    tracing_subscriber::registry().with(lines).with(ours).init();
+}
