@@ -33,7 +33,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
         Format::Yaml => definitions.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?.join("---\n"),
     };
-    crate::print(&text)?;
+    crate::output::print(&text)?;
     Ok(ExitCode::SUCCESS)
 }
 

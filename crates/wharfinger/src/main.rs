@@ -2,6 +2,7 @@
 
 mod cluster_args;
 mod crds;
+mod output;
 mod serve;
 
 use std::process::ExitCode;
@@ -36,7 +37,7 @@ fn main() -> ExitCode {
         Command::JqPaths => return wharf_script::answer_jq_request(),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {}", output::printable(&format!("{error:#}")));
         ExitCode::from(ERROR)
     })
 }
@@ -46,13 +47,4 @@ fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::
     let outcome = runtime.block_on(command);
     runtime.shutdown_timeout(std::time::Duration::from_millis(500));
     outcome
-}
-
-/// Writes to standard output. A reader that has had enough, such as `head`, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
-    use std::io::{ErrorKind, Write};
-    match std::io::stdout().lock().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }
