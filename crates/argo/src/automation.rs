@@ -14,6 +14,8 @@ use crate::operation::{Initiator, Operation, OperationState, Phase, Selected, Sy
 use crate::spec::Retry;
 
 const DEFAULT_RETRIES: i64 = 5;
+/// A partial sync lists its objects in the app, which must fit into etcd. The rest get the next one.
+const MOST_SELECTED: usize = 500;
 
 /// An app with no operation under way.
 pub struct Situation<'a> {
@@ -136,12 +138,13 @@ impl Situation<'_> {
         fights: &mut Fights,
         operation: impl FnOnce(&[&Item]) -> Operation,
     ) -> Decision {
-        let (due, later): (Vec<&Item>, Vec<&Item>) = self
+        let (mut due, later): (Vec<&Item>, Vec<&Item>) = self
             .plan
             .items
             .iter()
             .filter(|item| chosen(item))
             .partition(|item| fights.due(&item.key, self.now) <= self.now);
+        due.truncate(MOST_SELECTED);
         let start = due.iter().map(|item| fights.heal(item, self.now)).max().map(|earlier| {
             let mut operation = operation(&due);
             operation.sync.iter_mut().for_each(|sync| sync.auto_heal_attempts_count = i64::from(earlier) + 1);

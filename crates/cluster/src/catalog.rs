@@ -15,6 +15,7 @@ pub struct Catalog {
     kinds: BTreeMap<GroupKind, Vec<Arc<Resource>>>,
     /// Groups whose discovery failed. They may have kinds that are not listed here.
     stale: BTreeSet<String>,
+    stale_versions: BTreeSet<String>,
 }
 
 impl Catalog {
@@ -22,8 +23,9 @@ impl Catalog {
         self.kinds.entry(resource.kind.clone()).or_default().push(Arc::new(resource));
     }
 
-    pub(crate) fn mark_stale(&mut self, group: &str) {
+    pub(crate) fn mark_stale(&mut self, group: &str, version: &str) {
         self.stale.insert(group.to_owned());
+        self.stale_versions.insert(format!("{group}/{version}").trim_start_matches('/').to_owned());
     }
 
     pub fn preferred(&self, kind: &GroupKind) -> Option<&Arc<Resource>> {
@@ -49,11 +51,13 @@ impl Catalog {
         &self.stale
     }
 
-    /// Every `group/version` and `group/version/Kind`, as Helm wants them.
+    /// Every `group/version` and `group/version/Kind`, as Helm wants them. A version that is not answering still
+    /// counts, or a chart would leave out what depends on it, and that would be pruned.
     pub fn api_versions(&self) -> Vec<String> {
         let both = |resource: &Arc<Resource>| {
             [resource.api_version(), format!("{}/{}", resource.api_version(), resource.kind.kind)]
         };
-        self.kinds.values().flatten().flat_map(both).collect::<BTreeSet<_>>().into_iter().collect()
+        let served = self.kinds.values().flatten().flat_map(both);
+        served.chain(self.stale_versions.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 }

@@ -71,7 +71,7 @@ fn read_aggregated(list: &Object, catalog: &mut Catalog) {
         let name = text(&group["metadata"]["name"]);
         for version in items(&group["versions"]) {
             if version["freshness"] == "Stale" {
-                catalog.mark_stale(&name);
+                catalog.mark_stale(&name, &text(&version["version"]));
             }
             for entry in items(&version["resources"]) {
                 let names = [&entry["responseKind"]["kind"], &entry["resource"], &entry["singularResource"]];
@@ -93,7 +93,7 @@ async fn read_one_by_one(api: &Api, list: &Object, catalog: &mut Catalog) {
     let answers = join_all(places.iter().map(|(_, _, path)| api.call(Call::get(path.clone(), "discovery")))).await;
     for ((group, version, _), answer) in places.iter().zip(answers) {
         let Ok(answer) = answer else {
-            catalog.mark_stale(group);
+            catalog.mark_stale(group, &text(version));
             continue;
         };
         for entry in items(&answer["resources"]) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use serde_json::Value;
 use wharf_argo::Application;
 use wharf_argo::admission::targets_this_cluster;
 use wharf_argo::takeover::listed_as_declared;
@@ -28,6 +29,8 @@ pub struct Post {
     /// Objects that it compares without declaring them.
     pub watched: BTreeSet<ObjectKey>,
     pub rendered: Option<Render>,
+    /// Its newest spec. A render of an older one says nothing of what it declares now.
+    spec: Value,
     /// Entries that are being written.
     reserved: BTreeSet<ObjectKey>,
     /// What its status lists, and at which commit, while another controller runs it or it has no ledger yet.
@@ -45,6 +48,8 @@ pub struct Render {
     pub as_of: Instant,
     pub commit: Option<String>,
     pub succeeded: bool,
+    /// The spec that was rendered.
+    spec: Value,
 }
 
 /// The state of Git that an app is about to delete by.
@@ -55,6 +60,12 @@ pub struct Moment {
     pub commit: Option<String>,
     /// Whoever resolves after this sees that commit or a later one.
     pub since: Instant,
+}
+
+impl Render {
+    pub fn of(app: &Application, as_of: Instant, commit: Option<String>, succeeded: bool) -> Self {
+        Self { as_of, commit, succeeded, spec: app.object.at(&["spec"]).clone() }
+    }
 }
 
 impl Moment {
@@ -115,7 +126,8 @@ impl Post {
 
     fn has_seen(&self, moment: &Moment) -> bool {
         let same_commit = |commit: &Option<String>| commit.is_some() && *commit == moment.commit;
-        self.rendered.as_ref().is_some_and(|render| render.as_of >= moment.since || same_commit(&render.commit))
+        let current = self.rendered.as_ref().filter(|render| render.spec == self.spec);
+        current.is_some_and(|render| render.as_of >= moment.since || same_commit(&render.commit))
     }
 }
 
@@ -148,7 +160,8 @@ impl Posts {
         let stances = |post: &Post| {
             post.keys().into_iter().map(|key| (key.clone(), post.stance(key))).collect::<BTreeMap<_, _>>()
         };
-        let voice = |post: &Post| (post.rendered.clone(), post.listed_at.clone(), post.follows.clone());
+        let voice =
+            |post: &Post| (post.rendered.clone(), post.listed_at.clone(), post.follows.clone(), post.spec.clone());
         let (mut before, voice_before) = (stances(&post), voice(&post));
         edit(&mut post);
 
@@ -181,6 +194,14 @@ impl Board {
     /// Changes an app's post, and wakes the apps that the change concerns.
     pub fn update(&self, uid: &str, edit: impl FnOnce(&mut Post)) {
         lock(&self.0).update(uid, edit);
+    }
+
+    /// To be called as soon as a version of the app arrives, which may be long before its task gets to it.
+    pub fn note_spec(&self, app: &Application) {
+        let (mut posts, spec) = (lock(&self.0), app.object.at(&["spec"]));
+        if posts.by_app.get(app.object.uid()).is_some_and(|post| post.spec != *spec) {
+            posts.update(app.object.uid(), |post| post.spec = spec.clone());
+        }
     }
 
     pub fn remove(&self, uid: &str) {
@@ -216,7 +237,7 @@ impl Board {
         let interest = |key: &ObjectKey| {
             let holder = |post: &Post| {
                 let entry = post.ledger.as_ref().and_then(|ledger| ledger.get(key)).cloned();
-                Holder { app: post.app.name.clone(), older: post.app < *app, entry }
+                Holder { app: post.app.name.clone(), older: post.app < *app, entry, outside: post.listed_at.is_some() }
             };
             // The one that is hardest to take it from speaks for all.
             let firmness = |post: &&Post| {

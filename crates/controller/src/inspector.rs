@@ -78,6 +78,7 @@ impl Inspector {
                 post.ledger = shelves.get(app.object.uid()).and_then(|shelf| shelf.ledger().ok()?.cloned());
                 post.describe(app, runner(app, Mode::Alone) == Runner::Us);
             });
+            world.board.note_spec(app);
         }
         Ok(Self { world, around, apps, shelves, opened })
     }
@@ -170,11 +171,8 @@ impl Inspector {
                 post.declared = target
                     .as_ref()
                     .map(|target| target.declared.declaration.tracked().map(|desired| desired.key.clone()).collect());
-                post.rendered = Some(Render {
-                    as_of: Instant::now(),
-                    succeeded: target.is_some(),
-                    commit: target.map(|target| target.aim.commit),
-                });
+                let commit = target.map(|target| target.aim.commit);
+                post.rendered = Some(Render::of(other, Instant::now(), commit, post.declared.is_some()));
             });
         };
         let siblings = self.apps.iter().filter(|other| other.name() != app.name()).filter_map(|other| {

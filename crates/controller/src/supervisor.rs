@@ -203,6 +203,7 @@ impl Supervisor {
         let mut new = Vec::new();
         for app in apps {
             if let Some(task) = self.tasks.get(app.object.uid()) {
+                self.term.world.board.note_spec(&app);
                 task.mailbox.send(|mail| mail.app = Some((app, arrived)));
                 continue;
             }
@@ -211,6 +212,7 @@ impl Supervisor {
                 post.mailbox = mailbox.clone();
                 post.describe(&app, runner(&app, self.term.config.mode) == Runner::Us);
             });
+            self.term.world.board.note_spec(&app);
             new.push((app, mailbox));
         }
         for (app, mailbox) in new {

@@ -81,6 +81,8 @@ pub struct Holder {
     pub older: bool,
     /// Its entry as stored. None while the entry is being written, or while another controller runs that app.
     pub entry: Option<Entry>,
+    /// Another controller runs that app, so it will never store an entry.
+    pub outside: bool,
 }
 
 #[derive(Debug, Default)]

@@ -142,11 +142,7 @@ impl Actor {
             Ok(aim) => self.aim_view(aim, |actor| &mut actor.current).await,
             Err(condition) => Err(condition.clone()),
         };
-        let render = Render {
-            as_of: self.follower.as_of(),
-            commit: aim.ok().map(|aim| aim.commit),
-            succeeded: rendering.is_ok(),
-        };
+        let render = Render::of(&self.app, self.follower.as_of(), aim.ok().map(|aim| aim.commit), rendering.is_ok());
         self.publish(Some(render));
         self.asked = false;
         rendering

@@ -33,7 +33,7 @@ impl Actor {
     pub(super) async fn report_blocked(&mut self, reason: Condition) -> Result<(), Fault> {
         self.follow_operation(&Err(reason.clone()));
         self.end(Phase::Error, reason.message.clone());
-        self.publish(Some(Render { as_of: self.follower.as_of(), commit: None, succeeded: false }));
+        self.publish(Some(Render::of(&self.app, self.follower.as_of(), None, false)));
         self.cluster_retry.set(reason.kind == ConditionKind::LedgerError, Instant::now());
         self.report(None, vec![reason]).await
     }

@@ -74,6 +74,9 @@ impl Ledger {
 /// An entry is handed only to one that has the same UID, unless its object is seen gone. An intent or a stale entry
 /// may be about to be dropped, and the object would then be nobody's.
 fn yields_to(ours: &Entry, holder: &Holder, sight: Option<&Sight>) -> bool {
+    if holder.outside && holder.entry.is_none() {
+        return ours.state == State::Offered;
+    }
     let may_be_live = match sight {
         Some(Sight::Present(live)) => ours.is_for(live),
         Some(Sight::Absent) => false,

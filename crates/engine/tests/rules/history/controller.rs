@@ -132,6 +132,7 @@ impl World {
         });
         Others {
             holder: holder.map(|(number, entry)| Holder {
+                outside: false,
                 app: number.to_string(),
                 older: number < app,
                 entry: Some(entry.clone()),

@@ -52,7 +52,7 @@ fn an_object_that_is_as_declared_is_adopted_with_no_write() {
 fn another_apps_object_is_left_alone_or_fails_the_sync() {
     let run = |fail_on_shared| {
         let mut rig = Rig::new().found("ConfigMap a", Is::Changed, wave(0)).owned("Pod web", Is::Changed, wave(0));
-        let holder = Some(Holder { app: "other".into(), older: false, entry: None });
+        let holder = Some(Holder { outside: false, app: "other".into(), older: false, entry: None });
         rig.others.insert("a", Others { holder, declared_by: None });
         rig.order.fail_on_shared = fail_on_shared;
         rig.run()
