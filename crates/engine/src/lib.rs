@@ -11,6 +11,7 @@
 pub mod compare;
 pub mod desired;
 pub mod digest;
+pub mod fallout;
 pub mod fights;
 pub mod guard;
 pub mod health;

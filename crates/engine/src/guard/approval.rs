@@ -29,13 +29,14 @@ impl Report {
         }
     }
 
+    pub fn is_approved_by(&self, approval: Option<Timestamp>) -> bool {
+        approval != self.earlier_approval && approval >= Some(self.since)
+    }
+
     /// The holds that are left after `approval`.
     pub(crate) fn release(report: Option<&Self>, mut holds: Vec<Hold>, approval: Option<Timestamp>) -> Vec<Hold> {
-        let approved = report.is_some_and(|report| {
-            approval != report.earlier_approval
-                && approval >= Some(report.since)
-                && stakes(&holds).is_subset(&report.stakes)
-        });
+        let approved =
+            report.is_some_and(|report| report.is_approved_by(approval) && stakes(&holds).is_subset(&report.stakes));
         holds.retain(|hold| !(approved && hold.yields_to_approval()));
         holds
     }
