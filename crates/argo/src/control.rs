@@ -108,6 +108,11 @@ impl Pauses {
         self.0.get(key)
     }
 
+    /// The pauses of single apps, by name.
+    pub fn of_apps(&self) -> impl Iterator<Item = (&str, &Pause)> {
+        self.0.iter().filter_map(|(key, pause)| Some((key.strip_prefix("app.")?, pause)))
+    }
+
     pub fn condition_for(&self, app: &str) -> Option<Condition> {
         let own = self.0.get(&Self::key_of(app)).map(|pause| (pause, "The app was", app));
         let (pause, subject, argument) = own.or_else(|| Some((self.0.get(Self::ALL)?, "All apps were", "--all")))?;

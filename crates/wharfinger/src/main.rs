@@ -1,8 +1,12 @@
 //! `wharf`: a GitOps controller for Kubernetes that is safe around operators.
 
+mod approve;
 mod cluster_args;
 mod crds;
+mod named_app;
 mod output;
+mod pause;
+mod plan;
 mod serve;
 
 use std::process::ExitCode;
@@ -23,6 +27,14 @@ struct Cli {
 enum Command {
     /// Run the controller
     Serve(serve::Args),
+    /// Show what a sync would do. Exits with 0 for nothing, 1 for findings and 2 for an error
+    Plan(plan::Args),
+    /// Show the deletes that an app holds back, and let them go ahead
+    Approve(approve::Args),
+    /// Stop syncing and deleting, for one app or all
+    Pause(pause::Args),
+    /// Lift a pause
+    Resume(pause::Scope),
     /// Print the CustomResourceDefinitions that the controller needs
     Crds(crds::Args),
     /// The controller's own child process, which evaluates jq within limits
@@ -33,6 +45,10 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => block_on(serve::run(args)),
+        Command::Plan(args) => block_on(plan::run(args)),
+        Command::Approve(args) => block_on(approve::run(args)),
+        Command::Pause(args) => block_on(pause::pause(args)),
+        Command::Resume(scope) => block_on(pause::resume(scope)),
         Command::Crds(args) => crds::run(&args),
         Command::JqPaths => return wharf_script::answer_jq_request(),
     };

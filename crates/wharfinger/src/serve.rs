@@ -53,7 +53,7 @@ enum LogFormat {
     Text,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     wharf_argo::spec::parse_duration(text).ok_or("give a duration such as 30s or 3m")
 }
 

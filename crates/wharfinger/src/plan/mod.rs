@@ -1,0 +1,115 @@
+//! `wharf plan`: what a sync would do, found with reads and dry runs alone.
+
+mod census;
+mod describe;
+mod dissent;
+mod lines;
+mod local;
+mod model;
+mod show;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use tokio::sync::OnceCell;
+use wharf_argo::Application;
+use wharf_controller::{Inspector, Proposal};
+
+use self::census::Listing;
+use self::model::{AppPlan, Document, Outcome};
+use crate::cluster_args::{HomeArgs, SourceArgs};
+use crate::named_app;
+use crate::output::{Format, Progress};
+
+/// Each preview makes its own requests side by side.
+const APPS_AT_ONCE: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Application's name
+    #[arg(required_unless_present = "all")]
+    app: Option<String>,
+    /// Every app
+    #[arg(long, conflicts_with_all = ["app", "local"])]
+    all: bool,
+    /// A branch, tag or commit, in place of the app's own revision
+    #[arg(long, value_name = "REV")]
+    revision: Option<String>,
+    /// A working copy: the repository's root, or the app's folder in it
+    #[arg(long, value_name = "DIR", conflicts_with = "revision")]
+    local: Option<PathBuf>,
+    /// Markdown is cut to fit a pull request's comment; JSON is never cut
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    home: HomeArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let document = investigate(&args).await?;
+    if let (Some(_), [AppPlan { name, error: Some(error), .. }]) = (&args.app, &document.apps[..])
+        && args.output == Format::Text
+    {
+        anyhow::bail!("cannot plan {name}: {error}");
+    }
+    show::report(&document, args.output).show(args.output, &document)?;
+    Ok(match document.apps.iter().map(|app| app.outcome).max() {
+        None | Some(Outcome::Unchanged) => ExitCode::SUCCESS,
+        Some(Outcome::Changes | Outcome::Fails) => ExitCode::FAILURE,
+        Some(Outcome::Error) => ExitCode::from(crate::ERROR),
+    })
+}
+
+async fn investigate(args: &Args) -> Result<Document> {
+    let progress = Progress;
+    progress.note("Reading the cluster");
+    let (api, namespace) = args.home.connect().await?;
+    let inspector = Inspector::open(&args.source.tools(api.clone())?, &namespace).await;
+    let inspector = inspector.with_context(|| format!("cannot read the apps and settings in {namespace}"))?;
+    let is_chosen = |app: &&Application| args.app.as_ref().is_none_or(|name| name == app.name());
+    let apps: Vec<&Application> = inspector.apps().iter().filter(is_chosen).collect();
+    if let (Some(name), []) = (&args.app, &apps[..]) {
+        return Err(named_app::unknown(name, &namespace, inspector.apps().iter().map(Application::name)));
+    }
+    let path = apps.first().and_then(|app| app.sources().first()).map_or("", |source| &source.path);
+    let root = args.local.as_ref().map(|folder| local::root(folder, path)).transpose()?;
+    let proposal = match (&root, &args.revision) {
+        (Some(root), _) => Proposal::Folder(root),
+        (_, Some(revision)) => Proposal::Revision(revision),
+        _ => Proposal::Current,
+    };
+
+    let catalog = inspector.catalog();
+    let listing = OnceCell::new();
+    let plan = async |(index, app): (usize, &Application)| {
+        let count = if args.all { format!(" ({} of {})", index + 1, apps.len()) } else { String::new() };
+        progress.note(format!("Planning {}{count}", app.name()));
+        let preview = match inspector.preview(app, proposal).await {
+            Ok(preview) => preview,
+            Err(condition) => return AppPlan::failed(app.name(), condition.message),
+        };
+        let (deletions, mut forecast) = (census::deletions(&preview.plan), Default::default());
+        if !deletions.is_empty() {
+            let take = || {
+                progress.note("Listing the cluster, for what the deletes would take along");
+                Listing::take(&api, &catalog)
+            };
+            forecast = listing.get_or_init(take).await.forecast(&deletions).await;
+        }
+        let mut plan = describe::app(app, &preview, forecast);
+        plan.warnings.extend(inspector.surroundings().pauses.condition_for(app.name()).map(|pause| pause.message));
+        if matches!(proposal, Proposal::Current) {
+            dissent::add(&mut plan, app, &preview.plan);
+        }
+        plan.conclude()
+    };
+    let plans = futures::stream::iter(apps.iter().copied().enumerate()).map(plan).buffer_unordered(APPS_AT_ONCE);
+    let mut plans: Vec<AppPlan> = plans.collect().await;
+    plans.sort_by(|a, b| a.name.cmp(&b.name));
+    let unlisted = listing.get().map(Listing::unlisted).unwrap_or_default();
+    Ok(Document { version: model::VERSION, apps: plans, unlisted })
+}
