@@ -272,7 +272,7 @@ mod tests {
             digester: &Digester::new([0; 64]),
             is_namespaced: &|kind| {
                 (!kind.group.contains("example"))
-                    .then(|| !matches!(kind.kind.as_str(), "Namespace" | "CustomResourceDefinition"))
+                    .then_some(!matches!(kind.kind.as_str(), "Namespace" | "CustomResourceDefinition"))
             },
         };
         let rendered = Rendered { tool: Tool::Directory, documents: manifests.iter().map(document).collect() };
