@@ -31,7 +31,16 @@ impl Error {
         let causes = status["details"]["causes"].as_array().map_or(&[][..], Vec::as_slice);
         let fields: Vec<String> = causes.iter().filter_map(|cause| Some(cause["field"].as_str()?.to_owned())).collect();
         let text = status["message"].as_str().map_or_else(|| format!("status {code}"), str::to_owned);
-        let message = if resource == "secrets" { about_a_secret(code, &text, causes) } else { shortened(&text) };
+        let is_secret = resource == "secrets";
+        if let Some(gatekeeper) = gatekeeper(&text) {
+            // It picks its own code, which must not pass for a conflict, an absence or an outage.
+            let code = if matches!(code, 400 | 422 | 500) { code } else { 403 };
+            // Its causes are its own words too.
+            let (message, fields) =
+                if is_secret { (withheld(&gatekeeper, code, &[]), Vec::new()) } else { (shortened(&text), fields) };
+            return Self::Refused(Refusal { code, message, fields });
+        }
+        let message = if is_secret { about_a_secret(code, &text, causes) } else { shortened(&text) };
         match code {
             404 if !names_an_object => Self::Unserved(resource.to_owned()),
             401 | 429 | 502..=504 => Self::Unreachable(message),
@@ -40,22 +49,42 @@ impl Error {
     }
 }
 
-/// Type errors and admission webhooks quote what they refuse, in encodings that cannot all be searched for. So the
-/// server's words are shown only where they are known to be about something else.
+/// The webhook or policy that stopped the request. Only the server's own opening words are trusted to tell.
+fn gatekeeper(message: &str) -> Option<String> {
+    let webhook = ["admission webhook \"", "Internal error occurred: failed calling webhook \""]
+        .iter()
+        .find_map(|opening| message.strip_prefix(opening)?.split_once('"'))
+        .map(|(name, _)| format!("the admission webhook \"{name}\""));
+    webhook.or_else(|| {
+        let (name, _) = reason(message)?.strip_prefix("ValidatingAdmissionPolicy '")?.split_once('\'')?;
+        Some(format!("the ValidatingAdmissionPolicy {name}"))
+    })
+}
+
+/// What follows `secrets "login" is forbidden: `, or its like.
+fn reason(message: &str) -> Option<&str> {
+    let (subject, reason) = message.split_once(": ")?;
+    let reason = if subject.ends_with(" is invalid") { reason.trim_start_matches([':', ' ']) } else { reason };
+    (subject.ends_with(" is forbidden") || subject.ends_with(" is invalid")).then_some(reason)
+}
+
+/// Type errors and admission quote what they refuse, in encodings that cannot all be searched for. So the server's
+/// words are shown only where they are known to be about something else.
 fn about_a_secret(code: u16, message: &str, causes: &[Value]) -> String {
-    let harmless =
-        ["is forbidden: User ", "is forbidden: exceeded quota", "is forbidden: unable to create new content"];
+    let harmless = ["User ", "exceeded quota", "unable to create new content"];
     let is_harmless =
-        matches!(code, 403) && message.starts_with("secrets ") && harmless.iter().any(|words| message.contains(words));
-    let webhook = message.strip_prefix("admission webhook \"").and_then(|rest| Some(rest.split_once('"')?.0));
-    if webhook.is_none() && (is_harmless || matches!(code, 401 | 404 | 409 | 410 | 429)) {
+        code == 403 && reason(message).is_some_and(|it| harmless.iter().any(|words| it.starts_with(words)));
+    if is_harmless || matches!(code, 401 | 404 | 409 | 410 | 429) {
         return shortened(message);
     }
+    withheld("the API server", code, causes)
+}
+
+fn withheld(who: &str, code: u16, causes: &[Value]) -> String {
     let blamed = causes.iter().filter_map(|cause| {
         let fault = cause["reason"].as_str()?.trim_start_matches("FieldValue").to_lowercase();
         Some(format!(", {} is {fault}", cause["field"].as_str().filter(|field| field.len() < 300)?))
     });
-    let who = webhook.map_or_else(|| "the API server".to_owned(), |name| format!("the admission webhook {name}"));
     let blamed: String = blamed.take(10).collect();
     format!("{who} refused the Secret with status {code}{blamed} (its message may quote the values, and is withheld)")
 }
@@ -88,9 +117,7 @@ mod tests {
     #[test]
     fn a_secrets_refusal_names_fields_but_quotes_nothing() {
         let causes = json!([{"reason": "FieldValueInvalid", "field": "data[a b]", "message": "llama"}]);
-        for (code, message) in
-            [(500, "got llama"), (403, "admission webhook \"x\" denied: llama"), (503, "llama"), (422, "llama")]
-        {
+        for (code, message) in [(500, "got llama"), (403, "llama"), (503, "llama"), (422, "llama")] {
             let shown =
                 Error::from_status(code, &json!({"message": message, "details": {"causes": causes}}), "secrets")
                     .to_string();
@@ -98,6 +125,23 @@ mod tests {
         }
         let denied = r#"secrets "a" is forbidden: User "b" cannot patch resource "secrets""#;
         assert_eq!(Error::from_status(403, &json!({"message": denied}), "secrets").to_string(), denied);
+    }
+
+    #[test]
+    fn admission_is_named_whatever_its_code_and_never_quoted() {
+        for message in [
+            r#"admission webhook "gate" denied the request: llama"#,
+            r#"Internal error occurred: failed calling webhook "gate": llama"#,
+            r#"secrets "a" is forbidden: ValidatingAdmissionPolicy 'gate' with binding 'b' denied request: llama"#,
+        ] {
+            for code in [401, 404, 409, 422, 429, 503] {
+                let status =
+                    json!({"message": message, "details": {"causes": [{"reason": "llama", "field": "llama"}]}});
+                let Error::Refused(refusal) = Error::from_status(code, &status, "secrets") else { panic!("{code}") };
+                assert!(refusal.message.contains("gate") && !format!("{refusal:?}").contains("llama"), "{refusal:?}");
+                assert!(refusal.is_circumstantial() && !refusal.is_stale());
+            }
+        }
     }
 
     #[test]

@@ -54,7 +54,9 @@ impl Refusal {
 
     /// Whether the cause may lie in the cluster rather than in the manifest, so that other changes may cure it.
     pub fn is_circumstantial(&self) -> bool {
-        matches!(self.code, 403 | 404) || self.is_collision() || self.says(&["webhook", "ValidatingAdmissionPolicy"])
+        // The bare word would not do: a refusal quotes names and values, and many an object is called "webhook".
+        let admission = ["admission webhook", "calling webhook", "conversion webhook", "ValidatingAdmissionPolicy "];
+        matches!(self.code, 403 | 404) || self.is_collision() || self.says(&admission)
     }
 
     /// Another object has the port, address or host that this one asks for.
@@ -96,6 +98,7 @@ mod tests {
         let port = refusal(422, "spec.ports[0].nodePort: Invalid value: 30080: provided port is already allocated");
         assert!(port.is_collision() && port.is_circumstantial());
         assert!(!refusal(422, "spec.selector: Invalid value: {}: field is immutable").is_circumstantial());
+        assert!(!refusal(422, r#"Deployment.apps "cert-webhook" is invalid: field is immutable"#).is_circumstantial());
         let account = refusal(403, r#"error looking up service account shop/web: serviceaccount "web" not found"#);
         assert!(account.misses("web") && !account.misses("we"));
         assert!(refusal(403, "no PriorityClass with name urgent was found").misses("urgent"));
