@@ -35,18 +35,19 @@ impl<'a> Trial<'a> {
         let Draft { dropped, outgrown, .. } = self.draft;
         let gone: Vec<&Path> = dropped.iter().filter(|path| !kept.contains(path)).chain(outgrown).collect();
         let apply = self.apply(kept);
+        let merged = |shape: &FieldSet| merge(without(self.live, &gone).json(), apply.body.json(), shape).into();
         let answer = match self.answers.to(&apply)? {
             Ok(answer) => answer,
             Err(refusal) if may_be_the_applys_fault(refusal) => {
-                let merged = merge(without(self.live, &gone).json(), apply.body.json(), self.shape);
-                let found = choke::clear(self, merged.into(), &apply.body)?;
+                let found = choke::clear(self, merged(self.shape), &apply.body)?;
                 return Ok(found.map(|(request, answer)| Accepted { request, answer, apply }).ok_or(refusal.clone()));
             }
             Err(refusal) => return Ok(Err(refusal.clone())),
         };
         // An apply cannot remove a field that another entry co-owns. It may also be a default that comes back.
         if gone.iter().any(|path| path.get(answer.json()).is_some()) {
-            let update = self.update(without(answer, &gone));
+            // Only the answer's shape is taken: a dry run makes up the ports and addresses that it allocates.
+            let update = self.update(merged(&FieldSet::from_iter([self.shape.clone(), FieldSet::shape_of(answer)])));
             match self.answers.to(&update)? {
                 Ok(updated) if verdict::content(updated) == verdict::content(answer) => {}
                 Ok(updated) => return Ok(Ok(Accepted { request: update, answer: updated, apply })),

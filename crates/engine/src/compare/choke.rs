@@ -1,13 +1,17 @@
 //! Clears what an apply chokes on: stale defaults and hand-made list items that contradict what Git now says.
 
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
 use wharf_manifest::{FieldSet, Object, Path, Step};
 
 use super::attempt::{Trial, without};
+use super::removal::is_key_field;
 use super::{Ask, Segments};
 use crate::request::Request;
 
 /// The server may name a second obstacle only once the first is gone.
-const ROUNDS: usize = 4;
+const ROUNDS: usize = 6;
 
 /// The update to `merged` that passes with as few undeclared fields cleared as will do.
 pub fn clear<'a>(trial: &Trial<'a>, merged: Object, body: &Object) -> Ask<Option<(Request, &'a Object)>> {
@@ -29,17 +33,31 @@ pub fn clear<'a>(trial: &Trial<'a>, merged: Object, body: &Object) -> Ask<Option
                 return Ok(Some(best));
             }
         };
-        let count = cleared.len();
-        for path in refusal.fields.iter().flat_map(|field| suspects(field, &request.body, body, trial.shape)) {
-            if !cleared.contains(&path) {
-                cleared.push(path);
-            }
-        }
-        if cleared.len() == count {
-            break;
-        }
+        let news = |search: Search| {
+            let found = refusal.fields.iter().flat_map(|field| search(field, &request.body, body, trial.shape));
+            Some(found.filter(|path| !cleared.contains(path)).collect::<BTreeSet<_>>()).filter(|new| !new.is_empty())
+        };
+        let Some(new) = news(suspects).or_else(|| news(alternatives)) else { break };
+        cleared.extend(new);
     }
     Ok(None)
+}
+
+type Search = fn(&str, &Object, &Object, &FieldSet) -> Vec<Path>;
+
+/// In a list item, the undeclared neighbours of the blamed field. Of `value` and `valueFrom`, or of two sources of a
+/// volume, the server blames the same one whichever Git declares.
+fn alternatives(field: &str, sent: &Object, body: &Object, shape: &FieldSet) -> Vec<Path> {
+    let parent = segments(field).split_last().and_then(|(_, parent)| shape.locate(sent.json(), parent));
+    let Some(parent) = parent.filter(|path| path.0.iter().any(|step| matches!(step, Step::Key(_)))) else {
+        return Vec::new();
+    };
+    let names = parent.get(sent.json()).and_then(Value::as_object).into_iter().flat_map(Map::keys);
+    names.map(|name| parent.join(Step::field(name))).filter(|path| is_removable(path, body)).collect()
+}
+
+fn is_removable(path: &Path, body: &Object) -> bool {
+    path.0.first() != Some(&Step::field("metadata")) && !is_key_field(path) && path.get(body.json()).is_none()
 }
 
 /// The blamed field and the items of the innermost list on its path, as far as Git does not declare them.
@@ -53,8 +71,7 @@ fn suspects(field: &str, sent: &Object, body: &Object, shape: &FieldSet) -> Vec<
         let items = list.get(sent.json())?.as_array()?;
         Some(items.iter().filter_map(|item| Some(list.join(shape.at(&list).step_for(item)?))).collect::<Vec<_>>())
     });
-    let removable = |path: &Path| path.0.first() != Some(&Step::field("metadata")) && path.get(body.json()).is_none();
-    exact.into_iter().chain(items.into_iter().flatten()).filter(removable).collect()
+    exact.into_iter().chain(items.into_iter().flatten()).filter(|path| is_removable(path, body)).collect()
 }
 
 /// Reads the server's notation: `spec.ports[1].name`, `data[app.conf]`.
