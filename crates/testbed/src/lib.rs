@@ -39,6 +39,7 @@ mod process;
 pub mod programs;
 mod scratch;
 mod wait;
+mod webhook;
 
 pub use app::App;
 pub use audit::{AuditMark, Request};
@@ -48,3 +49,4 @@ pub use controller::Controller;
 pub use git::{Content, GitServer, Repo, Traffic};
 pub use kubelet::Kubelet;
 pub use wait::{Outcome, throughout, until, within};
+pub use webhook::{Admission, Webhook};

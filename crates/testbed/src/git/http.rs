@@ -6,17 +6,17 @@ use std::io::{BufRead, Read};
 use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
 
-pub(super) struct Request {
+pub(crate) struct Request {
     pub(super) method: String,
     pub(super) path: String,
     pub(super) query: String,
     /// Without transfer or content encoding.
-    pub(super) body: Vec<u8>,
+    pub(crate) body: Vec<u8>,
     headers: HashMap<String, String>,
 }
 
 impl Request {
-    pub(super) fn read(stream: &mut impl BufRead) -> Result<Self> {
+    pub(crate) fn read(stream: &mut impl BufRead) -> Result<Self> {
         let first = line(stream)?;
         let mut words = first.split(' ');
         let (method, target) = words.next().zip(words.next()).context("malformed request line")?;

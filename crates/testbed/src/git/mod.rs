@@ -1,6 +1,6 @@
 //! Git repositories, served over smart HTTP by the real git.
 
-mod http;
+pub(crate) mod http;
 mod repo;
 mod server;
 
