@@ -36,13 +36,17 @@ pub enum Runner {
 }
 
 pub fn runner(app: &Application, mode: Mode) -> Runner {
-    let skipped = app.object.annotation(SKIP_RECONCILE).is_some_and(is_true);
     match app.object.annotation(CONTROLLER) {
         Some("wharfinger") => Runner::Us,
         Some("argocd") => Runner::HandedBack,
-        None if mode == Mode::Alone && !skipped => Runner::Us,
+        None if mode == Mode::Alone && !is_skipped(app) => Runner::Us,
         _ => Runner::Other,
     }
+}
+
+/// Whether Argo CD has been told to leave the app alone.
+pub fn is_skipped(app: &Application) -> bool {
+    app.object.annotation(SKIP_RECONCILE).is_some_and(is_true)
 }
 
 /// As Go reads a boolean.

@@ -165,6 +165,11 @@ impl Settings {
         always || listed(&self.exclusions) || (!self.inclusions.is_empty() && !listed(&self.inclusions))
     }
 
+    /// Whether `resource.exclusions` itself names the kind.
+    pub fn has_exclusion_for(&self, kind: &GroupKind) -> bool {
+        self.exclusions.iter().any(|filter| filter.matches(kind))
+    }
+
     pub fn has_health_script(&self, kind: &GroupKind) -> bool {
         self.scripted_health
             .iter()

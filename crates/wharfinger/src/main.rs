@@ -3,11 +3,15 @@
 mod approve;
 mod cluster_args;
 mod crds;
+mod doctor;
+mod handback;
+mod handover;
 mod named_app;
 mod output;
 mod pause;
 mod plan;
 mod serve;
+mod takeover;
 
 use std::process::ExitCode;
 
@@ -35,6 +39,12 @@ enum Command {
     Pause(pause::Args),
     /// Lift a pause
     Resume(pause::Scope),
+    /// Find what Argo CD would destroy, and what stands in the way of a takeover. It only reads
+    Doctor(doctor::Args),
+    /// Hand apps from Argo CD to a controller that runs beside it
+    Takeover(takeover::Args),
+    /// Give an app to Argo CD, unless that would destroy something
+    Handback(handback::Args),
     /// Print the CustomResourceDefinitions that the controller needs
     Crds(crds::Args),
     /// The controller's own child process, which evaluates jq within limits
@@ -49,6 +59,9 @@ fn main() -> ExitCode {
         Command::Approve(args) => block_on(approve::run(args)),
         Command::Pause(args) => block_on(pause::pause(args)),
         Command::Resume(scope) => block_on(pause::resume(scope)),
+        Command::Doctor(args) => block_on(doctor::run(args)),
+        Command::Takeover(args) => block_on(takeover::run(args)),
+        Command::Handback(args) => block_on(handback::run(args)),
         Command::Crds(args) => crds::run(&args),
         Command::JqPaths => return wharf_script::answer_jq_request(),
     };

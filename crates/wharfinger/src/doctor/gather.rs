@@ -1,0 +1,144 @@
+//! Reads what the doctor examines. It only gets and lists.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use serde::Serialize;
+use wharf_argo::doctor::{Census, Credential, Interest, Setup};
+use wharf_argo::{Application, Settings, settings};
+use wharf_cluster::{Api, Catalog, Discovery, Error, Query, Resource};
+use wharf_controller::{applications, config_maps, projects};
+use wharf_engine::guard::list;
+use wharf_manifest::{GroupKind, Object};
+
+use crate::output::Progress;
+
+/// How many kinds are listed at once.
+const WIDTH: usize = 8;
+
+/// A kind that could not be listed in all namespaces.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Unread {
+    #[serde(flatten)]
+    kind: GroupKind,
+    reason: String,
+}
+
+impl Unread {
+    fn new(resource: &Resource, error: &Error) -> Self {
+        let reason = if error.code() == Some(403) { "you may not list them".to_owned() } else { error.to_string() };
+        Self { kind: resource.kind.clone(), reason }
+    }
+
+    /// A line for each reason.
+    pub fn summary(unread: &[Self]) -> Vec<String> {
+        let mut by_reason: BTreeMap<&str, Vec<&GroupKind>> = BTreeMap::new();
+        unread.iter().for_each(|unread| by_reason.entry(&unread.reason).or_default().push(&unread.kind));
+        by_reason.into_iter().map(|(reason, kinds)| format!("{}: {reason}", list(kinds))).collect()
+    }
+}
+
+pub fn application_sets() -> Resource {
+    Resource::namespaced(wharf_argo::GROUP, wharf_argo::VERSION, "ApplicationSet", "applicationsets")
+}
+
+pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(Setup, Vec<Unread>)> {
+    progress.note(format!("Reading the apps and settings in {namespace}"));
+    let catalog = Discovery::start(api.clone()).await?.catalog();
+    let mut unread = BTreeSet::new();
+    let apps = apps(api, namespace, &mut unread).await?;
+    // Under the wrong tracking method, every finding would be wrong.
+    let config_map = api.get(&config_maps(), namespace, settings::CONFIG_MAP).await;
+    let settings = Settings::read(config_map.context("cannot read argocd-cm; ask for read access to it")?.as_ref());
+
+    let mut optional = async |resource: Resource, query: Query| match api.list(&resource, &query).await {
+        Ok(objects) => Some(objects),
+        Err(Error::Unserved(_)) => Some(Vec::new()),
+        Err(error) => {
+            unread.insert(Unread::new(&resource, &error));
+            None
+        }
+    };
+    let projects = optional(projects(), Query::whole(namespace)).await;
+    let sets = optional(application_sets(), Query::metadata(namespace)).await;
+    let logins = Query { labels: Credential::SELECTOR.to_owned(), ..Query::whole(namespace) };
+    let secrets = optional(Resource::core("Secret", "secrets"), logins).await;
+
+    let (census, unlisted) = census(api, &catalog, &apps, &settings, progress).await;
+    unread.extend(unlisted);
+    let stale = catalog.stale_groups().iter().map(|group| GroupKind::new(group, "*"));
+    let stale = stale.filter(|kind| !settings.excludes(kind));
+    unread.extend(stale.map(|kind| Unread { kind, reason: "their API server does not answer".to_owned() }));
+    let setup = Setup {
+        namespace: namespace.to_owned(),
+        projects: projects.map(|all| all.into_iter().map(|project| (project.name().to_owned(), project)).collect()),
+        application_sets: sets.iter().flatten().map(Object::key).collect(),
+        credentials: secrets.iter().flatten().filter_map(Credential::of).collect(),
+        served: catalog.all().map(|resource| resource.kind.clone()).collect(),
+        settings,
+        apps,
+        census,
+    };
+    Ok((setup, unread.into_iter().collect()))
+}
+
+/// Those in the namespace, and those elsewhere whose status says that this installation runs them.
+async fn apps(api: &Api, namespace: &str, unread: &mut BTreeSet<Unread>) -> Result<Vec<Application>> {
+    let listed = match api.list(&applications(), &Query::whole("")).await {
+        Err(error) if error.code() == Some(403) => {
+            unread.insert(Unread::new(&applications(), &error));
+            api.list(&applications(), &Query::whole(namespace)).await
+        }
+        listed => listed,
+    };
+    let objects = listed
+        .with_context(|| format!("cannot list the Applications in {namespace}; check --context and --namespace"))?;
+    let is_run_here =
+        |app: &Object| [app.namespace(), app.text(&["status", "controllerNamespace"])].contains(&namespace);
+    Ok(objects.into_iter().filter(is_run_here).map(Application::new).collect())
+}
+
+/// Lists every kind that Argo CD watches.
+pub async fn census(
+    api: &Api,
+    catalog: &Catalog,
+    apps: &[Application],
+    settings: &Settings,
+    progress: &Progress,
+) -> (Census, Vec<Unread>) {
+    let is_watched =
+        |resource: &Resource| resource.can("list") && resource.can("watch") && !settings.excludes(&resource.kind);
+    let kinds: Vec<&Resource> = catalog.all().map(AsRef::as_ref).filter(|resource| is_watched(resource)).collect();
+    progress.note(format!("Looking for tracking marks in {} kinds", kinds.len()));
+    let interest = &Interest::new(apps, settings);
+    let lists = kinds.into_iter().map(|resource| async move {
+        of_interest(api, resource, interest).await.or_else(|error| match error {
+            // Its definition went after discovery, and the objects with it.
+            Error::Unserved(_) => Ok(Vec::new()),
+            error => Err(Unread::new(resource, &error)),
+        })
+    });
+    let (mut objects, mut unread) = (Vec::new(), Vec::new());
+    for outcome in futures::stream::iter(lists).buffer_unordered(WIDTH).collect::<Vec<_>>().await {
+        match outcome {
+            Ok(found) => objects.extend(found),
+            Err(failure) => unread.push(failure),
+        }
+    }
+    unread.sort();
+    (Census::new(objects, settings), unread)
+}
+
+/// Bodies are fetched only for a kind that needs them, and whose metadata showed anything of interest.
+async fn of_interest(api: &Api, resource: &Resource, interest: &Interest<'_>) -> Result<Vec<Object>, Error> {
+    let scan = async |query: Query| {
+        let mut kept = Vec::new();
+        api.scan(resource, &query, |live| kept.extend(Some(live).filter(|live| interest.includes(live)))).await?;
+        Ok(kept)
+    };
+    match scan(Query::metadata("")).await? {
+        kept if !kept.is_empty() && Interest::needs_bodies(&resource.kind) => scan(Query::whole("")).await,
+        kept => Ok(kept),
+    }
+}

@@ -1,0 +1,85 @@
+//! `wharf doctor`.
+
+pub mod gather;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+use wharf_argo::doctor::{Finding, Severity, examine};
+
+use self::gather::Unread;
+use crate::cluster_args::HomeArgs;
+use crate::output::{Format, Progress, Report, Tone};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    home: HomeArgs,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+/// Its JSON is a public format.
+#[derive(Serialize)]
+struct Diagnosis {
+    namespace: String,
+    /// How many were examined.
+    apps: usize,
+    findings: Vec<Finding>,
+    unread: Vec<Unread>,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (api, namespace) = args.home.connect().await?;
+    let (setup, unread) = gather::setup(&api, &namespace, &Progress).await?;
+    let diagnosis = Diagnosis { namespace, apps: setup.apps.len(), findings: examine(&setup), unread };
+    report(&diagnosis).show(args.output, &diagnosis)?;
+    Ok(ExitCode::from(u8::from(!diagnosis.findings.is_empty())))
+}
+
+fn report(Diagnosis { namespace, apps, findings, unread }: &Diagnosis) -> Report {
+    let mut report = Report::default();
+    for of_check in findings.chunk_by(|a, b| a.check == b.check) {
+        report.heading(1, format!("{} ({})", of_check[0].check.title(), of_check.len()));
+        for alike in of_check.chunk_by(|a, b| a.cure == b.cure) {
+            alike.iter().for_each(|finding| report.item(0, tone(finding.severity), line(finding)));
+            let scope = if alike.len() == 1 { String::new() } else { format!(" for these {}", alike.len()) };
+            report.item(1, Tone::Plain, format!("Cure{scope}: {}.", alike[0].cure));
+        }
+    }
+    if !unread.is_empty() {
+        report.heading(1, "Not examined");
+        Unread::summary(unread).into_iter().for_each(|line| report.item(0, Tone::Faint, line));
+    }
+    let scope = format!("{} of the installation in {namespace}", counted(*apps, "app"));
+    match findings.len() {
+        0 => report.paragraph(Tone::Good, format!("Nothing found in {scope}.")),
+        count => report.paragraph(Tone::Plain, format!("{} in {scope}.", counted(count, "finding"))),
+    }
+    report.paragraph(Tone::Faint, "Nothing was rendered. `wharf plan --all` compares every app with Git.");
+    report
+}
+
+fn line(finding: &Finding) -> String {
+    let Finding { object, problem, .. } = finding;
+    let app = match finding.apps.as_slice() {
+        [app] if object.kind != "Application" || object.name != *app => format!(" (app {app})"),
+        _ => String::new(),
+    };
+    let data = if finding.holds_data { " [holds data]" } else { "" };
+    let restart = if finding.restarts_pods { " [removing it restarts Pods]" } else { "" };
+    format!("{object}{app}{data}{restart}: {problem}")
+}
+
+fn tone(severity: Severity) -> Tone {
+    match severity {
+        Severity::Danger => Tone::Bad,
+        Severity::Warning => Tone::Warning,
+        Severity::Note => Tone::Plain,
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
