@@ -145,7 +145,17 @@ impl Comparison {
     /// The answer to a write is the comparison after it.
     pub fn after_write(&self, desired: &Desired, written: &Object) -> Self {
         let unlisted = unlisted_fields(desired, written, &FieldSet::shape_of(written));
-        Self { verdict: Verdict::Same(Arc::new(unlisted)), ..self.clone() }
+        Self { verdict: Verdict::Same(Arc::new(unlisted)), ..self.clone() }.remembering_kept()
+    }
+
+    /// The ledger may be all that knows that a kept field was declared. If it forgot, the field would stay unreported,
+    /// and for good, even once it could go.
+    fn remembering_kept(mut self) -> Self {
+        if let Verdict::Same(fields) = &mut self.verdict {
+            let dropped = self.kept.iter().filter(|kept| kept.reason != KeptReason::Mark);
+            dropped.for_each(|kept| Arc::make_mut(fields).insert(&kept.path));
+        }
+        self
     }
 }
 
@@ -192,7 +202,7 @@ fn compare_live(subject: &Subject, live: &Object, answers: &Answers) -> Ask<Comp
             }
         }
     };
-    Ok(Comparison { desired: desired.digest, verdict, kept, swallowed: draft.swallowed })
+    Ok(Comparison { desired: desired.digest, verdict, kept, swallowed: draft.swallowed }.remembering_kept())
 }
 
 /// A restored object may have no field owners at all. The answer to an apply has them.

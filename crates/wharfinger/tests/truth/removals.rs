@@ -124,3 +124,15 @@ fn a_removal_by_update_sends_no_port_that_a_dry_run_made_up() -> Result<()> {
     assert_eq!([&spec["type"], &spec["sessionAffinity"]], ["NodePort", "None"]);
     Ok(())
 }
+
+#[test]
+fn a_kept_field_that_only_the_ledger_knows_stays_reported() -> Result<()> {
+    let case = Case::new("kept-adopted", json!({}))?;
+    let plain = objects::claim(case.ns(), "data");
+    let classed = merged(plain.clone(), json!({"spec": {"storageClassName": "slow"}}));
+    case.client.create_as("helm", &classed)?;
+    case.deploy(&[&classed])?;
+    assert_eq!(case.deploy(&[&plain])?, [""; 0]);
+    assert!(case.conditions("FieldsKeptInfo")?.contains("spec.storageClassName is kept"));
+    Ok(())
+}
