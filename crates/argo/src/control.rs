@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use wharf_manifest::Object;
+use wharf_manifest::{GroupKind, Object};
 
 use crate::application::Application;
 use crate::condition::{Condition, Kind};
@@ -14,6 +14,8 @@ pub const CONTROLLER: &str = "wharfinger.dev/controller";
 pub const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
 /// Our own settings.
 pub const SETTINGS_MAP: &str = "wharfinger-cm";
+/// Users' lineage rules.
+pub const LINEAGE_MAP: &str = "wharfinger-lineage";
 /// Pauses are kept apart from the apps, where a parent or an ApplicationSet would revert them.
 pub const PAUSES_MAP: &str = "wharfinger-pauses";
 
@@ -58,21 +60,44 @@ fn is_true(text: &str) -> bool {
 pub struct OwnSettings {
     /// Every delete that would destroy data waits for an approval.
     pub confirm_data_deletion: bool,
+    /// Patterns of the kinds that are left out of trees, such as `*.wgpolicyk8s.io`. None for the default.
+    unwatched_kinds: Option<Vec<String>>,
     pub warnings: Vec<String>,
 }
 
+const UNWATCHED: &str = "unwatchedKinds";
+/// They change all the time, and nothing hangs under them.
+const UNWATCHED_BY_DEFAULT: [&str; 5] =
+    ["event", "event.events.k8s.io", "lease.coordination.k8s.io", "*.wgpolicyk8s.io", "*report.*kyverno.io"];
+
 impl OwnSettings {
+    /// Whether objects of this kind are shown in trees.
+    pub fn watches(&self, kind: &GroupKind) -> bool {
+        let name = kind.to_string().to_lowercase();
+        let matches = |pattern: &str| crate::glob::matches(pattern, &name);
+        match &self.unwatched_kinds {
+            Some(patterns) => !patterns.iter().any(|pattern| matches(pattern)),
+            None => !UNWATCHED_BY_DEFAULT.into_iter().any(matches),
+        }
+    }
+
     pub fn read(config_map: Option<&Object>) -> Self {
         const CONFIRM: &str = "confirmDataDeletion";
         let mut settings = Self::default();
         for (key, value) in config_map.and_then(|map| map.at(&["data"]).as_object()).into_iter().flatten() {
             let value = value.as_str().unwrap_or_default().trim().to_lowercase();
+            if key == UNWATCHED {
+                let patterns =
+                    value.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !matches!(*word, "" | "-"));
+                settings.unwatched_kinds = Some(patterns.map(str::to_owned).collect());
+                continue;
+            }
             // Like any protection, it protects even when it is misspelt.
             let is_meant = strsim::damerau_levenshtein(&key.to_lowercase(), &CONFIRM.to_lowercase()) <= 3;
             settings.confirm_data_deletion |= is_meant && value != "false";
             if key != CONFIRM || !matches!(value.as_str(), "true" | "false") {
                 settings.warnings.push(format!(
-                    "{key} in {SETTINGS_MAP} is not understood: the setting is {CONFIRM}, \"true\" or \"false\""
+                    "{key} in {SETTINGS_MAP} is not understood: the settings are {CONFIRM} (\"true\" or \"false\") and {UNWATCHED}"
                 ));
             }
         }

@@ -27,15 +27,17 @@ pub fn listed_for_pruning(app: &Application) -> BTreeSet<ObjectKey> {
     resources(app, |resource| resource["requiresPruning"] == true)
 }
 
+/// The object that an item of `status.resources` is about.
+pub fn key_of(resource: &Value) -> ObjectKey {
+    let [group, kind, namespace, name] =
+        ["group", "kind", "namespace", "name"].map(|field| resource[field].as_str().unwrap_or_default());
+    ObjectKey::new(group, kind, namespace, name)
+}
+
 fn resources(app: &Application, test: impl Fn(&Value) -> bool) -> BTreeSet<ObjectKey> {
-    let key = |resource: &Value| {
-        let [group, kind, namespace, name] =
-            ["group", "kind", "namespace", "name"].map(|field| resource[field].as_str().unwrap_or_default());
-        ObjectKey::new(group, kind, namespace, name)
-    };
     let resources =
         app.object.items(&["status", "resources"]).iter().filter(|resource| resource["hook"] != true && test(resource));
-    resources.map(key).filter(|key| *key != app.object.key()).collect()
+    resources.map(key_of).filter(|key| *key != app.object.key()).collect()
 }
 
 /// For an object that the status lists. Its metadata is enough.

@@ -105,17 +105,20 @@ impl Api {
         Self { lane: self.reports.clone(), ..self.clone() }
     }
 
-    /// The same connection with a queue of its own, for calls that must not wait behind others.
-    pub(crate) fn with_own_lane(&self) -> Self {
-        Self { lane: Arc::new(Semaphore::new(1)), ..self.clone() }
+    /// The same connection with a queue of its own, for calls that must neither wait behind others nor hold them up.
+    pub fn with_own_lane(&self, width: usize) -> Self {
+        Self { lane: Arc::new(Semaphore::new(width)), ..self.clone() }
     }
 
     pub(crate) async fn call(&self, call: Call<'_>) -> Result<Value, Error> {
+        let bytes = self.call_for_bytes(call).await?;
+        serde_json::from_slice(&bytes).map_err(|_| Error::Unreachable("its answer is not JSON".to_owned()))
+    }
+
+    pub(crate) async fn call_for_bytes(&self, call: Call<'_>) -> Result<Vec<u8>, Error> {
         let _slot = self.lane.acquire().await;
-        let exchange = async {
-            let bytes = self.open(&call).await?.into_body().collect_bytes().await.map_err(unreachable)?;
-            serde_json::from_slice(&bytes).map_err(|_| Error::Unreachable("its answer is not JSON".to_owned()))
-        };
+        let exchange =
+            async { Ok(self.open(&call).await?.into_body().collect_bytes().await.map_err(unreachable)?.into()) };
         timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(Error::Unreachable("the call timed out".to_owned())))
     }
 

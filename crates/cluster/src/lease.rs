@@ -29,7 +29,7 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct Permit(Option<Arc<Mutex<Instant>>>);
 
 impl Permit {
-    /// For a command that a person runs with their own credentials. The controller never uses it.
+    /// For what a person asks for by a command or a signed-in request. The controller never uses it.
     pub fn for_command() -> Self {
         Self(None)
     }
@@ -60,7 +60,7 @@ impl Lease {
     pub fn new(api: &Api, namespace: &str, identity: &str) -> Self {
         let until = Arc::new(Mutex::new(Instant::now()));
         Self {
-            api: api.with_own_lane(),
+            api: api.with_own_lane(1),
             namespace: namespace.to_owned(),
             identity: identity.to_owned(),
             held: None,

@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::resource::{Resource, encode};
 
 const PAGE: usize = 250;
+const MOST_LOG_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Detail {
@@ -116,6 +117,14 @@ impl Api {
                 return Ok(page.resource_version().to_owned());
             }
         }
+    }
+
+    /// The end of a container's log, as text. With no container named, the Pod must have only one.
+    pub async fn logs(&self, namespace: &str, pod: &str, container: &str, lines: usize) -> Result<String, Error> {
+        let pod = Resource::core("Pod", "pods").item(namespace, pod)?;
+        let path = format!("{pod}/log?container={}&tailLines={lines}&limitBytes={MOST_LOG_BYTES}", encode(container));
+        let bytes = self.call_for_bytes(Call { accept: "*/*", ..Call::get(path, "pods") }).await?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// What tells this cluster from any other: the UID of `kube-system`.

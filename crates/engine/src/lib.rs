@@ -16,6 +16,7 @@ pub mod fights;
 pub mod guard;
 pub mod health;
 pub mod ledger;
+pub mod lineage;
 pub mod observed;
 pub mod order;
 pub mod plan;

@@ -85,6 +85,9 @@ pub struct Row {
     /// The names of declared fields that the object's managedFields do not credit to us, in their format.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fields: String,
+    /// The file that last declared it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file: String,
     /// Confirm or Never, if Git says so about pruning it and the live object does not yet.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "String")]
@@ -180,6 +183,7 @@ impl Row {
             desired,
             live,
             fields: if entry.fields.is_empty() { String::new() } else { to_canonical_json(&entry.fields.to_json()) },
+            file: entry.file.clone(),
             prune: entry.protections.prune,
             delete: entry.protections.delete,
             held: entry.report.as_ref().map(held),
@@ -211,6 +215,7 @@ impl Row {
             origin: if self.adopted { Origin::Adopted } else { Origin::Created },
             matched: self.desired.parse().ok().zip(self.live.parse().ok()),
             fields: Arc::new(FieldSet::from_json(&serde_json::from_str(&self.fields).unwrap_or_default())),
+            file: self.file.clone(),
             protections: Protections { prune: self.prune, delete: self.delete },
             report: self.held.as_ref().map(report),
         })
@@ -223,7 +228,7 @@ impl Row {
             + self.kind.len()
             + self.namespace.len()
             + self.name.len()
-            + 2 * self.fields.len()
+            + 2 * (self.fields.len() + self.file.len())
             + stakes
     }
 }

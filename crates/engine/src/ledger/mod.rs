@@ -49,6 +49,8 @@ pub struct Entry {
     pub matched: Option<(Digest, Digest)>,
     /// Declared fields that our Apply entry does not list.
     pub fields: Arc<FieldSet>,
+    /// The file that last declared it.
+    pub file: String,
     /// Protections that Git declared and that have not reached the live object.
     pub protections: Protections,
     /// What was reported to be at stake in deleting it.
@@ -84,8 +86,8 @@ pub enum State {
 
 impl Entry {
     fn new(claim: Claim, origin: Origin) -> Self {
-        let (fields, protections) = Default::default();
-        Self { claim, origin, state: State::Owned, matched: None, fields, protections, report: None }
+        let (fields, file, protections) = Default::default();
+        Self { claim, origin, state: State::Owned, matched: None, fields, file, protections, report: None }
     }
 
     pub fn uid(&self) -> Option<&str> {

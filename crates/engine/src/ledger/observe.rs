@@ -139,6 +139,7 @@ fn follow(key: &ObjectKey, entry: &mut Entry, declared: bool, observed: &Observe
 fn note_comparison(entry: &mut Entry, desired: &Desired, observed: &Observed) {
     let live = observed.record(&desired.key).filter(|live| entry.is_for(live));
     let comparison = observed.comparison(&desired.key).filter(|comparison| comparison.desired == desired.digest);
+    entry.file.clone_from(&desired.file);
     // Also while the object cannot be read, since the next commit may drop it.
     if entry.uid().is_some() {
         entry.protections = desired.handling.protections;

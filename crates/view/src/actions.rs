@@ -1,0 +1,98 @@
+//! What people ask of an app. Each is a patch to the Application, which whoever runs the app then acts on.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tokio::time::sleep;
+use wharf_argo::Application;
+use wharf_argo::operation::{Initiator, Operation, SyncRequest};
+use wharf_cluster::Permit;
+use wharf_controller::applications;
+use wharf_manifest::Object;
+
+use crate::{Error, Observatory};
+
+const REFRESH_DEADLINE: Duration = Duration::from_secs(50);
+/// The controller writes the same object, so a conditional patch can lose a few times.
+const MOST_CONFLICTS: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refresh {
+    Normal,
+    /// Trusts no cache.
+    Hard,
+}
+
+impl Observatory {
+    /// Returns the app once it has been compared with Git again.
+    pub async fn refresh(&self, name: &str, kind: Refresh) -> Result<Application, Error> {
+        let value = if kind == Refresh::Hard { "hard" } else { "normal" };
+        let mut app =
+            self.patch_app(name, |_| Ok(json!({"metadata": {"annotations": {Application::REFRESH: value}}}))).await?;
+        let began = Instant::now();
+        while app.refresh().is_some() {
+            if began.elapsed() > REFRESH_DEADLINE {
+                return Err(Error::Refused(format!(
+                    "no controller has refreshed {name} yet: check that one is running"
+                )));
+            }
+            sleep((began.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(1))).await;
+            app = self.app(name).await?;
+        }
+        Ok(app)
+    }
+
+    /// Asks for a sync, and does not wait for it. With no options of its own, it gets the app's.
+    pub async fn sync(&self, name: &str, request: &SyncRequest, username: &str) -> Result<Application, Error> {
+        let patch = |app: &Application| {
+            if app.operation().is_some() {
+                return Err(Error::Refused("another operation is already in progress".to_owned()));
+            }
+            if app.object.is_terminating() {
+                return Err(Error::Refused("the app is being deleted".to_owned()));
+            }
+            let (mut sync, policy) = (request.clone(), &app.spec.sync_policy);
+            if sync.sync_options.is_empty() {
+                sync.sync_options.clone_from(&policy.sync_options);
+            }
+            let initiated_by = Initiator { automated: false, username: username.to_owned() };
+            let operation =
+                Operation { initiated_by, retry: policy.retry.clone().unwrap_or_default(), sync: Some(sync) };
+            Ok(json!({"operation": operation, "status": {"operationState": null}}))
+        };
+        let app = self.patch_app(name, patch).await?;
+        tracing::info!(app = name, user = username, "a sync was asked for");
+        Ok(app)
+    }
+
+    /// Asks the operation that is under way to stop.
+    pub async fn terminate(&self, name: &str) -> Result<Application, Error> {
+        let patch = |app: &Application| match app
+            .operation_state()
+            .filter(|state| app.operation().is_some() && !state.phase.is_final())
+        {
+            Some(_) => Ok(json!({"status": {"operationState": {"phase": "Terminating"}}})),
+            None => Err(Error::Refused("no operation is in progress".to_owned())),
+        };
+        self.patch_app(name, patch).await
+    }
+
+    /// The patch applies only to the version of the app that it was made for.
+    async fn patch_app(
+        &self,
+        name: &str,
+        make: impl Fn(&Application) -> Result<Value, Error>,
+    ) -> Result<Application, Error> {
+        let mut conflicts = 0;
+        loop {
+            let app = self.app(name).await?;
+            let mut patch = Object::new(make(&app)?);
+            patch.set(&["metadata", "resourceVersion"], app.object.resource_version());
+            match self.api().patch(&Permit::for_command(), &applications(), self.namespace(), name, patch.json()).await
+            {
+                Err(error) if error.code() == Some(409) && conflicts < MOST_CONFLICTS => conflicts += 1,
+                patched => return Ok(Application::new(patched?)),
+            }
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The cluster at one moment: the graph of its objects, and which of them are from which app.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+use wharf_argo::takeover::listed_as_declared;
+use wharf_argo::{Application, GROUP, admission};
+use wharf_cluster::Ledgers;
+use wharf_engine::health::{Health, Status};
+use wharf_engine::ledger::format::Chunk;
+use wharf_engine::lineage::{Evidence, Graph, Node, NodeId, Rules};
+use wharf_manifest::{Object, ObjectKey};
+
+/// Why an object counts as from Git.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ownership {
+    /// For an app outside the controller's namespace, `namespace/name`.
+    pub app: Arc<str>,
+    /// If not, the app's status lists it: it has yet to be adopted, or Argo CD runs the app.
+    pub in_ledger: bool,
+    pub adopted: bool,
+    /// Empty if it is not known.
+    pub file: String,
+}
+
+/// One object's node and, if it is a ledger or an app, what it claims.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Sighting {
+    node: Arc<Node>,
+    claims: Option<Arc<Claims>>,
+}
+
+#[derive(PartialEq)]
+enum Claims {
+    ByUid(Vec<(String, Ownership)>),
+    ByKey(Vec<ObjectKey>, Ownership),
+}
+
+impl Sighting {
+    pub fn of(object: &Object, rules: &Rules, home: &str) -> Self {
+        let claims = if object.group_kind() == Ledgers::resource().kind && object.namespace() == home {
+            Chunk::deserialize(object.at(&["spec"])).ok().map(|chunk| {
+                let app: Arc<str> = chunk.app.name.into();
+                let ownership = |adopted, file| Ownership { app: app.clone(), in_ledger: true, adopted, file };
+                Claims::ByUid(
+                    chunk
+                        .entries
+                        .into_iter()
+                        .filter_map(|row| Some((row.uid?, ownership(row.adopted, row.file))))
+                        .collect(),
+                )
+            })
+        } else if object.is(GROUP, "Application") {
+            Some(Application::new(object.clone())).filter(admission::targets_this_cluster).map(|app| {
+                let name = if object.namespace() == home {
+                    app.name().to_owned()
+                } else {
+                    format!("{}/{}", object.namespace(), app.name())
+                };
+                let ownership = Ownership { app: name.into(), in_ledger: false, adopted: false, file: String::new() };
+                Claims::ByKey(listed_as_declared(&app).into_iter().collect(), ownership)
+            })
+        } else {
+            None
+        };
+        Self { node: Arc::new(Node::of(object, rules)), claims: claims.map(Arc::new) }
+    }
+}
+
+pub struct Map {
+    pub graph: Graph,
+    /// Rules that are skipped, and kinds that are not shown.
+    pub problems: Vec<String>,
+    /// By UID.
+    owners: HashMap<String, Ownership>,
+}
+
+/// An app's objects, and all that descends from them.
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    /// Those from Git first, then the others, nearest first.
+    pub nodes: Vec<TreeNode>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TreeNode {
+    pub key: ObjectKey,
+    pub version: String,
+    /// None for an object that Git declares and the cluster lacks.
+    pub live: Option<Arc<Node>>,
+    pub standing: Standing,
+    pub health: Option<Health>,
+    pub data: bool,
+    /// By their place in the tree's list. Cycles and shared children are normal.
+    pub parents: Vec<(usize, Evidence)>,
+    /// For an object that is not from Git and hangs right under the app.
+    pub under_app: Option<Evidence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// Only these have a sync status: Synced, OutOfSync or Unknown.
+    FromGit {
+        sync: String,
+        requires_pruning: bool,
+    },
+    Descendant,
+    /// It carries the app's mark, and nothing else ties it to the app.
+    LookAlike,
+    /// A descendant that the named app owns. What is below it is in that app's tree.
+    OtherApp(Arc<str>),
+}
+
+impl Map {
+    pub(crate) fn new(mut sightings: Vec<Sighting>, rules: Arc<Rules>, dark: Vec<String>) -> Self {
+        sightings.sort_unstable_by(|a, b| a.node.key.cmp(&b.node.key));
+        let (mut by_uid, mut by_key) = (HashMap::new(), HashMap::new());
+        for claims in sightings.iter().rev().filter_map(|sighting| sighting.claims.as_deref()) {
+            match claims {
+                Claims::ByUid(entries) => by_uid.extend(entries.iter().map(|(uid, ownership)| (uid, ownership))),
+                Claims::ByKey(keys, ownership) => by_key.extend(keys.iter().map(|key| (key, ownership))),
+            }
+        }
+        let owner = |node: &Node| Some((node.uid.clone(), (*by_uid.get(&node.uid).or(by_key.get(&node.key))?).clone()));
+        let owners: HashMap<String, Ownership> =
+            sightings.iter().filter_map(|sighting| owner(&sighting.node)).collect();
+        let problems = rules.problems.iter().cloned().chain(dark).collect();
+        let nodes = sightings.into_iter().map(|sighting| sighting.node).collect();
+        let graph = Graph::new(nodes, rules, |node| owners.get(&node.uid).map(|ownership| ownership.app.clone()));
+        Self { graph, problems, owners }
+    }
+
+    pub fn ownership(&self, id: NodeId) -> Option<&Ownership> {
+        self.owners.get(&self.graph.node(id).uid)
+    }
+
+    pub fn tree(&self, app: &Application) -> Tree {
+        let graph = &self.graph;
+        let mut builder = Builder { graph, nodes: Vec::new(), places: HashMap::new() };
+        let listed = listed_resources(app);
+        for (key, resource) in &listed {
+            // Argo CD lists what it would prune, which may be anything with the app's mark.
+            let live = graph.find(key);
+            if resource["requiresPruning"] != true || live.is_some_and(|id| graph.app_of(id) == Some(app.name())) {
+                builder.add_from_git(key, live, resource);
+            }
+        }
+        // A long status lists only what needs attention.
+        for id in
+            graph.ids().filter(|id| graph.app_of(*id) == Some(app.name()) && !listed.contains_key(&graph.node(*id).key))
+        {
+            builder.add_from_git(&graph.node(id).key, Some(id), &Value::Null);
+        }
+        if let Some(own) = graph.find(&app.object.key()) {
+            builder.add_children_of(own, None);
+        }
+        let mut next = 0;
+        while let Some(node) = builder.nodes.get(next) {
+            let below = graph.find(&node.key).filter(|_| !matches!(node.standing, Standing::OtherApp(_)));
+            below.into_iter().for_each(|id| builder.add_children_of(id, Some(next)));
+            next += 1;
+        }
+        Tree { nodes: builder.nodes }
+    }
+}
+
+fn listed_resources(app: &Application) -> BTreeMap<ObjectKey, &Value> {
+    let resources = app.object.items(&["status", "resources"]).iter().filter(|resource| resource["hook"] != true);
+    resources.map(|resource| (wharf_argo::takeover::key_of(resource), resource)).collect()
+}
+
+struct Builder<'a> {
+    graph: &'a Graph,
+    nodes: Vec<TreeNode>,
+    places: HashMap<NodeId, usize>,
+}
+
+impl Builder<'_> {
+    fn add_from_git(&mut self, key: &ObjectKey, live: Option<NodeId>, resource: &Value) {
+        let sync = resource["status"].as_str().unwrap_or("Synced").to_owned();
+        let standing = Standing::FromGit { sync, requires_pruning: resource["requiresPruning"] == true };
+        if let Some(id) = live {
+            self.add(id, standing);
+            return;
+        }
+        // An object of a kind that is not watched is absent from the graph, and is there all the same.
+        let is_missing = resource["health"]["status"] == "Missing" || resource["status"] == "OutOfSync";
+        let health = is_missing.then(|| Health { status: Status::Missing, message: String::new() });
+        let version = resource["version"].as_str().unwrap_or_default().to_owned();
+        self.nodes.push(TreeNode {
+            key: key.clone(),
+            version,
+            live: None,
+            standing,
+            health,
+            data: false,
+            parents: Vec::new(),
+            under_app: None,
+        });
+    }
+
+    fn add(&mut self, id: NodeId, standing: Standing) -> usize {
+        *self.places.entry(id).or_insert_with(|| {
+            let node = self.graph.node(id);
+            self.nodes.push(TreeNode {
+                key: node.key.clone(),
+                version: node.version.clone(),
+                live: Some(node.clone()),
+                standing,
+                health: node.health.clone(),
+                data: self.graph.holds_data(id),
+                parents: Vec::new(),
+                under_app: None,
+            });
+            self.nodes.len() - 1
+        })
+    }
+
+    /// `place` is None for the app itself. What only looks like a child app's is in that app's tree.
+    fn add_children_of(&mut self, parent: NodeId, place: Option<usize>) {
+        let graph = self.graph;
+        for &child in graph.children(parent) {
+            let edge = graph.parents(child).iter().find(|edge| edge.parent == parent);
+            let Some(evidence) =
+                edge.map(|edge| edge.evidence.clone()).filter(|evidence| place.is_none() || !evidence.is_look_alike())
+            else {
+                continue;
+            };
+            let standing = match graph.app_of(child) {
+                Some(app) => Standing::OtherApp(app.into()),
+                None if evidence.is_look_alike() => Standing::LookAlike,
+                None => Standing::Descendant,
+            };
+            let index = self.add(child, standing);
+            match place {
+                Some(place) => self.nodes[index].parents.push((place, evidence)),
+                None => self.nodes[index].under_app = Some(evidence),
+            }
+        }
+    }
+}
