@@ -1,6 +1,6 @@
 //! Watches every kind in the cluster, and reduces each object to a node on arrival.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -10,8 +10,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use wharf_argo::control::{LINEAGE_MAP, OwnSettings, SETTINGS_MAP};
 use wharf_argo::settings::{self, Settings, TrackingMethod};
-use wharf_cluster::{Api, Detail, Discovery, Error, Event, Query, Resource, lock, watch};
-use wharf_controller::config_maps;
+use wharf_cluster::{Api, Detail, Discovery, Error, Event, Ledgers, Query, Resource, lock, watch};
+use wharf_controller::{applications, config_maps};
 use wharf_engine::health;
 use wharf_engine::lineage::{Context, Rules};
 use wharf_manifest::{GroupKind, Object};
@@ -49,9 +49,11 @@ struct State {
     /// None until a kind's first list has succeeded or failed.
     kinds: BTreeMap<GroupKind, Option<Result<Sightings, Error>>>,
     stale_groups: Vec<String>,
+    /// Served, but turned off or not watchable.
+    unwatched: BTreeSet<GroupKind>,
 }
 
-/// By UID.
+/// By namespace and name, since some aggregated servers give no UID.
 type Sightings = HashMap<String, Sighting>;
 
 impl Shared {
@@ -59,6 +61,8 @@ impl Shared {
         let mut state = lock(&self.state);
         if change(&mut state) {
             state.edition += 1;
+            // Whoever waits for a change reads the state while holding the channel's lock.
+            drop(state);
             self.changes.send_replace(());
         }
     }
@@ -77,7 +81,7 @@ impl Atlas {
     pub async fn map(&self) -> Result<Arc<Map>, Error> {
         self.await_lists().await;
         let mut drawn = self.drawn.lock().await;
-        let (edition, rules, sightings, problems) = {
+        let (edition, rules, sightings, problems, unseen) = {
             let state = lock(&self.shared.state);
             if let Some((_, map)) = drawn.as_ref().filter(|(edition, _)| *edition == state.edition) {
                 return Ok(map.clone());
@@ -88,9 +92,9 @@ impl Atlas {
                 .unwrap_or_else(|| Err(Error::Unreachable("the settings are not read yet".to_owned())))?;
             let sightings: Vec<Sighting> =
                 state.kinds.values().flatten().flatten().flat_map(HashMap::values).cloned().collect();
-            (state.edition, rules, sightings, state.problems())
+            (state.edition, rules, sightings, state.problems(), state.unseen())
         };
-        let map = tokio::task::spawn_blocking(move || Arc::new(Map::new(sightings, rules, problems))).await;
+        let map = tokio::task::spawn_blocking(move || Arc::new(Map::new(sightings, rules, problems, unseen))).await;
         let map = map.map_err(|error| Error::Unreachable(error.to_string()))?;
         *drawn = Some((edition, map.clone()));
         Ok(map)
@@ -108,6 +112,11 @@ impl Atlas {
 }
 
 impl State {
+    fn unseen(&self) -> BTreeSet<GroupKind> {
+        let dark = self.kinds.iter().filter(|(_, state)| !matches!(state, Some(Ok(_))));
+        dark.map(|(kind, _)| kind).chain(&self.unwatched).cloned().collect()
+    }
+
     fn problems(&self) -> Vec<String> {
         let dark = self.kinds.iter().filter_map(|(kind, state)| match state {
             None => Some(format!("{kind} is not shown: it is still being listed")),
@@ -176,9 +185,14 @@ impl Keeper {
         };
         self.basis = Some((basis, rules.clone()));
 
-        let is_wanted =
-            |resource: &&Arc<Resource>| resource.can("list") && resource.can("watch") && own.watches(&resource.kind);
-        let wanted: Vec<&Arc<Resource>> = catalog.all().filter(is_wanted).collect();
+        // Without these two, nothing would be known to come from Git.
+        let essential = [Ledgers::resource().kind, applications().kind];
+        let is_wanted = |resource: &&Arc<Resource>| {
+            resource.can("list")
+                && resource.can("watch")
+                && (own.watches(&resource.kind) || essential.contains(&resource.kind))
+        };
+        let (wanted, unwatched): (Vec<&Arc<Resource>>, Vec<_>) = catalog.all().partition(is_wanted);
         self.watches.retain(|resource, _| wanted.contains(&resource));
         let new: Vec<&Arc<Resource>> =
             wanted.into_iter().filter(|resource| !self.watches.contains_key(*resource)).collect();
@@ -187,6 +201,7 @@ impl Keeper {
             state.kinds.retain(|kind, _| self.watches.keys().any(|resource| resource.kind == *kind));
             state.kinds.extend(new.iter().map(|resource| (resource.kind.clone(), None)));
             state.stale_groups.extend(catalog.stale_groups().iter().cloned());
+            state.unwatched = unwatched.iter().map(|resource| resource.kind.clone()).collect();
             state.rules = Some(Ok(rules.clone()));
             !new.is_empty() || before != (state.kinds.len(), state.stale_groups.clone())
         });
@@ -256,8 +271,11 @@ impl Reducer {
             Event::Listed => Ok(self.listing.take().unwrap_or_default()),
             Event::Failed(error) => Err(error),
         };
-        // A kind that is no longer served may have lost its definition.
-        if matches!(listing, Err(Error::Unserved(_))) {
+        // A kind that is no longer served may have lost its definition. And a list may hold a change of settings
+        // or definitions for which no event will come.
+        let may_hide_news =
+            listing.is_ok() && matches!(self.kind.kind.as_str(), "ConfigMap" | "CustomResourceDefinition");
+        if may_hide_news || matches!(listing, Err(Error::Unserved(_))) {
             self.shared.unsettled.notify_one();
         }
         self.edit(|slot| {
@@ -267,9 +285,9 @@ impl Reducer {
     }
 
     fn set(&mut self, object: &Object, sighting: Option<Sighting>) {
-        let uid = object.uid().to_owned();
+        let place = format!("{}/{}", object.namespace(), object.name());
         if let Some(listing) = &mut self.listing {
-            return listing.extend(sighting.map(|sighting| (uid, sighting)));
+            return listing.extend(sighting.map(|sighting| (place, sighting)));
         }
         let is_setting = object.is("", "ConfigMap")
             && object.namespace() == self.shared.home
@@ -278,8 +296,8 @@ impl Reducer {
             self.shared.unsettled.notify_one();
         }
         self.edit(|slot| match (slot, sighting) {
-            (Some(Ok(known)), Some(sighting)) => known.insert(uid, sighting.clone()) != Some(sighting),
-            (Some(Ok(known)), None) => known.remove(&uid).is_some(),
+            (Some(Ok(known)), Some(sighting)) => known.insert(place, sighting.clone()) != Some(sighting),
+            (Some(Ok(known)), None) => known.remove(&place).is_some(),
             _ => false,
         });
     }

@@ -1,17 +1,17 @@
 //! The cluster at one moment: the graph of its objects, and which of them are from which app.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
-use wharf_argo::takeover::listed_as_declared;
+use serde_json::{Value, json};
+use wharf_argo::takeover::{listed_as_declared, listed_for_pruning, was_applied_by_argo_cd};
 use wharf_argo::{Application, GROUP, admission};
 use wharf_cluster::Ledgers;
 use wharf_engine::health::{Health, Status};
 use wharf_engine::ledger::format::Chunk;
 use wharf_engine::lineage::{Evidence, Graph, Node, NodeId, Rules};
-use wharf_manifest::{Object, ObjectKey};
+use wharf_manifest::{GroupKind, Object, ObjectKey};
 
 /// Why an object counts as from Git.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,12 +30,18 @@ pub struct Ownership {
 pub(crate) struct Sighting {
     node: Arc<Node>,
     claims: Option<Arc<Claims>>,
+    applied: bool,
 }
 
 #[derive(PartialEq)]
 enum Claims {
     ByUid(Vec<(String, Ownership)>),
-    ByKey(Vec<ObjectKey>, Ownership),
+    /// What is listed for pruning was from Git only if it was also applied: anything with the app's mark is listed.
+    ByKey {
+        declared: BTreeSet<ObjectKey>,
+        for_pruning: BTreeSet<ObjectKey>,
+        ownership: Ownership,
+    },
 }
 
 impl Sighting {
@@ -60,12 +66,16 @@ impl Sighting {
                     format!("{}/{}", object.namespace(), app.name())
                 };
                 let ownership = Ownership { app: name.into(), in_ledger: false, adopted: false, file: String::new() };
-                Claims::ByKey(listed_as_declared(&app).into_iter().collect(), ownership)
+                Claims::ByKey { declared: listed_as_declared(&app), for_pruning: listed_for_pruning(&app), ownership }
             })
         } else {
             None
         };
-        Self { node: Arc::new(Node::of(object, rules)), claims: claims.map(Arc::new) }
+        Self {
+            node: Arc::new(Node::of(object, rules)),
+            claims: claims.map(Arc::new),
+            applied: was_applied_by_argo_cd(object),
+        }
     }
 }
 
@@ -73,8 +83,8 @@ pub struct Map {
     pub graph: Graph,
     /// Rules that are skipped, and kinds that are not shown.
     pub problems: Vec<String>,
-    /// By UID.
-    owners: HashMap<String, Ownership>,
+    owners: HashMap<ObjectKey, Ownership>,
+    unseen: BTreeSet<GroupKind>,
 }
 
 /// An app's objects, and all that descends from them.
@@ -114,51 +124,72 @@ pub enum Standing {
 }
 
 impl Map {
-    pub(crate) fn new(mut sightings: Vec<Sighting>, rules: Arc<Rules>, dark: Vec<String>) -> Self {
+    pub(crate) fn new(
+        mut sightings: Vec<Sighting>,
+        rules: Arc<Rules>,
+        dark: Vec<String>,
+        unseen: BTreeSet<GroupKind>,
+    ) -> Self {
         sightings.sort_unstable_by(|a, b| a.node.key.cmp(&b.node.key));
-        let (mut by_uid, mut by_key) = (HashMap::new(), HashMap::new());
+        let (mut by_uid, mut by_key, mut dropped) = (HashMap::new(), HashMap::new(), HashMap::new());
         for claims in sightings.iter().rev().filter_map(|sighting| sighting.claims.as_deref()) {
             match claims {
                 Claims::ByUid(entries) => by_uid.extend(entries.iter().map(|(uid, ownership)| (uid, ownership))),
-                Claims::ByKey(keys, ownership) => by_key.extend(keys.iter().map(|key| (key, ownership))),
+                Claims::ByKey { declared, for_pruning, ownership } => {
+                    by_key.extend(declared.iter().map(|key| (key, ownership)));
+                    dropped.extend(for_pruning.iter().map(|key| (key, ownership)));
+                }
             }
         }
-        let owner = |node: &Node| Some((node.uid.clone(), (*by_uid.get(&node.uid).or(by_key.get(&node.key))?).clone()));
-        let owners: HashMap<String, Ownership> =
-            sightings.iter().filter_map(|sighting| owner(&sighting.node)).collect();
+        let owner = |Sighting { node, applied, .. }: &Sighting| {
+            let listed = by_key.get(&node.key).or(dropped.get(&node.key).filter(|_| *applied));
+            Some((node.key.clone(), (*by_uid.get(&node.uid).or(listed)?).clone()))
+        };
+        let owners: HashMap<ObjectKey, Ownership> = sightings.iter().filter_map(owner).collect();
         let problems = rules.problems.iter().cloned().chain(dark).collect();
         let nodes = sightings.into_iter().map(|sighting| sighting.node).collect();
-        let graph = Graph::new(nodes, rules, |node| owners.get(&node.uid).map(|ownership| ownership.app.clone()));
-        Self { graph, problems, owners }
+        let graph = Graph::new(nodes, rules, |node| owners.get(&node.key).map(|ownership| ownership.app.clone()));
+        Self { graph, problems, owners, unseen }
     }
 
     pub fn ownership(&self, id: NodeId) -> Option<&Ownership> {
-        self.owners.get(&self.graph.node(id).uid)
+        self.owners.get(&self.graph.node(id).key)
+    }
+
+    /// False for a kind that is not watched or cannot be listed: its objects are absent from the graph, there or not.
+    pub fn shows(&self, kind: &GroupKind) -> bool {
+        !self.unseen.contains(kind)
     }
 
     pub fn tree(&self, app: &Application) -> Tree {
         let graph = &self.graph;
         let mut builder = Builder { graph, nodes: Vec::new(), places: HashMap::new() };
         let listed = listed_resources(app);
+        // Objects of the same names in this cluster are not those of an app that deploys to another.
+        let is_here = admission::targets_this_cluster(app);
         for (key, resource) in &listed {
             // Argo CD lists what it would prune, which may be anything with the app's mark.
-            let live = graph.find(key);
+            let live = graph.find(key).filter(|_| is_here);
             if resource["requiresPruning"] != true || live.is_some_and(|id| graph.app_of(id) == Some(app.name())) {
-                builder.add_from_git(key, live, resource);
+                builder.add_from_git(key, live, resource, is_here && self.shows(&key.group_kind()));
             }
         }
         // A long status lists only what needs attention.
+        let is_compared = matches!(app.object.text(&["status", "sync", "status"]), "Synced" | "OutOfSync");
+        let unlisted = json!({"status": if is_compared { "Synced" } else { "Unknown" }});
         for id in
             graph.ids().filter(|id| graph.app_of(*id) == Some(app.name()) && !listed.contains_key(&graph.node(*id).key))
         {
-            builder.add_from_git(&graph.node(id).key, Some(id), &Value::Null);
+            builder.add_from_git(&graph.node(id).key, Some(id), &unlisted, true);
         }
         if let Some(own) = graph.find(&app.object.key()) {
             builder.add_children_of(own, None);
         }
         let mut next = 0;
         while let Some(node) = builder.nodes.get(next) {
-            let below = graph.find(&node.key).filter(|_| !matches!(node.standing, Standing::OtherApp(_)));
+            let below = graph
+                .find(&node.key)
+                .filter(|_| node.live.is_some() && !matches!(node.standing, Standing::OtherApp(_)));
             below.into_iter().for_each(|id| builder.add_children_of(id, Some(next)));
             next += 1;
         }
@@ -178,15 +209,15 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn add_from_git(&mut self, key: &ObjectKey, live: Option<NodeId>, resource: &Value) {
-        let sync = resource["status"].as_str().unwrap_or("Synced").to_owned();
+    fn add_from_git(&mut self, key: &ObjectKey, live: Option<NodeId>, resource: &Value, is_in_sight: bool) {
+        let sync = resource["status"].as_str().unwrap_or("Unknown").to_owned();
         let standing = Standing::FromGit { sync, requires_pruning: resource["requiresPruning"] == true };
         if let Some(id) = live {
             self.add(id, standing);
             return;
         }
         // An object of a kind that is not watched is absent from the graph, and is there all the same.
-        let is_missing = resource["health"]["status"] == "Missing" || resource["status"] == "OutOfSync";
+        let is_missing = is_in_sight || resource["health"]["status"] == "Missing";
         let health = is_missing.then(|| Health { status: Status::Missing, message: String::new() });
         let version = resource["version"].as_str().unwrap_or_default().to_owned();
         self.nodes.push(TreeNode {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use wharf_manifest::ObjectKey;
 
 use super::node::{Clue, Join, Node, Seek};
-use super::rule::{Rule, Rules, Side};
+use super::rule::{Rule, Side};
+use super::rules::Rules;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(pub(super) usize);

@@ -5,10 +5,12 @@
 mod graph;
 mod node;
 mod rule;
+mod rules;
 mod stray;
 mod template;
 
 pub use self::graph::{Edge, Evidence, Graph, NodeId};
 pub use self::node::Node;
-pub use self::rule::{Context, Rule, Rules};
+pub use self::rule::{Context, Rule};
+pub use self::rules::Rules;
 pub use self::stray::Stray;

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 use wharf_manifest::{Object, ObjectKey, Owner, managers};
 
-use super::rule::{Parent, Rules, Side};
-use super::stray::is_built_in;
+use super::rule::{Parent, Side};
+use super::rules::Rules;
+use super::stray::{CONTROLLER_MANAGER, is_built_in};
 use super::template::{Template, Variables, combinations};
 use crate::guard::holds_data;
 use crate::health::{self, Health, Status};
@@ -144,12 +145,15 @@ fn digest(value: &impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// An entry's time is that of its last write, so this is the best guess there is.
+/// An entry's time is that of its last write, so this is the best guess there is. Within one second,
+/// Kubernetes is taken to have reacted to somebody else.
 fn creator(object: &Object) -> String {
     let entries = managers(object).filter(|entry| entry.subresource().is_empty());
     let has_content =
         |fields: &Value| fields.as_object().is_some_and(|fields| fields.keys().any(|name| name != "f:metadata"));
-    let first = entries.min_by_key(|entry| (!has_content(entry.raw_fields()), entry.json()["time"].as_str()));
+    let first = entries.min_by_key(|entry| {
+        (!has_content(entry.raw_fields()), entry.json()["time"].as_str(), entry.name() == CONTROLLER_MANAGER)
+    });
     first.map(|entry| entry.name().to_owned()).unwrap_or_default()
 }
 
@@ -157,8 +161,8 @@ fn creator(object: &Object) -> String {
 fn readiness(object: &Object) -> Option<Health> {
     let ready = object.items(&["status", "conditions"]).iter().find(|condition| condition["type"] == "Ready")?;
     let [reason, message] = ["reason", "message"].map(|field| ready[field].as_str().unwrap_or_default());
-    let is_at_work =
-        ["ing", "Pending", "NotReady"].iter().any(|ending| reason.ends_with(ending)) && reason != "Failing";
+    let ends_with = |endings: [&str; 2]| endings.iter().any(|ending| reason.ends_with(ending));
+    let is_at_work = ends_with(["ing", "NotReady"]) && !ends_with(["Failing", "Missing"]);
     let status = match ready["status"].as_str() {
         Some("True") => Status::Healthy,
         Some("False") if !is_at_work => Status::Degraded,

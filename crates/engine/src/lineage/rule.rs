@@ -1,16 +1,14 @@
 //! Rules that find the parent of an object that names none. They are data: see `rules.yaml`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use regex_lite::Regex;
 use serde::Deserialize;
 use serde_json::Value;
-use wharf_manifest::{GroupKind, Object, ObjectKey, yaml};
+use wharf_manifest::{GroupKind, Object, ObjectKey};
 
-use super::template::{Field, Template, Variables};
+use super::template::{Field, Template, Variables, scalar};
 
-const BUILT_IN: &str = include_str!("rules.yaml");
 pub(super) const ANY: &str = "*";
 
 /// What rules may refer to besides the object.
@@ -55,9 +53,9 @@ pub(super) struct Child {
     pub parse: BTreeMap<Template, Pattern>,
 }
 
-/// Each template must give this text or, for `*`, anything.
+/// Each template must give this text or, for `*`, anything or, for the empty text, nothing.
 #[derive(Debug, Default, Deserialize)]
-#[serde(transparent)]
+#[serde(try_from = "BTreeMap<Template, Value>")]
 pub(super) struct Conditions(BTreeMap<Template, String>);
 
 #[derive(Debug, Deserialize)]
@@ -114,10 +112,21 @@ impl TryFrom<String> for Pattern {
     }
 }
 
+/// People write `true` and `1` without quotes.
+impl TryFrom<BTreeMap<Template, Value>> for Conditions {
+    type Error = &'static str;
+
+    fn try_from(values: BTreeMap<Template, Value>) -> Result<Self, Self::Error> {
+        let texts: Option<_> = values.into_iter().map(|(key, value)| Some((key, scalar(&value)?))).collect();
+        texts.map(Self).ok_or(r#"each value under when must be a text, "*" for any or "" for none"#)
+    }
+}
+
 impl Conditions {
     pub fn hold(&self, object: &Object, variables: &Variables) -> bool {
         self.0.iter().all(|(template, wanted)| match wanted.as_str() {
             ANY => template.is_present(object, variables),
+            "" => !template.is_present(object, variables),
             _ => template.texts(object, variables).contains(wanted),
         })
     }
@@ -177,18 +186,27 @@ impl Parent {
 }
 
 impl Rule {
-    fn read(value: &Value) -> Result<Self, String> {
-        let rule = Self::deserialize(value).map_err(|error| error.to_string())?;
+    pub(super) fn read(value: &Value) -> Result<Self, String> {
+        let rule = Self::deserialize(value).map_err(|error| match error.to_string() {
+            fault if fault.contains("map, expected a string") => format!("{fault}; put quotes around a {{template}}"),
+            fault => fault,
+        })?;
         let captured: Vec<&str> =
             rule.child.parse.values().flat_map(|pattern| pattern.0.capture_names().flatten()).collect();
         let used = rule
             .on_child()
             .flat_map(Template::variables)
             .find(|name| !matches!(*name, "home" | "mark") && !captured.contains(name));
-        let is_literal =
-            |parent: &Parent| parent.group.literal().and(parent.kind.literal()).is_some_and(|kind| kind != ANY);
+        let is_literal = |parent: &Parent| parent.group.literal().and(parent.kind.literal()).is_some();
+        let is_wild = |parent: &Parent| [&parent.group, &parent.kind].iter().any(|part| part.literal() == Some(ANY));
+        let keys = rule.child.when.0.keys().chain(rule.child.parse.keys());
+        let bare = keys.chain(rule.parents.iter().flat_map(Parent::on_parent)).find_map(Template::literal);
+        if let Some(key) = bare {
+            return Err(format!("the key {key:?} reads nothing from the object: write \"{{{key}}}\""));
+        }
         let fault = match used {
             Some(name) => format!("{{${name}}} is not set by any pattern under child.parse"),
+            None if rule.parents.iter().any(is_wild) => "a parent's group and kind cannot be *".to_owned(),
             None if rule.parents.is_empty() => "it has no parents".to_owned(),
             None if rule
                 .parents
@@ -227,64 +245,12 @@ impl Rule {
     }
 
     /// A rule for any kind gets only the metadata of Kubernetes' own.
-    fn reads_body_of(&self, kind: &GroupKind) -> bool {
+    pub(super) fn reads_body_of(&self, kind: &GroupKind) -> bool {
         let as_child = self.on_child().any(Template::needs_body)
             || self.parents.iter().any(|parent| parent.selects_in(Side::Child));
         let as_parent =
             |parent: &Parent| parent.on_parent().any(Template::needs_body) || parent.selects_in(Side::Parent);
         (self.child.kind != ANY && self.child.is_of(&kind.group, &kind.kind) && as_child)
             || self.parents.iter().any(|parent| parent.is_of(&kind.group, &kind.kind) && as_parent(parent))
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Rules {
-    pub(super) list: Vec<Arc<Rule>>,
-    pub(super) context: Context,
-    /// Rules that were skipped, and why.
-    pub problems: Vec<String>,
-}
-
-impl Rules {
-    /// The built-in rules, and those in the named texts. A rule replaces an earlier one of its name.
-    pub fn new<'a>(context: Context, extra: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let mut rules = Self { context, ..Self::default() };
-        for (source, text) in [("the built-in rules", BUILT_IN)].into_iter().chain(extra) {
-            match yaml::parse(text) {
-                Ok(Value::Array(items)) => {
-                    items.iter().enumerate().for_each(|(index, item)| rules.add(source, index, item))
-                }
-                Ok(Value::Null) => {}
-                Ok(_) => rules
-                    .problems
-                    .push(format!("{source} is skipped: it must be a list of rules, each starting with \"- name:\"")),
-                Err(error) => rules.problems.push(format!("{source} is skipped: {error}")),
-            }
-        }
-        // A guess never goes before real evidence.
-        rules.list.sort_by_key(|rule| (rule.fallback, rule.look_alike));
-        rules
-    }
-
-    pub fn all(&self) -> &[Arc<Rule>] {
-        &self.list
-    }
-
-    /// Whether a rule reads more than the metadata of this kind.
-    pub fn needs_body_of(&self, kind: &GroupKind) -> bool {
-        self.list.iter().any(|rule| rule.reads_body_of(kind))
-    }
-
-    fn add(&mut self, source: &str, index: usize, item: &Value) {
-        match Rule::read(item) {
-            Ok(rule) => match self.list.iter_mut().find(|known| known.name == rule.name) {
-                Some(known) => *known = Arc::new(rule),
-                None => self.list.push(Arc::new(rule)),
-            },
-            Err(fault) => {
-                let name = item["name"].as_str().map_or_else(|| format!("number {}", index + 1), str::to_owned);
-                self.problems.push(format!("the rule {name} in {source} is skipped: {fault}"));
-            }
-        }
     }
 }

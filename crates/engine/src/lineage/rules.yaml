@@ -47,15 +47,28 @@
 - name: strimzi-claim
   because: its strimzi.io labels name the cluster and the node pool
   data: true
-  child: {kind: PersistentVolumeClaim, when: {"{label:strimzi.io/kind}": Kafka}}
+  child:
+    kind: PersistentVolumeClaim
+    when: {"{label:strimzi.io/kind}": Kafka, "{label:strimzi.io/pool-name}": "*"}
   parents:
     - group: core.strimzi.io
       kind: StrimziPodSet
       name: "{label:strimzi.io/cluster}-{label:strimzi.io/pool-name}"
+      match: {"{label:strimzi.io/cluster}": "{label:strimzi.io/cluster}"}
     - group: kafka.strimzi.io
       kind: KafkaNodePool
       name: "{label:strimzi.io/pool-name}"
       match: {"{label:strimzi.io/cluster}": "{label:strimzi.io/cluster}"}
+    - {group: kafka.strimzi.io, kind: Kafka, name: "{label:strimzi.io/cluster}"}
+
+# Apart, since every pool's claims have this strimzi.io/name too, and it is also the pod set of a pool called "kafka".
+- name: strimzi-claim-without-pools
+  because: its strimzi.io labels name the pod set and the cluster
+  data: true
+  child:
+    kind: PersistentVolumeClaim
+    when: {"{label:strimzi.io/kind}": Kafka, "{label:strimzi.io/pool-name}": ""}
+  parents:
     - {group: core.strimzi.io, kind: StrimziPodSet, name: "{label:strimzi.io/name}"}
     - {group: kafka.strimzi.io, kind: Kafka, name: "{label:strimzi.io/cluster}"}
 
@@ -136,7 +149,7 @@
   child: {kind: Secret, when: {"{label:reconcile.external-secrets.io/managed}": "true"}}
   parents:
     - {group: external-secrets.io, kind: ExternalSecret, match: {"{spec.target.name}": "{name}"}}
-    - {group: external-secrets.io, kind: ExternalSecret, name: "{name}"}
+    - {group: external-secrets.io, kind: ExternalSecret, name: "{name}", when: {"{spec.target.name}": ""}}
 
 - name: sealed-secret
   because: it has the name of a SealedSecret

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use wharf_manifest::{OWN_MANAGER, Object};
 
 use super::graph::{Graph, NodeId};
-use super::node::Clue;
+use super::node::{Clue, Seek};
+
+pub(super) const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 /// The top of a family that descends from nothing in Git.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,8 +32,8 @@ impl Graph {
                 .filter(move |(place, id)| *place < roots.len() || is_real_child(*id))
                 .map(|(_, id)| id)
         };
-        let mut placed: BTreeSet<NodeId> =
-            family(self.ids().filter(|id| self.app_of(*id).is_some()).collect()).collect();
+        let from_git: BTreeSet<NodeId> = family(self.ids().filter(|id| self.app_of(*id).is_some()).collect()).collect();
+        let mut placed = from_git.clone();
         let mut strays = Vec::new();
         // What is left after the roots hangs from a cycle, for which one member stands.
         let (roots, rest): (Vec<NodeId>, Vec<NodeId>) = self.ids().partition(|id| !is_real_child(*id));
@@ -39,9 +41,8 @@ impl Graph {
             if placed.contains(&start) {
                 continue;
             }
-            let id =
-                if is_real_child(start) { self.chain(start).last().map_or(start, |edge| edge.parent) } else { start };
-            let members: Vec<NodeId> = family(vec![id]).filter(|member| self.app_of(*member).is_none()).collect();
+            let id = self.first_met_twice(start);
+            let members: Vec<NodeId> = family(vec![id]).filter(|member| !from_git.contains(member)).collect();
             placed.extend(&members);
             let mark = self.parents(id).iter().find(|edge| edge.evidence.is_look_alike());
             strays.push(Stray {
@@ -55,13 +56,28 @@ impl Graph {
         strays
     }
 
+    /// Going up from `start`: a member of the cycle that it hangs from or, if there is none, its root.
+    fn first_met_twice(&self, start: NodeId) -> NodeId {
+        let (mut here, mut seen) = (start, BTreeSet::new());
+        while seen.insert(here) {
+            let up = self.parents(here).iter().find(|edge| !edge.evidence.is_look_alike());
+            here = up.map_or(here, |edge| edge.parent);
+        }
+        here
+    }
+
     /// The parent that the object names, or that a rule of its operator expects.
     fn lost_parent(&self, id: NodeId) -> Option<String> {
         let node = Some(self.node(id)).filter(|node| node.data)?;
         if let Some(owner) = node.owners.first() {
             return Some(format!("{} {}", owner.kind.kind, owner.name));
         }
-        let seek = node.seeks.iter().rev().find(|seek| !self.rules.list[seek.rule].fallback)?;
+        // Anybody may give a claim a name that ends in a number, so that counts only if Kubernetes did.
+        let is_telling = |seek: &&Seek| {
+            let rule = &self.rules.list[seek.rule];
+            !rule.fallback && (rule.parents[seek.parent].selector.is_none() || node.manager == CONTROLLER_MANAGER)
+        };
+        let seek = node.seeks.iter().rev().find(is_telling)?;
         Some(match &seek.clue {
             Clue::Key(key) => format!("{} {}", key.kind, key.name),
             Clue::Join(_) => format!("a {}", self.rules.list[seek.rule].parents[seek.parent].kind.literal()?),
@@ -73,7 +89,7 @@ impl Graph {
 pub(super) fn is_built_in(object: &Object, manager: &str) -> bool {
     let by_the_system = matches!(
         manager,
-        "kube-apiserver" | "kube-controller-manager" | "kube-scheduler" | "kubelet" | "kubeadm" | OWN_MANAGER
+        "kube-apiserver" | CONTROLLER_MANAGER | "kube-scheduler" | "kubelet" | "kubeadm" | OWN_MANAGER
     ) || manager.starts_with("api-priority-and-fairness");
     match (object.group(), object.kind()) {
         ("", "PersistentVolumeClaim" | "PersistentVolume") => false,

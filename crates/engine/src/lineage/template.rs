@@ -9,6 +9,9 @@ use wharf_manifest::Object;
 /// One template gives no more texts than this, however long the object's lists are.
 const MOST_TEXTS: usize = 64;
 
+/// Filling a template takes time by the square of its length, for every object.
+const MOST_BYTES: usize = 500;
+
 pub type Variables = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -83,6 +86,9 @@ impl TryFrom<String> for Template {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
+        if text.len() > MOST_BYTES {
+            return Err(format!("a template may have at most {MOST_BYTES} characters"));
+        }
         let (mut parts, mut rest) = (Vec::new(), text.as_str());
         while let Some((before, after)) = rest.split_once('{') {
             let (inside, after) = after.split_once('}').ok_or(format!("{text:?} has a {{ that is not closed"))?;
@@ -138,7 +144,7 @@ impl Template {
     }
 }
 
-fn scalar(value: &Value) -> Option<String> {
+pub fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
