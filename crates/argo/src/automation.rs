@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 use wharf_engine::fights::Fights;
-use wharf_engine::ledger::State;
+use wharf_engine::ledger::{Ledger, State};
 use wharf_engine::plan::{Item, Plan, SyncStatus};
 use wharf_manifest::OWN_MANAGER;
 
@@ -25,6 +25,7 @@ pub struct Situation<'a> {
     pub source: &'a Value,
     pub declared: &'a Declared,
     pub plan: &'a Plan,
+    pub ledger: &'a Ledger,
     pub now: Timestamp,
 }
 
@@ -85,7 +86,8 @@ pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
         Attempt::Succeeded => {
             let heals =
                 |item: &Item| item.needs_applying() && (policy.self_heal || item.state == Some(State::Inherited));
-            let failed = last.filter(|state| state.phase != Phase::Succeeded && !state.parsed().is_dry_run());
+            let is_real = |state: &OperationState| state.sync_result.is_some() && !state.parsed().is_dry_run();
+            let failed = last.filter(|state| state.phase != Phase::Succeeded && is_real(state));
             Decision {
                 obstacle: failed.map(|state| situation.failure(&state.message)),
                 ..situation.when_due(
@@ -105,26 +107,39 @@ fn blocked(reason: String) -> Decision {
 impl Situation<'_> {
     fn attempt(&self, last: Option<&OperationState>) -> Attempt {
         let is_current = |revision: &str, source: &Value| revision == self.commit && source == self.source;
-        let of_this_commit = |state: &&OperationState| {
-            !state.parsed().is_dry_run()
-                && state.sync_result.as_ref().is_some_and(|result| is_current(&result.revision, &result.source))
-        };
-        let Some(state) = last.filter(of_this_commit) else {
-            let deployed = self.app.object.items(&["status", "history"]).last();
-            let is_deployed =
-                |entry: &Value| is_current(entry["revision"].as_str().unwrap_or_default(), &entry["source"]);
-            return if deployed.is_some_and(is_deployed) { Attempt::Succeeded } else { Attempt::None };
+        let real = last.filter(|state| !state.parsed().is_dry_run());
+        let Some((state, result)) = real.and_then(|state| Some((state, state.sync_result.as_ref()?))) else {
+            return self.by_history();
         };
         let operation = state.parsed();
-        // Only a commit that has been synced is healed, and a heal that failed has its own back-off.
-        if state.phase == Phase::Succeeded || (operation.is_partial() && operation.initiated_by.automated) {
-            return Attempt::Succeeded;
+        match (operation.is_partial(), operation.initiated_by.automated) {
+            _ if !is_current(&result.revision, &result.source) => return Attempt::None,
+            // A user's partial sync says nothing of the rest of the commit.
+            (true, false) => return self.by_history(),
+            // Only a commit that has been synced is healed, and a heal that failed has its own back-off.
+            (true, true) => return self.deployed(),
+            _ if state.phase == Phase::Succeeded => return self.deployed(),
+            _ => {}
         }
         // What failed under Argo CD, or with other options, deserves another try.
         let is_ours = self.app.writer_of(&["status", "operationState", "finishedAt"]) == Some(OWN_MANAGER);
         let same_options =
             operation.sync.is_some_and(|sync| sync.sync_options == self.app.spec.sync_policy.sync_options);
         if is_ours && same_options { Attempt::Failed(state.message.clone()) } else { Attempt::None }
+    }
+
+    fn by_history(&self) -> Attempt {
+        let last = self.app.object.items(&["status", "history"]).last();
+        let is_current = |entry: &Value| entry["revision"] == self.commit && entry["source"] == *self.source;
+        if last.is_some_and(is_current) { self.deployed() } else { Attempt::None }
+    }
+
+    /// The same commit can come to declare other objects, as with a new destination. Pruning the old ones without
+    /// creating the new ones would be no sync at all.
+    fn deployed(&self) -> Attempt {
+        let any = |test: &dyn Fn(&Item) -> bool| self.plan.items.iter().any(test);
+        let has_new = any(&|item| item.needs_applying() && self.ledger.wanted().contains(&item.key));
+        if has_new && any(&|item| !item.is_declared()) { Attempt::None } else { Attempt::Succeeded }
     }
 
     fn failure(&self, message: &str) -> Condition {

@@ -61,7 +61,7 @@ pub struct OwnSettings {
     /// Every delete that would destroy data waits for an approval.
     pub confirm_data_deletion: bool,
     /// Patterns of the kinds that are left out of trees, such as `*.wgpolicyk8s.io`. None for the default.
-    unwatched_kinds: Option<Vec<String>>,
+    pub unwatched_kinds: Option<Vec<String>>,
     pub warnings: Vec<String>,
 }
 

@@ -74,7 +74,8 @@ fn unsupported(fields: &[String]) -> Condition {
 /// A block with anything in it decides the tool. Argo CD, too, removes the empty ones before it looks.
 fn tool(source: &Value) -> Result<Option<Tool>, Condition> {
     let blocks = [("directory", Tool::Directory), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize)];
-    match blocks.iter().filter(|(block, _)| !is_blank(&source[block])).collect::<Vec<_>>()[..] {
+    let is_set = |block: &str| source[block].as_object().is_some_and(|fields| !fields.values().all(is_blank));
+    match blocks.iter().filter(|(block, _)| is_set(block)).collect::<Vec<_>>()[..] {
         [] => Ok(None),
         [(_, tool)] => Ok(Some(*tool)),
         [(one, _), (other, _), ..] => {
@@ -114,6 +115,8 @@ mod tests {
     #[test]
     fn an_option_that_would_change_the_render_is_refused_by_name() {
         assert!(origin(json!({"helm": {"values": "a: 1"}})).unwrap_err().contains("source.helm.values"));
+        let switched_off = json!({"helm": {"valuesObject": {"ingress": {"enabled": false}}}});
+        assert!(origin(switched_off).unwrap_err().contains("source.helm.valuesObject"));
         assert!(origin(json!({"chart": "redis"})).unwrap_err().contains("source.chart"));
         assert!(origin(json!({"plugin": {}})).unwrap_err().contains("source.plugin"));
     }

@@ -166,7 +166,8 @@ pub(crate) fn is_blank(value: &Value) -> bool {
         Value::Null | Value::Bool(false) => true,
         Value::String(text) => text.is_empty(),
         Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.values().all(is_blank),
+        // Inside a map such as Helm's values, `false` and `[]` say something.
+        Value::Object(map) => map.is_empty(),
         Value::Bool(true) | Value::Number(_) => false,
     }
 }
