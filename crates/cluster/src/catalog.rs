@@ -28,6 +28,13 @@ impl Catalog {
         self.stale_versions.insert(format!("{group}/{version}").trim_start_matches('/').to_owned());
     }
 
+    /// A group that is not answering keeps the kinds that it was last known to have.
+    pub(crate) fn carry_over(&mut self, earlier: &Self) {
+        for (kind, versions) in earlier.kinds.iter().filter(|(kind, _)| self.stale.contains(&kind.group)) {
+            self.kinds.entry(kind.clone()).or_insert_with(|| versions.clone());
+        }
+    }
+
     pub fn preferred(&self, kind: &GroupKind) -> Option<&Arc<Resource>> {
         self.kinds.get(kind)?.first()
     }

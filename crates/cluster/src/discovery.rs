@@ -39,8 +39,9 @@ impl Discovery {
         let mut last = self.last.lock().await;
         if last.0 < not_before {
             let started = Instant::now();
-            let outcome = discover(&self.api).await.map(|catalog| {
+            let outcome = discover(&self.api).await.map(|mut catalog| {
                 let mut current = lock(&self.current);
+                catalog.carry_over(&current);
                 if **current != catalog {
                     *current = Arc::new(catalog);
                 }

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use serde_json::Value;
-use wharf_argo::Application;
 use wharf_argo::admission::targets_this_cluster;
+use wharf_argo::spec::Source;
 use wharf_argo::takeover::listed_as_declared;
+use wharf_argo::{Application, GROUP};
 use wharf_cluster::{Changed, lock};
+use wharf_engine::desired::Declaration;
 use wharf_engine::guard::Siblings;
 use wharf_engine::ledger::{AppId, Claim, Ledger, State};
 use wharf_engine::observed::{Holder, Others};
@@ -28,6 +30,8 @@ pub struct Post {
     pub declared: Option<BTreeSet<ObjectKey>>,
     /// Objects that it compares without declaring them.
     pub watched: BTreeSet<ObjectKey>,
+    /// The apps that it declares, with the repository and the folder of each.
+    children: Vec<(String, Source)>,
     pub rendered: Option<Render>,
     /// Its newest spec. A render of an older one says nothing of what it declares now.
     spec: Value,
@@ -88,6 +92,20 @@ impl Post {
         self.follows = sources.map(|source| (source.repo_url.clone(), source.target_revision.clone())).collect();
         self.listed = if by_status { listed_as_declared(app) } else { BTreeSet::new() };
         self.listed_at = (by_status && !is_ours).then(|| app.object.text(&["status", "sync", "revision"]).to_owned());
+    }
+
+    pub fn declare(&mut self, declarations: &[&Declaration]) {
+        let objects = || declarations.iter().flat_map(|declaration| declaration.objects.values());
+        let keys = |tracked: bool| {
+            objects().filter(move |desired| desired.is_tracked() == tracked).map(|desired| desired.key.clone())
+        };
+        (self.declared, self.watched) = (Some(keys(true).collect()), keys(false).collect());
+        let apps = objects()
+            .filter(|desired| desired.key.is(GROUP, "Application") && desired.key.namespace == self.app.namespace);
+        let child = |app: Application| {
+            Some((app.name().to_owned(), app.spec.source.clone().filter(|_| targets_this_cluster(&app))?))
+        };
+        self.children = apps.filter_map(|desired| child(Application::new(desired.body.clone()))).collect();
     }
 
     /// The app is gone. Its ledger counts until it is released.
@@ -155,13 +173,36 @@ impl Posts {
         apps.filter(move |uid| ***uid != *except).filter_map(|uid| self.by_app.get(uid))
     }
 
+    /// Apps on this repository that a parent declares, and has yet to create or to point at their folder.
+    fn unborn(&self, url: &str, except: &str) -> Vec<String> {
+        let is_there = |name: &str, source: &Source| {
+            let reads_it = |post: &Post| {
+                let [repository, path] =
+                    ["repoURL", "path"].map(|field| post.spec["source"][field].as_str().unwrap_or_default());
+                post.app.uid == except || (same_repository(repository, url) && path == source.path)
+            };
+            self.by_app.values().any(|post| post.app.name == name && reads_it(post))
+        };
+        let children = self.by_app.values().filter(|post| post.app.uid != except).flat_map(|post| &post.children);
+        let unborn =
+            children.filter(|(name, source)| same_repository(&source.repo_url, url) && !is_there(name, source));
+        unborn.map(|(name, _)| name.clone()).collect()
+    }
+
     fn update(&mut self, uid: &str, edit: impl FnOnce(&mut Post)) {
         let (uid, mut post) = self.by_app.remove_entry(uid).unwrap_or_else(|| (uid.into(), Post::default()));
         let stances = |post: &Post| {
             post.keys().into_iter().map(|key| (key.clone(), post.stance(key))).collect::<BTreeMap<_, _>>()
         };
-        let voice =
-            |post: &Post| (post.rendered.clone(), post.listed_at.clone(), post.follows.clone(), post.spec.clone());
+        let voice = |post: &Post| {
+            (
+                post.rendered.clone(),
+                post.listed_at.clone(),
+                post.follows.clone(),
+                post.spec.clone(),
+                post.children.clone(),
+            )
+        };
         let (mut before, voice_before) = (stances(&post), voice(&post));
         edit(&mut post);
 
@@ -267,7 +308,7 @@ impl Board {
     /// Asks the apps that follow the same repository to catch up with `moment`, and says which have not.
     pub fn siblings(&self, uid: &str, moment: &Moment) -> Siblings {
         let mut posts = lock(&self.0);
-        let mut siblings = Siblings::default();
+        let mut siblings = Siblings { broken: posts.unborn(&moment.url, uid), awaited: Vec::new() };
         for post in posts.by_app.values().filter(|post| post.app.uid != uid) {
             let revisions = post.follows.iter().filter(|(url, _)| same_repository(url, &moment.url));
             let revisions: Vec<&str> = revisions.map(|(_, revision)| revision.as_str()).collect();
@@ -290,6 +331,7 @@ impl Board {
         }
         siblings.awaited.sort();
         siblings.broken.sort();
+        siblings.broken.dedup();
         siblings
     }
 

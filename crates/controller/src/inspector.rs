@@ -168,11 +168,10 @@ impl Inspector {
             let proposal = if revision == aim.origin.revision { proposal } else { Proposal::Current };
             let target = self.render(other, proposal, &BTreeSet::new()).await.ok();
             self.world.board.update(other.object.uid(), |post| {
-                post.declared = target
-                    .as_ref()
-                    .map(|target| target.declared.declaration.tracked().map(|desired| desired.key.clone()).collect());
+                target.iter().for_each(|target| post.declare(&[&target.declared.declaration]));
+                let succeeded = target.is_some();
                 let commit = target.map(|target| target.aim.commit);
-                post.rendered = Some(Render::of(other, Instant::now(), commit, post.declared.is_some()));
+                post.rendered = Some(Render::of(other, Instant::now(), commit, succeeded));
             });
         };
         let siblings = self.apps.iter().filter(|other| other.name() != app.name()).filter_map(|other| {

@@ -37,6 +37,10 @@ impl Mailbox {
         self.send(|mail| mail.nudged = true);
     }
 
+    pub fn peek<T>(&self, read: impl FnOnce(&Mail) -> T) -> T {
+        read(&lock(&self.mail))
+    }
+
     pub fn take(&self) -> Mail {
         std::mem::take(&mut lock(&self.mail))
     }

@@ -83,13 +83,16 @@ impl Target {
     }
 
     pub fn is_current(&self, inputs: &Inputs, aim: &Aim) -> bool {
-        let catalog = inputs.world.discovery.catalog();
-        let suits_the_cluster = Arc::ptr_eq(&self.catalog, &catalog)
-            || (self.tool != Tool::Helm && misjudged(&self.declared.declaration, &catalog).next().is_none());
         self.aim == *aim
             && self.settings == *inputs.settings
             && self.spec == *inputs.app.object.at(&["spec"])
-            && suits_the_cluster
+            && self.suits(&inputs.world.discovery.catalog())
+    }
+
+    /// Whether it would come out the same with these kinds served.
+    pub fn suits(&self, catalog: &Arc<Catalog>) -> bool {
+        Arc::ptr_eq(&self.catalog, catalog)
+            || (self.tool != Tool::Helm && misjudged(&self.declared.declaration, catalog).next().is_none())
     }
 
     pub fn goal<'a>(&'a self, app: &Application, around: &'a Surroundings) -> Goal<'a> {

@@ -42,8 +42,11 @@ const KINDS: [&str; 30] = [
 
 /// A custom resource comes after all of Kubernetes' own kinds, even if it shares a name with one.
 pub fn rank(key: &ObjectKey) -> usize {
-    let built_in = !key.group.contains('.') || key.group.ends_with(".k8s.io");
-    KINDS.iter().position(|kind| built_in && *kind == key.kind).unwrap_or(KINDS.len())
+    KINDS.iter().position(|kind| !is_custom(key) && *kind == key.kind).unwrap_or(KINDS.len())
+}
+
+pub fn is_custom(key: &ObjectKey) -> bool {
+    key.group.contains('.') && !key.group.ends_with(".k8s.io")
 }
 
 /// Each object's wave. A Namespace or a definition moves forward to the first wave that needs it.

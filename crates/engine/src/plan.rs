@@ -135,7 +135,10 @@ pub fn plan(declaration: &Declaration, ledger: &Ledger, observed: &Observed, cir
     let prunes = items.iter().filter(|item| !item.is_declared());
     let reversed = order::reversed(&prunes.map(|item| item.disposal.wave).collect());
     for item in items.iter_mut().filter(|item| !item.is_declared()) {
-        let last = item.disposal.last && circumstances.purpose != Purpose::AppDeletion;
+        if circumstances.purpose == Purpose::AppDeletion {
+            (item.disposal.last, item.disposal.tolerated) = (false, false);
+        }
+        let last = item.disposal.last;
         item.wave = reversed.get(&item.disposal.wave).copied().filter(|_| !last).unwrap_or(i64::MAX);
     }
     items.sort_by_cached_key(|item| (item.wave, order::rank(&item.key), item.key.kind.clone(), item.key.name.clone()));

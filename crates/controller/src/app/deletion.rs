@@ -1,19 +1,21 @@
 //! The cascading finalizer: deletes what the ledger holds, through the same guards and steps as a prune.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use wharf_argo::ConditionKind;
 use wharf_argo::declare::Declared;
+use wharf_argo::operation::Phase;
 use wharf_argo::options::Options;
 use wharf_argo::spec::Source;
 use wharf_argo::status::{self, Compared, failure_message};
 use wharf_engine::guard::{Hold, Purpose, list};
 use wharf_engine::ledger::{Adoption, State};
+use wharf_engine::order::is_custom;
 use wharf_engine::plan::{Item, Plan};
 use wharf_engine::sync::Order;
 
 use super::drive::{Drive, Ending, Scene, Stop};
+use super::premises::Premises;
 use super::{Actor, Fault};
 use crate::board::Moment;
 use crate::survey::Goal;
@@ -21,6 +23,7 @@ use crate::survey::Goal;
 /// How long the app waits for another to take over what it offers. After that, the other adopts it instead.
 const HANDOVER: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(3);
+const DELETED: &str = "The app is being deleted";
 
 pub struct Deletion {
     since: Instant,
@@ -31,11 +34,11 @@ pub struct Deletion {
 
 impl Actor {
     pub(super) async fn finalize(&mut self) -> Result<(), Fault> {
-        (self.run, self.ended, self.pinned, self.current.target) = (None, None, None, None);
+        self.follow_operation(&Err(ConditionKind::SyncError.saying(DELETED)));
+        self.end(Phase::Failed, DELETED.to_owned());
+        self.current.target = None;
         self.follower.stop_polling();
-        self.term.world.board.update(self.app.object.uid(), |post| {
-            (post.declared, post.watched) = (Some(BTreeSet::new()), BTreeSet::new())
-        });
+        self.term.world.board.update(self.app.object.uid(), |post| post.declare(&[]));
         let hooks = list(self.app.delete_hook_finalizers());
         if !hooks.is_empty() {
             let message =
@@ -102,12 +105,13 @@ impl Actor {
             moment: self.app.sources().first().map(moment),
         };
         deletion.failure.take_if(|(_, retry_at)| *retry_at <= Instant::now());
-        if paused || deletion.failure.is_some() {
-            let plan = self.current.survey.plan(&self.term.world, &goal, &mut self.books.ledger).await;
+        let plan = self.current.survey.plan(&self.term.world, &goal, &mut self.books.ledger).await;
+        if paused || deletion.failure.is_some() || plan.items.iter().any(holds_up_everything) {
             return Ok((plan, deletion.failure.clone().map(|(message, _)| message)));
         }
+        let premises = Premises { app: &self.app, around: &self.around, mailbox: &self.mailbox, target: None };
         let mut scene =
-            Scene { term: &self.term, goal: &goal, books: &mut self.books, survey: &mut self.current.survey };
+            Scene { term: &self.term, goal: &goal, premises, books: &mut self.books, survey: &mut self.current.survey };
         let Stop { plan, ending } = deletion.drive.go(&mut scene, &Order { prune: true, ..Order::default() }).await?;
         if let Ending::Failed(failures) = &ending {
             deletion.failure = Some((failure_message(&plan, failures), Instant::now() + RETRY));
@@ -119,4 +123,11 @@ impl Actor {
         }
         Ok((plan, failure))
     }
+}
+
+/// Whoever is asked to confirm may say no, and a custom resource that waits will still need its operator.
+fn holds_up_everything(item: &Item) -> bool {
+    let holds = item.holds();
+    let awaits_approval = !holds.is_empty() && holds.iter().all(Hold::yields_to_approval);
+    awaits_approval && (holds.contains(&Hold::Unconfirmed) || is_custom(&item.key))
 }

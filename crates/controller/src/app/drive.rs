@@ -11,6 +11,7 @@ use wharf_engine::sync::{Cause, Order, Outcome, Progress, Step, Wait, next};
 use wharf_manifest::ObjectKey;
 
 use super::books::Books;
+use super::premises::Premises;
 use super::{Fault, Term};
 use crate::survey::{Goal, Survey, concurrently};
 use crate::target::misjudged;
@@ -28,6 +29,7 @@ pub struct Drive {
 pub struct Scene<'a> {
     pub term: &'a Term,
     pub goal: &'a Goal<'a>,
+    pub premises: Premises<'a>,
     pub books: &'a mut Books,
     pub survey: &'a mut Survey,
 }
@@ -57,6 +59,9 @@ impl Drive {
             }
             let progress = self.progress(&plan);
             let step = next(&plan, order, progress);
+            if !scene.premises.allow(&step, scene.term) {
+                return Err(Fault::Overtaken);
+            }
             progress.begin(&step);
             tracing::debug!(?step, "taking a step");
             match step {

@@ -6,6 +6,7 @@ mod drive;
 mod follower;
 mod operation;
 mod pass;
+mod premises;
 mod report;
 mod view;
 

@@ -1,7 +1,7 @@
 //! The life of an operation: its start, its retries, its end, and taking it up again after a restart.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -11,9 +11,12 @@ use wharf_argo::source::Origin;
 use wharf_argo::status::{self, SyncRecord, failure_message};
 use wharf_argo::whole_seconds;
 use wharf_engine::guard::Hold;
+use wharf_engine::ledger::Adoption;
 
 use super::drive::{Drive, Ending, Scene, Stop};
 use super::pass::Rendering;
+use super::premises::Premises;
+use super::view::View;
 use super::{Actor, Fault};
 use crate::target::{Aim, Target, resolve};
 
@@ -65,7 +68,10 @@ impl Actor {
         let terminating = recorded.as_ref().is_some_and(|state| state.phase == Phase::Terminating);
         match (&mut self.run, requested) {
             (Some(run), Some(requested)) if run.state.operation == requested => run.on_record = true,
-            (Some(run), None) if !run.on_record => {}
+            // It was interrupted before anybody knew of it.
+            (Some(run), None) if !run.on_record => {
+                self.run.take_if(|run| run.operation.initiated_by.automated && self.app.automated().is_none());
+            }
             (_, Some(requested)) => {
                 let resumed = recorded.filter(|state| state.operation == requested);
                 (self.run, self.pinned) = (Some(Run::new(resumed.unwrap_or_else(|| running(requested)), true)), None);
@@ -78,11 +84,14 @@ impl Actor {
             }
         }
         let Some(run) = &self.run else { return };
-        let gives_way = run.on_record && (run.operation.initiated_by.automated || run.operation.retry.refresh);
-        let outdated = |aim: &Aim| rendering.as_ref().is_ok_and(|target| target.aim != *aim);
+        let outdated = rendering.as_ref().is_ok_and(|target| match (&run.aim, &run.state.sync_result) {
+            (Some(aim), _) => target.aim != *aim,
+            (None, Some(begun)) => target.aim.commit != begun.revision || target.aim.origin.written != begun.source,
+            (None, None) => false,
+        });
         if terminating {
             self.end(Phase::Failed, "Operation terminated".to_owned());
-        } else if gives_way && run.aim.as_ref().is_some_and(outdated) {
+        } else if outdated && run.operation.initiated_by.automated {
             self.end(Phase::Failed, "The commit, source or options changed before the sync could finish".to_owned());
         }
     }
@@ -117,11 +126,21 @@ impl Actor {
         self.begin_attempt().await?;
         let Some(Run { drive: Some(drive), operation, state, .. }) = &mut self.run else { return Ok(()) };
         let request = operation.sync.clone().unwrap_or_default();
-        let (goal, view) = (target.goal(&self.app, &self.around), self.pinned.as_mut().unwrap_or(&mut self.current));
+        let mut goal = target.goal(&self.app, &self.around);
+        // A look at another commit must not make what only that commit declares ours.
+        if self.pinned.is_some() {
+            goal.adoption = Adoption::OnSync;
+        }
+        let view = self.pinned.as_mut().unwrap_or(&mut self.current);
         let keys = goal.declaration.objects.keys().chain(self.books.ledger.entries().keys());
         let order = request.order(keys, &target.aim.options, &operation.initiated_by);
-        let mut scene = Scene { term: &self.term, goal: &goal, books: &mut self.books, survey: &mut view.survey };
-        let Stop { plan, ending } = drive.go(&mut scene, &order).await?;
+        let untouched = order.dry_run.then(|| self.books.ledger.clone());
+        let premises = Premises { app: &self.app, around: &self.around, mailbox: &self.mailbox, target: Some(&target) };
+        let mut scene =
+            Scene { term: &self.term, goal: &goal, premises, books: &mut self.books, survey: &mut view.survey };
+        let stopped = drive.go(&mut scene, &order).await;
+        untouched.into_iter().for_each(|ledger| self.books.ledger = ledger);
+        let Stop { plan, ending } = stopped?;
 
         let failures = if let Ending::Failed(failures) = &ending { failures.as_slice() } else { &[] };
         let record = SyncRecord { plan: &plan, order: &order, progress: drive.progress(&plan), failures };
@@ -162,15 +181,17 @@ impl Actor {
         let aim = match run.aim.clone() {
             Some(aim) => aim,
             None => {
-                let origin = request
-                    .source
-                    .clone()
-                    .map_or_else(|| Origin::of(&self.app), |source| Origin::from_source(&self.app, &source.into()));
+                // A sync that is taken up again goes on with the source and the commit that it began with.
+                let begun = run.state.sync_result.as_ref().filter(|result| result.source.is_object());
+                let source = begun.map(|result| result.source.clone()).or(request.source.clone().map(Value::Object));
+                let origin =
+                    source.map_or_else(|| Origin::of(&self.app), |source| Origin::from_source(&self.app, &source));
                 let origin = origin.map_err(|refusal| refusal.message)?;
-                let begun_at = run.state.sync_result.as_ref().map(|result| result.revision.as_str());
+                let is_retry = run.state.retry_count > 0;
+                let asked_for = Some(&request.revision).filter(|_| !(is_retry && run.operation.retry.refresh));
                 let revision =
-                    [begun_at.unwrap_or_default(), &request.revision].into_iter().find(|revision| !revision.is_empty());
-                let as_of = if run.state.retry_count == 0 { self.arrived } else { Instant::now() };
+                    begun.map(|result| &result.revision).or(asked_for).filter(|revision| !revision.is_empty());
+                let as_of = if is_retry { Instant::now() } else { self.arrived };
                 let commit = resolve(&self.term.world, &origin.url, revision.unwrap_or(&origin.revision), as_of).await;
                 Aim { commit: commit.map_err(|failure| failure.message)?, origin, options: request.options(&self.app) }
             }
@@ -215,7 +236,11 @@ impl Actor {
             now.checked_add(pause).unwrap_or(now)
         );
         (run.state.finished_at, run.retry_at, run.drive) = (Some(now), Some(Instant::now() + pause), None);
-        self.views().for_each(super::view::View::forget_failure);
+        if run.operation.retry.refresh && !run.operation.initiated_by.automated {
+            (run.aim, run.state.sync_result, self.pinned) = (None, None, None);
+            self.follower.freshen(Instant::now());
+        }
+        self.views().for_each(View::forget_failure);
         self.wake_in(pause);
     }
 
@@ -228,7 +253,5 @@ impl Actor {
         }
         self.ended =
             Some(OperationState { phase, message, finished_at: Some(whole_seconds(Timestamp::now())), ..state });
-        // What the sync left undone is decided on once its end is on record.
-        self.wake_in(Duration::ZERO);
     }
 }

@@ -1,6 +1,5 @@
 //! One pass over an app: render, compare, sync if that is wanted, and report.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,7 +10,7 @@ use wharf_argo::marks::slots_in_force;
 use wharf_argo::source::Origin;
 use wharf_argo::status::{self, Compared};
 use wharf_argo::{Condition, ConditionKind};
-use wharf_engine::desired::Desired;
+
 use wharf_engine::guard::Purpose;
 use wharf_engine::plan::Plan;
 use wharf_source::Tool;
@@ -51,10 +50,9 @@ impl Actor {
         let mut conditions = self.operate(&rendering).await?;
         let plan = self.compare().await;
         self.books.settle(&self.term).await?;
-        self.cluster_retry.set(
-            self.run.is_some() || plan.as_ref().is_some_and(|(_, plan)| Survey::is_troubled(plan)),
-            Instant::now(),
-        );
+        let prunes = self.app.automated().is_some_and(|policy| policy.prune);
+        let troubled = plan.as_ref().is_some_and(|(_, plan)| Survey::is_troubled(plan, prunes));
+        self.cluster_retry.set(troubled || self.run.is_some(), Instant::now());
 
         conditions.extend(rendering.as_ref().err().cloned());
         if let Some((target, plan)) = plan.as_ref().filter(|_| rendering.is_ok()) {
@@ -174,13 +172,11 @@ impl Actor {
     /// Puts on the board what both views declare, before either of them looks at the cluster.
     pub(super) fn publish(&mut self, render: Option<Render>) {
         let targets: Vec<Arc<Target>> = self.views().filter_map(|view| view.target.clone()).collect();
-        let objects = targets.iter().flat_map(|target| target.declared.declaration.objects.values());
-        let (declared, watched): (Vec<_>, Vec<_>) = objects.partition(|desired| desired.is_tracked());
-        let keys =
-            |objects: Vec<&Arc<Desired>>| objects.iter().map(|desired| desired.key.clone()).collect::<BTreeSet<_>>();
+        let declarations: Vec<_> = targets.iter().map(|target| &target.declared.declaration).collect();
         self.term.world.board.update(self.app.object.uid(), |post| {
-            post.declared = (!targets.is_empty()).then(|| keys(declared)).or(post.declared.take());
-            post.watched = keys(watched);
+            if !declarations.is_empty() {
+                post.declare(&declarations);
+            }
             post.rendered = render.or(post.rendered.take());
         });
     }
@@ -207,7 +203,15 @@ impl Actor {
             && let Some((target, plan)) = self.compare().await
         {
             let (commit, source, declared) = (&target.aim.commit, &target.aim.origin.written, &target.declared);
-            let situation = Situation { app: &self.app, commit, source, declared, plan: &plan, now: Timestamp::now() };
+            let situation = Situation {
+                app: &self.app,
+                commit,
+                source,
+                declared,
+                plan: &plan,
+                ledger: &self.books.ledger,
+                now: Timestamp::now(),
+            };
             let decision = decide(&situation, &mut self.fights);
             decision.again_at.into_iter().for_each(|time| self.wake_at(time));
             decision.start.into_iter().for_each(|operation| self.start_automated(&operation, &target.aim));

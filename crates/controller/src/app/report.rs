@@ -1,6 +1,6 @@
 //! Writes an app's status, when it has changed, and the Events that go with it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -25,7 +25,11 @@ impl Actor {
         if let Some(patch) = status::patch(&self.app, &update, Timestamp::now()) {
             self.send(&patch).await?;
         }
-        (self.ended, self.refreshed) = (None, None);
+        self.refreshed = None;
+        if self.ended.take().is_some() {
+            // What came in during the sync, and what it left undone, is decided on once its end is on record.
+            self.wake_in(Duration::ZERO);
+        }
         Ok(())
     }
 

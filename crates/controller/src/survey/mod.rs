@@ -15,7 +15,7 @@ use wharf_cluster::{KindWatch, Resource};
 use wharf_engine::compare::{Comparison, Verdict};
 use wharf_engine::desired::{Declaration, Desired};
 use wharf_engine::guard::{Circumstances, Hold, Purpose, Siblings};
-use wharf_engine::ledger::{Adoption, Ledger};
+use wharf_engine::ledger::{Adoption, Ledger, State};
 use wharf_engine::observed::{Observed, Record, Sight};
 use wharf_engine::plan::{Action, Plan, plan};
 use wharf_manifest::{Object, ObjectKey};
@@ -120,11 +120,16 @@ impl Survey {
     }
 
     /// Whether the plan rests on anything that only [`Self::retry`] would find to have changed.
-    pub fn is_troubled(plan: &Plan) -> bool {
+    /// A hold that keeps nobody waiting can do with the ordinary poll.
+    pub fn is_troubled(plan: &Plan, prunes: bool) -> bool {
         plan.items.iter().any(|item| match &item.action {
             Action::Unknown(_) | Action::Unserved => true,
             Action::Refused(refusal) => refusal.is_circumstantial(),
-            _ => item.holds().iter().any(Hold::needs_polling),
+            Action::Held(holds) => {
+                let awaited = prunes || matches!(item.state, Some(State::PruneRequested | State::Deleting));
+                awaited && holds.iter().any(Hold::needs_polling) && !holds.iter().any(Hold::is_for_keeps)
+            }
+            _ => false,
         })
     }
 

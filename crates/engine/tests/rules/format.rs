@@ -35,9 +35,10 @@ fn format_1_opens_whole() {
     let uid = |uid: &str| Claim::Uid(uid.into());
     let plain = |claim, state| {
         let (matched, fields, protections, report) = Default::default();
-        Entry { claim, origin: Origin::Created, state, matched, fields, protections, report }
+        Entry { claim, origin: Origin::Created, state, matched, fields, file: String::new(), protections, report }
     };
     let full = Entry {
+        file: "shop/web.yaml".into(),
         claim: uid("uid-db"),
         origin: Origin::Adopted,
         state: State::PruneRequested,

@@ -40,7 +40,7 @@ fn what_is_protected_stays_with_its_namespace_and_holds_nothing_up() -> Result<(
 }
 
 #[test]
-fn a_confirmation_holds_the_finalizer_and_waves_go_backwards() -> Result<()> {
+fn a_confirmation_holds_everything_and_waves_go_backwards() -> Result<()> {
     let stage = Stage::new("farewell")?;
     let first = stage.config_map("first", "1");
     let mut last = annotated(stage.config_map("last", "1"), "sync-wave", "1");
@@ -50,11 +50,11 @@ fn a_confirmation_holds_the_finalizer_and_waves_go_backwards() -> Result<()> {
     app.synced()?;
     stage.client.kubectl(&["delete", "-n", stage.controller.namespace(), "application/farewell", "--wait=false"])?;
     condition(&app, "DeletionHeldWarning", &["ConfigMap farewell/asked is not deleted"])?;
+    stage.spares(&stage.client.live(&last)?)?;
+    stage.approve(&app)?;
+    until("the last wave is deleted", || Ok(stage.client.live(&last)?["metadata"]["deletionTimestamp"].is_string()))?;
     stage.spares(&stage.client.live(&first)?)?;
     stage.client.patch(&last, json!({"metadata": {"finalizers": null}}))?;
-    stage.client.gone(&first)?;
-    stage.spares(&stage.client.live(&asked)?)?;
-    stage.approve(&app)?;
     stage.client.gone(app.address())?;
     stage.client.gone(&asked)
 }
@@ -73,4 +73,14 @@ fn what_another_app_declares_is_passed_on_with_no_write() -> Result<()> {
     until("it has passed over", || Ok(stage.entries()? == ["new data"]))?;
     assert_eq!(stage.controller.writes_since(mark)?.len(), 0);
     Ok(())
+}
+
+#[test]
+fn an_object_that_the_app_tolerates_goes_with_it() -> Result<()> {
+    let stage = Stage::new("tolerant")?;
+    let generated = annotated(stage.config_map("generated", "1"), "compare-options", "IgnoreExtraneous");
+    let app = stage.app(&[&generated], cascading())?;
+    app.synced()?;
+    stage.client.delete(app.address())?;
+    stage.client.gone(&generated)
 }

@@ -218,3 +218,25 @@ fn a_refused_delete_is_tried_again() -> Result<()> {
     stage.client.delete(&binding)?;
     stage.client.gone(&locked)
 }
+
+#[test]
+fn an_object_that_moves_to_an_app_that_its_parent_has_yet_to_create_waits_for_it() -> Result<()> {
+    let stage = Stage::new("splitting")?;
+    let data = objects::claim("splitting", "data");
+    let files = [
+        ("old/data.yaml", &data),
+        ("old/a.yaml", &stage.config_map("a", "1")),
+        ("root/b.yaml", &stage.config_map("b", "1")),
+    ];
+    stage.repo.commit(files)?;
+    let (old, root) = (stage.app_for("old", App::automated())?, stage.app_for("root", json!({}))?);
+    let mut new = merged(json!({"spec": old.synced()?["spec"]}), json!({"spec": {"source": {"path": "new"}}}));
+    new = objects::object("argoproj.io/v1alpha1", "Application", stage.controller.namespace(), "new", new);
+    let before = stage.client.live(&data)?;
+    old.push([("old/data.yaml", Content::Removed), ("new/data.yaml", data.into()), ("root/new.yaml", new.into())])?;
+    condition(&old, HELD, &["splitting/data", "moved to new"])?;
+    root.sync(json!({}))?;
+    old.synced()?;
+    assert!(stage.client.is_intact(&before)? && stage.entries()?.contains(&"new data".to_owned()));
+    Ok(())
+}

@@ -187,3 +187,45 @@ fn a_parent_makes_a_child_app_and_dropping_it_cascades() -> Result<()> {
     stage.client.gone(&leaf)?;
     parent.synced().map(drop)
 }
+
+#[test]
+fn a_new_destination_is_synced_whole_even_without_self_heal() -> Result<()> {
+    let stage = Stage::new("moving")?;
+    let settings = |namespace| objects::config_map(namespace, "settings", json!({}));
+    let app = stage.app(&[&settings("")], policy(json!({"automated": {"prune": true}})))?;
+    app.synced()?;
+    stage.client.ensure_namespace("moving-on")?;
+    stage.client.patch(app.address(), json!({"spec": {"destination": {"namespace": "moving-on"}}}))?;
+    stage.client.gone(&settings("moving"))?;
+    assert!(stage.client.get(&settings("moving-on"))?.is_some());
+    Ok(())
+}
+
+#[test]
+fn going_back_after_a_sync_that_failed_halfway_is_a_sync() -> Result<()> {
+    let stage = Stage::new("reverting")?;
+    let settings = stage.config_map("settings", "good");
+    let app = stage.app(&[&settings], policy(json!({"automated": {}, "retry": {"limit": 0}})))?;
+    app.synced()?;
+    let good = stage.repo.head()?;
+    let doomed = annotated(objects::config_map("reverting-absent", "doomed", json!({})), "sync-wave", "1");
+    app.push([("settings.yaml", &stage.config_map("settings", "bad")), ("doomed.yaml", &doomed)])?;
+    condition(&app, "SyncError", &["doomed"])?;
+    assert_eq!(stage.value_of(&settings)?, "bad");
+    stage.client.patch(app.address(), json!({"spec": {"source": {"targetRevision": good}}}))?;
+    until("the good commit is back", || Ok(stage.value_of(&settings)? == "good"))
+}
+
+#[test]
+fn a_dry_run_of_another_branch_makes_nothing_ours() -> Result<()> {
+    let stage = Stage::new("peeking")?;
+    let app = stage.app(&[&stage.config_map("own", "1")], App::automated())?;
+    app.synced()?;
+    let theirs = stage.client.create(&stage.config_map("theirs", "1"))?;
+    stage.repo.git(&["checkout", "-q", "-b", "proposal"])?;
+    stage.repo.commit([("theirs.yaml", &stage.config_map("theirs", "1"))])?;
+    app.sync(json!({"dryRun": true, "revision": "proposal"}))?;
+    app.refresh()?;
+    assert_eq!(stage.entries()?, ["peeking own"]);
+    stage.spares(&theirs)
+}
