@@ -29,7 +29,8 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct Permit(Option<Arc<Mutex<Instant>>>);
 
 impl Permit {
-    /// For what a person asks for by a command or a signed-in request. The controller never uses it.
+    /// For what a person asks for by a command or a signed-in request, and for the first password, which is written
+    /// conditionally. The controller never uses it.
     pub fn for_command() -> Self {
         Self(None)
     }

@@ -6,15 +6,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::Router;
-use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
+use wharf_api::{SessionOptions, Sessions};
 use wharf_argo::control::Mode;
 use wharf_controller::Config;
+use wharf_view::Observatory;
 
 use crate::cluster_args::{ClusterArgs, DEFAULT_NAMESPACE, SourceArgs};
 
@@ -73,10 +73,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         poll_interval: args.poll_interval,
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, mode = ?config.mode, "starting");
-    let routes = Router::new().route("/healthz", get(async || "ok\n"));
+    let observatory = Observatory::new(tools.clone(), &config.namespace);
+    let options = SessionOptions { tls: false, read_only: args.alongside };
+    let sessions = Sessions::new(&tools.api, &config.namespace, options);
+    let routes = wharf_api::router(observatory.clone(), sessions.clone());
+    let server = async {
+        sessions.prepare().await;
+        axum::serve(listener, routes).await
+    };
     tokio::select! {
         () = wharf_controller::serve(tools, config, stop) => tracing::info!("stopped"),
-        served = axum::serve(listener, routes).into_future() => served.context("the HTTP server failed")?,
+        served = server => served.context("the HTTP server failed")?,
     }
     Ok(ExitCode::SUCCESS)
 }
