@@ -1,6 +1,6 @@
 //! `wharf approve`: shows the deletes that an app holds back, and lets them go ahead.
 
-use std::io::IsTerminal;
+
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         };
         return say(Tone::Warning, format!("{verdict}. Nothing was written.")).map(|()| code);
     }
-    if !args.yes && !is_confirmed()? {
+    if !args.yes && !crate::output::agrees("Approve?")? {
         say(Tone::Warning, "Nothing was approved.")?;
         return Ok(ExitCode::FAILURE);
     }
@@ -111,16 +111,6 @@ fn say(tone: Tone, text: impl ToString) -> Result<()> {
     let mut report = Report::default();
     report.paragraph(tone, text);
     report.show(Format::Text, &())
-}
-
-fn is_confirmed() -> Result<bool> {
-    if !std::io::stdin().is_terminal() {
-        return Ok(true);
-    }
-    eprint!("Approve? [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer).context("cannot read the answer; --yes skips the question")?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// The earliest time that covers every report. This machine's clock plays no part: if it ran ahead, or the question

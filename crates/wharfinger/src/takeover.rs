@@ -1,6 +1,5 @@
 //! `wharf takeover`.
 
-use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -70,7 +69,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if args.dry_run {
         print(&format!("\nThis was a dry run: {count} would be taken over.\n"))?;
     } else if !ready.is_empty() {
-        if !args.yes && !agrees(&format!("Take over {count}?"))? {
+        if !args.yes && !crate::output::agrees(&format!("Take over {count}?"))? {
             print("Nothing was taken over.\n")?;
             return Ok(ExitCode::FAILURE);
         }
@@ -182,17 +181,6 @@ fn verb_for(item: &Item) -> Option<&'static str> {
         Action::Shared(_) => "leave to another app",
         Action::Unknown(_) => "look again at",
     })
-}
-
-/// Without a terminal there is nobody to ask, and the command itself is the consent.
-fn agrees(question: &str) -> Result<bool> {
-    if !std::io::stdin().is_terminal() {
-        return Ok(true);
-    }
-    write!(std::io::stderr(), "\n{question} [y/N] ")?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 async fn take(api: &Api, app: &Application) -> Result<()> {

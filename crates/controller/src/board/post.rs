@@ -1,0 +1,112 @@
+//! One app's entry on the board.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+use wharf_argo::admission::targets_this_cluster;
+use wharf_argo::spec::Source;
+use wharf_argo::takeover::listed_as_declared;
+use wharf_argo::{Application, GROUP};
+use wharf_engine::desired::Declaration;
+use wharf_engine::ledger::{AppId, Claim, Ledger, State};
+use wharf_manifest::ObjectKey;
+
+use super::Render;
+use crate::mailbox::Mailbox;
+
+/// What one app has made known.
+#[derive(Default)]
+pub struct Post {
+    pub app: AppId,
+    pub mailbox: Arc<Mailbox>,
+    /// As stored.
+    pub ledger: Option<Arc<Ledger>>,
+    /// None until it has rendered. Its ledger speaks for it till then.
+    pub declared: Option<BTreeSet<ObjectKey>>,
+    /// Objects that it compares without declaring them.
+    pub watched: BTreeSet<ObjectKey>,
+    /// The apps that it declares, with the repository and the folder of each.
+    pub(super) children: Vec<(String, Source)>,
+    pub rendered: Option<Render>,
+    /// Its newest spec. A render of an older one says nothing of what it declares now.
+    pub(super) spec: Value,
+    /// Entries that are being written.
+    pub(super) reserved: BTreeSet<ObjectKey>,
+    /// What its status lists, and at which commit, while another controller runs it or it has no ledger yet.
+    pub(super) listed: BTreeSet<ObjectKey>,
+    pub(super) listed_at: Option<String>,
+    /// Repositories and revisions.
+    pub(super) follows: Vec<(String, String)>,
+    /// It waits to hear from its siblings.
+    pub(super) listening: bool,
+}
+
+impl Post {
+    /// Takes in the app's object. Its status counts as its word unless it is ours and has a ledger.
+    pub fn describe(&mut self, app: &Application, is_ours: bool) {
+        let present = targets_this_cluster(app) && !app.object.is_terminating();
+        let sources = app.sources().iter().filter(|_| present);
+        let by_status = present && !(is_ours && self.ledger.is_some());
+        self.app = app.id();
+        self.follows = sources.map(|source| (source.repo_url.clone(), source.target_revision.clone())).collect();
+        self.listed = if by_status { listed_as_declared(app) } else { BTreeSet::new() };
+        self.listed_at = (by_status && !is_ours).then(|| app.object.text(&["status", "sync", "revision"]).to_owned());
+    }
+
+    pub fn declare(&mut self, declarations: &[&Declaration]) {
+        let objects = || declarations.iter().flat_map(|declaration| declaration.objects.values());
+        let keys = |tracked: bool| {
+            objects().filter(move |desired| desired.is_tracked() == tracked).map(|desired| desired.key.clone())
+        };
+        (self.declared, self.watched) = (Some(keys(true).collect()), keys(false).collect());
+        let apps = objects()
+            .filter(|desired| desired.key.is(GROUP, "Application") && desired.key.namespace == self.app.namespace);
+        let child = |app: Application| {
+            Some((app.name().to_owned(), app.spec.source.clone().filter(|_| targets_this_cluster(&app))?))
+        };
+        self.children = apps.filter_map(|desired| child(Application::new(desired.body.clone()))).collect();
+    }
+
+    /// The app is gone. Its ledger counts until it is released.
+    pub fn withdraw(&mut self) {
+        *self = Self {
+            app: self.app.clone(),
+            ledger: self.ledger.take(),
+            declared: Some(BTreeSet::new()),
+            ..Self::default()
+        };
+    }
+
+    pub(super) fn keys(&self) -> BTreeSet<&ObjectKey> {
+        let stored = self.ledger.iter().flat_map(|ledger| ledger.entries().keys().chain(ledger.wanted()));
+        stored
+            .chain(self.declared.iter().flatten())
+            .chain(&self.watched)
+            .chain(&self.reserved)
+            .chain(&self.listed)
+            .collect()
+    }
+
+    pub(super) fn declares(&self, key: &ObjectKey) -> bool {
+        let by_ledger = || self.ledger.as_ref().is_some_and(|ledger| ledger.wanted().contains(key));
+        self.listed.contains(key) || self.declared.as_ref().map_or_else(by_ledger, |declared| declared.contains(key))
+    }
+
+    pub(super) fn stance(&self, key: &ObjectKey) -> Stance {
+        let entry = self.ledger.as_ref().and_then(|ledger| ledger.get(key));
+        Stance {
+            entry: entry.map(|entry| (entry.claim.clone(), entry.state)),
+            holds: entry.is_some() || self.reserved.contains(key) || self.listed.contains(key),
+            declares: self.declares(key),
+        }
+    }
+}
+
+/// All that other apps can see of one app's interest in one object.
+#[derive(Default, PartialEq)]
+pub(super) struct Stance {
+    pub(super) entry: Option<(Claim, State)>,
+    pub(super) holds: bool,
+    pub(super) declares: bool,
+}

@@ -1,0 +1,106 @@
+//! An object that one app dropped may have moved to another. So the apps of a repository are heard before a delete.
+
+use std::time::Instant;
+
+use serde_json::Value;
+use wharf_argo::Application;
+use wharf_argo::spec::Source;
+use wharf_cluster::lock;
+use wharf_engine::guard::Siblings;
+use wharf_source::same_repository;
+
+use super::{Board, Post, Posts};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Render {
+    /// The revision was resolved no earlier than this.
+    pub as_of: Instant,
+    pub commit: Option<String>,
+    pub succeeded: bool,
+    /// The spec that was rendered.
+    spec: Value,
+}
+
+/// The state of Git that an app is about to delete by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Moment {
+    pub url: String,
+    pub revision: String,
+    pub commit: Option<String>,
+    /// Whoever resolves after this sees that commit or a later one.
+    pub since: Instant,
+}
+
+impl Render {
+    pub fn of(app: &Application, as_of: Instant, commit: Option<String>, succeeded: bool) -> Self {
+        Self { as_of, commit, succeeded, spec: app.object.at(&["spec"]).clone() }
+    }
+}
+
+impl Moment {
+    /// Whether an app that follows `revisions`, and that failed, may be on the same branch. HEAD may be any.
+    fn concerns(&self, failed: &Render, revisions: &[&str]) -> bool {
+        let is_head = |revision: &&str| matches!(*revision, "" | "HEAD");
+        let same_commit = failed.commit.as_ref().zip(self.commit.as_ref()).map(|(theirs, ours)| theirs == ours);
+        let ours = self.revision.as_str();
+        revisions.contains(&ours) || same_commit.unwrap_or_else(|| is_head(&ours) || revisions.iter().any(is_head))
+    }
+}
+
+impl Post {
+    fn has_seen(&self, moment: &Moment) -> bool {
+        let same_commit = |commit: &Option<String>| commit.is_some() && *commit == moment.commit;
+        let current = self.rendered.as_ref().filter(|render| render.spec == self.spec);
+        current.is_some_and(|render| render.as_of >= moment.since || same_commit(&render.commit))
+    }
+}
+
+impl Posts {
+    /// Apps on this repository that a parent declares, and has yet to create or to point at their folder.
+    fn unborn(&self, url: &str, except: &str) -> Vec<String> {
+        let is_there = |name: &str, source: &Source| {
+            let reads_it = |post: &Post| {
+                let [repository, path] =
+                    ["repoURL", "path"].map(|field| post.spec["source"][field].as_str().unwrap_or_default());
+                post.app.uid == except || (same_repository(repository, url) && path == source.path)
+            };
+            self.by_app.values().any(|post| post.app.name == name && reads_it(post))
+        };
+        let children = self.by_app.values().filter(|post| post.app.uid != except).flat_map(|post| &post.children);
+        let unborn =
+            children.filter(|(name, source)| same_repository(&source.repo_url, url) && !is_there(name, source));
+        unborn.map(|(name, _)| name.clone()).collect()
+    }
+}
+
+impl Board {
+    /// Asks the apps that follow the same repository to catch up with `moment`, and says which have not.
+    pub fn siblings(&self, uid: &str, moment: &Moment) -> Siblings {
+        let mut posts = lock(&self.0);
+        let mut siblings = Siblings { broken: posts.unborn(&moment.url, uid), awaited: Vec::new() };
+        for post in posts.by_app.values().filter(|post| post.app.uid != uid) {
+            let revisions = post.follows.iter().filter(|(url, _)| same_repository(url, &moment.url));
+            let revisions: Vec<&str> = revisions.map(|(_, revision)| revision.as_str()).collect();
+            if revisions.is_empty() || (post.listed_at.is_some() && post.listed_at == moment.commit) {
+                continue;
+            }
+            match post.rendered.as_ref().filter(|_| post.has_seen(moment)) {
+                None => {
+                    post.mailbox.send(|mail| mail.render_as_of = mail.render_as_of.max(Some(moment.since)));
+                    siblings.awaited.push(post.app.name.clone());
+                }
+                Some(render) if !render.succeeded && moment.concerns(render, &revisions) => {
+                    siblings.broken.push(post.app.name.clone());
+                }
+                Some(_) => {}
+            }
+        }
+        if let Some(post) = posts.by_app.get_mut(uid) {
+            post.listening = siblings != Siblings::default();
+        }
+        siblings.awaited.sort();
+        siblings.broken.sort();
+        siblings.broken.dedup();
+        siblings
+    }
+}
