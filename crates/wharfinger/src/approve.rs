@@ -1,6 +1,5 @@
 //! `wharf approve`: shows the deletes that an app holds back, and lets them go ahead.
 
-
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
