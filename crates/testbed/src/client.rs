@@ -31,7 +31,7 @@ pub struct Client {
     discovered: Arc<Mutex<HashMap<String, Value>>>,
 }
 
-/// An answer of the API server, refusals included.
+/// A server's answer, refusals included.
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
@@ -40,6 +40,19 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Sends a request and reads all of the answer. A body comes with its content type.
+    pub(crate) fn to(agent: &Agent, head: http::request::Builder, body: Option<(&str, &Value)>) -> Result<Self> {
+        let path = head.uri_ref().and_then(http::Uri::path_and_query).map_or("", http::uri::PathAndQuery::as_str);
+        let request = format!("{} {path}", head.method_ref().map_or("", http::Method::as_str));
+        let response = match body {
+            Some((content_type, body)) => agent.run(head.header("Content-Type", content_type).body(body.to_string())?),
+            None => agent.run(head.body(())?),
+        };
+        let mut response = response.with_context(|| request.clone())?;
+        let body = response.body_mut().with_config().limit(u64::MAX).read_to_string()?;
+        Ok(Self { status: response.status().as_u16(), body, request })
+    }
+
     /// The body of a success; anything else is an error that quotes it.
     pub fn json(self) -> Result<Value> {
         ensure!(self.status < 300, "{} answered {}: {}", self.request, self.status, self.body.trim());
@@ -132,7 +145,11 @@ impl Client {
 
     /// Merges `status` into the object's own, through the status subresource.
     pub fn patch_status(&self, object: &Value, status: Value) -> Result<Value> {
-        self.merge(MANAGER, &format!("{}/status", self.path(object)?), &json!({"status": status}))
+        self.patch_status_as(MANAGER, object, status)
+    }
+
+    pub fn patch_status_as(&self, manager: &str, object: &Value, status: Value) -> Result<Value> {
+        self.merge(manager, &format!("{}/status", self.path(object)?), &json!({"status": status}))
     }
 
     /// Asks for deletion, if the object exists. A finalizer may hold it; [`gone`](Self::gone) waits.
@@ -170,17 +187,7 @@ impl Client {
 
     /// Any request. A body comes with its content type.
     pub fn request(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> Result<Reply> {
-        let request = format!("{method} {path}");
-        let head = http::Request::builder().method(method).uri(format!("{}{path}", self.server));
-        let response = match body {
-            Some((content_type, body)) => {
-                self.agent.run(head.header("Content-Type", content_type).body(body.to_string())?)
-            }
-            None => self.agent.run(head.body(())?),
-        };
-        let mut response = response.with_context(|| request.clone())?;
-        let body = response.body_mut().with_config().limit(u64::MAX).read_to_string()?;
-        Ok(Reply { status: response.status().as_u16(), body, request })
+        Reply::to(&self.agent, http::Request::builder().method(method).uri(format!("{}{path}", self.server)), body)
     }
 
     /// The object's path, for [`request`](Self::request).

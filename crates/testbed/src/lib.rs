@@ -27,22 +27,27 @@
 
 mod app;
 mod audit;
+mod browser;
 mod client;
 mod control_plane;
 mod controller;
 mod git;
 mod kubelet;
+mod loopback;
 pub mod objects;
 mod pki;
 mod port;
 mod process;
 pub mod programs;
 mod scratch;
+mod sign_in;
+pub mod standins;
 mod wait;
 mod webhook;
 
 pub use app::App;
 pub use audit::{AuditMark, Request};
+pub use browser::{Browser, Key, Scheme, Viewport};
 pub use client::{Client, Reply};
 pub use control_plane::ControlPlane;
 pub use controller::Controller;

@@ -103,7 +103,7 @@ fn folder_from(variable: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(variable)?).ok()
 }
 
-fn find_in(folders: Vec<PathBuf>, program: &str) -> Option<PathBuf> {
+pub(crate) fn find_in(folders: Vec<PathBuf>, program: &str) -> Option<PathBuf> {
     let runs = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
     folders.into_iter().map(|folder| folder.join(program)).find(runs)
 }
