@@ -70,6 +70,11 @@ impl Refusal {
         self.says(&["not found", "was found"]) && words.any(|word| word == name)
     }
 
+    /// A webhook failed, or we lack the right to the verb. Neither says anything about the change itself.
+    pub fn is_no_verdict(&self) -> bool {
+        (self.code >= 500 && self.is_circumstantial()) || (self.code == 403 && self.says(&["is forbidden: User "]))
+    }
+
     pub fn is_unknown_field(&self) -> bool {
         self.says(&["field not declared in schema", "unknown field"])
     }
@@ -100,6 +105,8 @@ mod tests {
         assert!(!refusal(422, "spec.selector: Invalid value: {}: field is immutable").is_circumstantial());
         assert!(!refusal(422, r#"Deployment.apps "cert-webhook" is invalid: field is immutable"#).is_circumstantial());
         let account = refusal(403, r#"error looking up service account shop/web: serviceaccount "web" not found"#);
+        let denied = refusal(403, r#"pods "a" is forbidden: User "b" cannot update resource "pods""#);
+        assert!(denied.is_no_verdict() && !account.is_no_verdict());
         assert!(account.misses("web") && !account.misses("we"));
         assert!(refusal(403, "no PriorityClass with name urgent was found").misses("urgent"));
         assert!(refusal(500, ".spec.replica: field not declared in schema").is_unknown_field());

@@ -67,8 +67,7 @@ impl<'a> Trial<'a> {
             let fewer: Vec<Path> = kept.iter().filter(|path| !group.contains(path)).cloned().collect();
             match self.keeping(&fewer)? {
                 Ok(better) => (accepted, kept) = (better, fewer),
-                // A failing webhook is not the server insisting.
-                Err(refusal) if refusal.code >= 500 && refusal.is_circumstantial() => return Ok(None),
+                Err(refusal) if refusal.is_no_verdict() => return Ok(None),
                 Err(_) if group.len() > 1 => {
                     let (front, back) = group.split_at(group.len() / 2);
                     groups.extend([back, front]);
