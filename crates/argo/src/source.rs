@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use wharf_source::{Directory, Recipe, Release, Tool};
+use wharf_source::{Directory, Recipe, Release, Tool, display_url};
 
 use crate::application::Application;
 use crate::condition::{Condition, Kind};
@@ -15,7 +15,7 @@ pub struct Origin {
     pub revision: String,
     /// Without the cluster's capabilities, which the caller adds.
     pub recipe: Recipe,
-    /// The source as the user wrote it, to be echoed in the status.
+    /// The source as the status echoes it: see [`echo`].
     pub written: Value,
 }
 
@@ -49,8 +49,20 @@ impl Origin {
                 ..Release::default()
             },
         };
-        Ok(Self { url: source.repo_url, revision: source.target_revision, recipe, written: written.clone() })
+        // A source that was read back from the status has lost the credentials in its URL.
+        let own = app.sources().iter().map(|own| &own.repo_url).find(|own| display_url(own) == source.repo_url);
+        let url = own.cloned().unwrap_or(source.repo_url);
+        Ok(Self { url, revision: source.target_revision, recipe, written: echo(written) })
     }
+}
+
+/// A source as the user wrote it, but for any credentials in its URL.
+pub fn echo(source: &Value) -> Value {
+    let mut echo = source.clone();
+    if let Some(Value::String(url)) = echo.get_mut("repoURL") {
+        *url = display_url(url);
+    }
+    echo
 }
 
 /// The fields of a source that this release cannot render.
@@ -110,6 +122,15 @@ mod tests {
             origin(json!({"directory": {"recurse": false, "jsonnet": {}}, "helm": {"valueFiles": []}})).unwrap().recipe;
         assert_eq!((recipe.tool, recipe.release.name.as_str()), (None, "shop"));
         assert_eq!(origin(json!({"directory": {"recurse": true}})).unwrap().recipe.tool, Some(Tool::Directory));
+    }
+
+    #[test]
+    fn credentials_are_fetched_with_and_not_echoed() {
+        let url = "https://ada:llama@example.com/repo";
+        let app = Application::new(json!({"spec": {"source": {"repoURL": url}}}).into());
+        let origin = Origin::of(&app).unwrap();
+        assert_eq!((origin.url.as_str(), &origin.written), (url, &json!({"repoURL": "https://example.com/repo"})));
+        assert_eq!(Origin::from_source(&app, &origin.written), Ok(origin));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
+use wharf_argo::status::approval_advice;
 use wharf_argo::{Application, ConditionKind};
 use wharf_cluster::{Api, Error, Ledgers, Permit};
 use wharf_controller::applications;
@@ -43,7 +44,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if waiting.is_empty() {
         let (verdict, code) = if reports.iter().any(|(key, _)| awaits_approval(name, key, &reasons)) {
             ("This is approved already", ExitCode::SUCCESS)
-        } else if reasons.iter().any(|reason| reason.ends_with(&advice(name))) {
+        } else if reasons.iter().any(|reason| reason.ends_with(&approval_advice(name))) {
             ("The ledger has no record of this yet: start a sync, and approve then", ExitCode::FAILURE)
         } else {
             ("No approval releases this", ExitCode::FAILURE)
@@ -83,18 +84,14 @@ async fn reports(api: &Api, app: &Application) -> Result<Vec<(ObjectKey, guard::
 /// for objects beyond its room.
 fn awaits_approval(app: &str, key: &ObjectKey, reasons: &[&str]) -> bool {
     match reasons.iter().find(|reason| reason.starts_with(&format!("{key} is "))) {
-        Some(reason) => reason.ends_with(&advice(app)) || reason.ends_with('…'),
+        Some(reason) => reason.ends_with(&approval_advice(app)) || reason.ends_with('…'),
         None => reasons.iter().any(|reason| reason.ends_with("more like these")),
     }
 }
 
-fn advice(app: &str) -> String {
-    format!(". To go ahead, run `wharf approve {app}`")
-}
-
 /// The status has room for only so many reasons. The ledger names every object.
 fn overview(app: &str, reasons: &[&str], waiting: &[&ObjectKey]) -> Report {
-    let (mut report, advice) = (Report::default(), advice(app));
+    let (mut report, advice) = (Report::default(), approval_advice(app));
     if !reasons.is_empty() {
         report.heading(1, format!("{app} holds back:"));
         reasons.iter().for_each(|reason| report.item(0, Tone::Warning, reason.trim_end_matches(&advice)));
@@ -141,7 +138,7 @@ mod tests {
     #[test]
     fn a_report_counts_only_while_the_status_asks_for_an_approval() {
         let key = ObjectKey::new("", "Namespace", "", "old");
-        let held = format!("Namespace old is not pruned: it would take along Pod old/a{}", advice("shop"));
+        let held = format!("Namespace old is not pruned: it would take along Pod old/a{}", approval_advice("shop"));
         assert!(awaits_approval("shop", &key, &[&held]));
         assert!(awaits_approval("shop", &key, &["and 3 more like these"]));
         assert!(!awaits_approval("shop", &key, &["Namespace old is not pruned: it is marked to be kept"]));

@@ -54,7 +54,7 @@ pub fn why_held(app: &str, item: &Item, purpose: Purpose) -> Option<String> {
     let decisive: Vec<&Hold> =
         holds.iter().filter(|hold| hold.is_for_keeps() || !holds.iter().any(Hold::is_for_keeps)).collect();
     let cure = if decisive.iter().all(|hold| hold.yields_to_approval()) {
-        format!(". To go ahead, run `wharf approve {app}`")
+        approval_advice(app)
     } else if holds.contains(&Hold::Protected) {
         format!(" ({option}=false). Remove that option, or delete the object by hand")
     } else if holds.contains(&Hold::Vital) {
@@ -64,6 +64,11 @@ pub fn why_held(app: &str, item: &Item, purpose: Purpose) -> Option<String> {
     };
     let reasons: Vec<String> = decisive.iter().map(ToString::to_string).collect();
     Some(format!("{} is not {verb}: {}{cure}", item.key, reasons.join("; ")))
+}
+
+/// How the reason for a hold ends if an approval would release it. `wharf approve` goes by this.
+pub fn approval_advice(app: &str) -> String {
+    format!(". To go ahead, run `wharf approve {app}`")
 }
 
 pub fn about_fights(plan: &Plan, fights: &Fights, now: Timestamp) -> Vec<Condition> {

@@ -12,7 +12,7 @@ use wharf_engine::plan::{Plan, SyncStatus};
 use wharf_manifest::{Object, ObjectKey};
 use wharf_source::Tool;
 
-pub use self::conditions::{about_fights, about_plan, why_held};
+pub use self::conditions::{about_fights, about_plan, approval_advice, why_held};
 pub use self::events::events;
 pub use self::results::{SyncRecord, failure_message};
 pub use self::types::Status;
@@ -21,7 +21,7 @@ use crate::application::Application;
 use crate::condition::Condition;
 use crate::declare::Declared;
 use crate::operation::{OperationState, Phase};
-use crate::source::source_type;
+use crate::source::{echo, source_type};
 use crate::whole_seconds;
 
 /// The version in which the server prefers an object's kind.
@@ -111,7 +111,8 @@ fn writable(app: &Application) -> Object {
 
 fn set_comparison(new: &mut Object, app: &Application, compared: &Compared, now: Timestamp) {
     let mut compared_to = Object::new(json!({}));
-    for field in ["source", "destination", "ignoreDifferences"] {
+    set_or_remove(&mut compared_to, &["source"], echo(app.object.at(&["spec", "source"])));
+    for field in ["destination", "ignoreDifferences"] {
         set_or_remove(&mut compared_to, &[field], app.object.at(&["spec", field]).clone());
     }
     new.set(&["status", "sync"], json!({"status": SyncStatus::Unknown.as_str(), "comparedTo": compared_to}));
