@@ -1,11 +1,15 @@
 //! Sign-in, TLS and the REST routes, as Argo CD has them.
 
 mod auth;
+mod certificate;
 mod gate;
 mod recent;
 mod routes;
 mod secrets;
+mod server;
 mod wire;
 
 pub use auth::{AuthError, SessionOptions, Sessions, User};
+pub use certificate::{CertificateError, Certificates};
 pub use routes::router;
+pub use server::serve;

@@ -23,6 +23,8 @@ pub enum Code {
     NotFound = 5,
     PermissionDenied = 7,
     ResourceExhausted = 8,
+    FailedPrecondition = 9,
+    Unimplemented = 12,
     Unavailable = 14,
     Unauthenticated = 16,
 }
@@ -30,7 +32,8 @@ pub enum Code {
 impl Code {
     pub fn saying(self, message: impl ToString) -> ApiError {
         let status = match self {
-            Self::InvalidArgument => StatusCode::BAD_REQUEST,
+            Self::InvalidArgument | Self::FailedPrecondition => StatusCode::BAD_REQUEST,
+            Self::Unimplemented => StatusCode::NOT_IMPLEMENTED,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::PermissionDenied => StatusCode::FORBIDDEN,
             Self::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
@@ -43,7 +46,7 @@ impl Code {
 
 #[derive(Debug)]
 pub struct ApiError {
-    pub code: Code,
+    code: Code,
     status: StatusCode,
     message: String,
 }
@@ -69,6 +72,29 @@ impl From<AuthError> for ApiError {
             _ => Code::Unauthenticated.saying(error),
         }
     }
+}
+
+impl From<wharf_view::Error> for ApiError {
+    fn from(error: wharf_view::Error) -> Self {
+        match error {
+            wharf_view::Error::NoSuchApp(_) => Code::PermissionDenied.saying("permission denied"),
+            wharf_view::Error::Cluster(_) => Code::Unavailable.saying(error),
+            wharf_view::Error::Refused(_) | wharf_view::Error::Comparison(_) => Code::FailedPrecondition.saying(error),
+        }
+    }
+}
+
+/// Leaves out the fields that Go's `omitempty` would.
+pub fn without_blanks(mut json: Value) -> Value {
+    if let Some(fields) = json.as_object_mut() {
+        fields.retain(|_, value| match value {
+            Value::Null | Value::Bool(false) => false,
+            Value::String(text) => !text.is_empty(),
+            Value::Array(items) => !items.is_empty(),
+            _ => true,
+        });
+    }
+    json
 }
 
 /// As a request's body it is bounded in size and time, and its errors quote nothing, for it may hold a password.

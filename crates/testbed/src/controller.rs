@@ -52,7 +52,7 @@ impl Controller {
             namespace: namespace.to_owned(),
             kubeconfig: plane.admin_kubeconfig(&user)?,
             user,
-            flags: Vec::new(),
+            flags: vec!["--insecure".to_owned()],
             port,
             folder,
             client,
@@ -65,6 +65,13 @@ impl Controller {
     #[must_use]
     pub fn with_flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(ToString::to_string));
+        self
+    }
+
+    /// Leaves out `--insecure`. Its [`url`](Self::url) then answers only `/healthz`, and redirects the rest.
+    #[must_use]
+    pub fn with_tls(mut self) -> Self {
+        self.flags.retain(|flag| flag != "--insecure");
         self
     }
 
@@ -85,7 +92,7 @@ impl Controller {
         ensure!(self.process.is_none(), "the controller is already started");
         let mut command = self.wharf(&["serve"])?;
         let listen = format!("127.0.0.1:{}", self.port);
-        command.args(["--namespace", &self.namespace, "--listen", &listen, "--insecure"]).args(&self.flags);
+        command.args(["--namespace", &self.namespace, "--listen", &listen]).args(&self.flags);
         let mut process = Process::spawn(&mut command, &self.log_path())?;
         let agent =
             Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(5))).build().new_agent();

@@ -44,20 +44,32 @@ impl Observatory {
 
     /// Asks for a sync, and does not wait for it. With no options of its own, it gets the app's.
     pub async fn sync(&self, name: &str, request: &SyncRequest, username: &str) -> Result<Application, Error> {
+        let operation = |app: &Application| {
+            let (mut sync, policy) = (request.clone(), &app.spec.sync_policy);
+            if sync.sync_options.is_empty() {
+                sync.sync_options.clone_from(&policy.sync_options);
+            }
+            let initiated_by = Initiator { automated: false, username: username.to_owned() };
+            Ok(Operation { initiated_by, retry: policy.retry.clone().unwrap_or_default(), sync: Some(sync) })
+        };
+        self.operate(name, username, operation).await
+    }
+
+    /// Asks for the operation that `make` works out, from the very version of the app that it is then written to.
+    pub async fn operate(
+        &self,
+        name: &str,
+        username: &str,
+        make: impl Fn(&Application) -> Result<Operation, Error>,
+    ) -> Result<Application, Error> {
         let patch = |app: &Application| {
+            let operation = make(app)?;
             if app.operation().is_some() {
                 return Err(Error::Refused("another operation is already in progress".to_owned()));
             }
             if app.object.is_terminating() {
                 return Err(Error::Refused("the app is being deleted".to_owned()));
             }
-            let (mut sync, policy) = (request.clone(), &app.spec.sync_policy);
-            if sync.sync_options.is_empty() {
-                sync.sync_options.clone_from(&policy.sync_options);
-            }
-            let initiated_by = Initiator { automated: false, username: username.to_owned() };
-            let operation =
-                Operation { initiated_by, retry: policy.retry.clone().unwrap_or_default(), sync: Some(sync) };
             Ok(json!({"operation": operation, "status": {"operationState": null}}))
         };
         let app = self.patch_app(name, patch).await?;

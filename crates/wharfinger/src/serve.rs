@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
-use wharf_api::{SessionOptions, Sessions};
+use wharf_api::{Certificates, SessionOptions, Sessions};
 use wharf_argo::control::Mode;
 use wharf_controller::Config;
 use wharf_view::Observatory;
@@ -25,10 +25,10 @@ pub struct Args {
     /// Where the Applications, the settings and the ledgers are
     #[arg(short, long, default_value = DEFAULT_NAMESPACE)]
     namespace: String,
-    /// The address for /healthz
+    /// The address for the API, the web UI and /healthz
     #[arg(long, value_name = "IP:PORT", default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
-    /// Serve plain HTTP. /healthz, the only route so far, is plain HTTP either way
+    /// Serve plain HTTP instead of TLS, as behind a proxy that ends TLS itself
     #[arg(long)]
     insecure: bool,
     /// Run beside Argo CD, and write only to the apps that `wharf takeover` has handed over
@@ -74,16 +74,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, mode = ?config.mode, "starting");
     let observatory = Observatory::new(tools.clone(), &config.namespace);
-    let options = SessionOptions { tls: false, read_only: args.alongside };
+    let options = SessionOptions { tls: !args.insecure, read_only: args.alongside };
     let sessions = Sessions::new(&tools.api, &config.namespace, options);
     let routes = wharf_api::router(observatory.clone(), sessions.clone());
+    let certificates = (!args.insecure).then(|| Certificates::new(&tools.api, &config.namespace)).transpose()?;
     let server = async {
         sessions.prepare().await;
-        axum::serve(listener, routes).await
+        wharf_api::serve(listener, routes, certificates).await
     };
     tokio::select! {
         () = wharf_controller::serve(tools, config, stop) => tracing::info!("stopped"),
-        served = server => served.context("the HTTP server failed")?,
+        never = server => match never {},
     }
     Ok(ExitCode::SUCCESS)
 }

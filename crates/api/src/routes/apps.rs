@@ -1,0 +1,80 @@
+//! Lists, reads and refreshes apps, and finds the one that a route is about.
+
+use std::collections::HashSet;
+
+use axum::extract::{Path, State};
+use serde_json::{Value, json};
+use wharf_argo::Application;
+use wharf_cluster::Query;
+use wharf_controller::applications;
+use wharf_view::{Error, Observatory, Refresh};
+
+use super::params::Params;
+use crate::wire::{ApiError, Code, Json};
+
+pub async fn list(State(view): State<Observatory>, params: Params) -> Result<Json, ApiError> {
+    // Argo CD's list ignores `refresh` and `resourceVersion` too.
+    params.only(&["name", "projects", "selector", "repo", "refresh", "resourceVersion"])?;
+    check_namespace(&view, params.get("appNamespace"))?;
+    let selected = match params.get("selector") {
+        Some(selector) => Some(names_selected_by(&view, selector).await?),
+        None => None,
+    };
+    let (apps, projects) = (view.apps().await?, params.projects());
+    let wanted = apps.iter().filter(|app| {
+        params.allows("name", app.name())
+            && params.allows("repo", app.sources().first().map_or("", |source| &source.repo_url))
+            && (projects.is_empty() || projects.contains(&app.project()))
+            && selected.as_ref().is_none_or(|names| names.contains(app.name()))
+    });
+    let items: Vec<&Value> = wanted.map(|app| app.object.json()).collect();
+    Ok(Json(json!({"metadata": {}, "items": items})))
+}
+
+/// The API server is the judge of what a selector means.
+async fn names_selected_by(view: &Observatory, selector: &str) -> Result<HashSet<String>, ApiError> {
+    let query = Query { labels: selector.to_owned(), ..Query::metadata(view.namespace()) };
+    match view.api().list(&applications(), &query).await {
+        Err(error) if error.code() == Some(400) => Err(Code::InvalidArgument.saying(format!("bad selector: {error}"))),
+        listed => Ok(listed.map_err(Error::from)?.iter().map(|app| app.name().to_owned()).collect()),
+    }
+}
+
+pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, params: Params) -> Result<Json, ApiError> {
+    // A live read is as new as any `resourceVersion`.
+    params.only(&["projects", "refresh", "resourceVersion"])?;
+    let app = find(&view, &name, &params).await?;
+    let app = match params.get("refresh") {
+        None => app,
+        Some("hard") => view.refresh(&name, Refresh::Hard).await?,
+        Some(_) => view.refresh(&name, Refresh::Normal).await?,
+    };
+    Ok(Json(app.object.json().clone()))
+}
+
+pub async fn find(view: &Observatory, name: &str, params: &Params) -> Result<Application, ApiError> {
+    check_namespace(view, params.get("appNamespace"))?;
+    match params.projects()[..] {
+        [] => find_in(view, name, None).await,
+        [project] => find_in(view, name, Some(project)).await,
+        _ => Err(Code::InvalidArgument.saying("name at most one project")),
+    }
+}
+
+/// Scripts written for Argo CD expect a missing app to be forbidden, unless they name its project.
+pub async fn find_in(view: &Observatory, name: &str, project: Option<&str>) -> Result<Application, ApiError> {
+    match view.app(name).await {
+        Ok(app) if project.is_none_or(|project| project == app.project()) => Ok(app),
+        Ok(_) | Err(Error::NoSuchApp(_)) if project.is_some() => {
+            Err(Code::NotFound.saying(format!("applications.argoproj.io {name:?} not found")))
+        }
+        other => Ok(other?),
+    }
+}
+
+pub fn check_namespace(view: &Observatory, wanted: Option<&str>) -> Result<(), ApiError> {
+    if wanted.is_none_or(|wanted| wanted == view.namespace()) {
+        return Ok(());
+    }
+    Err(Code::InvalidArgument.saying(format!("only the apps in the namespace {} are served", view.namespace())))
+}

@@ -1,0 +1,98 @@
+//! An app's `managed-resources`: the plan, told as states before and after.
+
+use axum::extract::{Path, State};
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+use wharf_controller::Proposal;
+use wharf_engine::compare::{Change, Verdict};
+use wharf_engine::plan::{Action, Item, SyncStatus};
+use wharf_manifest::{Object, redact};
+use wharf_view::{Error, Observatory};
+
+use super::apps::find;
+use super::params::Params;
+use crate::wire::{ApiError, Json, without_blanks};
+
+const AT_ONCE: usize = 16;
+/// The plan does not count these as differences.
+const INCIDENTAL: [&[&str]; 3] = [&["metadata", "resourceVersion"], &["metadata", "generation"], &["status"]];
+
+pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, params: Params) -> Result<Json, ApiError> {
+    // `version` filters nothing in Argo CD either.
+    params.only(&["group", "version", "kind", "namespace", "name"])?;
+    let app = find(&view, &name, &params).await?;
+    let plan = view.preview(&app, Proposal::Current).await?.plan;
+    let is_wanted = |item: &&Item| {
+        let key = &item.key;
+        let fields = [("group", &key.group), ("kind", &key.kind), ("namespace", &key.namespace), ("name", &key.name)];
+        fields.iter().all(|(name, value)| params.allows(name, value))
+            && item.desired.as_ref().is_none_or(|desired| desired.is_tracked())
+    };
+    let (wanted, mut items): (Vec<&Item>, _) = (plan.items.iter().filter(is_wanted).collect(), Vec::new());
+    for batch in wanted.chunks(AT_ONCE) {
+        items.extend(try_join_all(batch.iter().map(|item| describe(&view, item))).await?);
+    }
+    Ok(Json(json!({"items": items})))
+}
+
+async fn describe(view: &Observatory, item: &Item) -> Result<Value, Error> {
+    let (key, body) = (&item.key, item.desired.as_ref().map(|desired| &desired.body));
+    let live = match item.live {
+        Some(_) => view.object(key, body.map(Object::version)).await?,
+        None => None,
+    };
+    let change = match item.comparison.as_ref().map(|comparison| &comparison.verdict) {
+        Some(Verdict::Change(change)) => Some(change.as_ref()),
+        _ => None,
+    };
+    let target = body.map(|body| masked(body.clone(), change));
+    let predicted = match (&item.action, change) {
+        (Action::Nothing | Action::Shared(_) | Action::Unknown(_), _) => live.clone(),
+        (_, Some(change)) => Some(masked(outcome(view, change).await?, Some(change))),
+        (_, None) => target.clone(),
+    };
+    let state = |object: Option<&Object>| object.map_or(&Value::Null, Object::json).to_string();
+    let normal_state = |object: Option<Object>| state(object.map(|it| normalized(it, live.as_ref())).as_ref());
+    Ok(without_blanks(json!({
+        "group": key.group, "kind": key.kind, "namespace": key.namespace, "name": key.name,
+        "resourceVersion": live.as_ref().map(Object::resource_version),
+        "targetState": state(target.as_ref()),
+        "liveState": state(live.as_ref()),
+        "normalizedLiveState": normal_state(live.clone()),
+        "predictedLiveState": normal_state(predicted),
+        "modified": item.status() == SyncStatus::OutOfSync,
+    })))
+}
+
+/// The server's answer to the plan's own request; or the request, if it depends on an earlier step of the sync.
+async fn outcome(view: &Observatory, change: &Change) -> Result<Object, Error> {
+    let (catalog, body) = (view.catalog().await?, &change.request.body);
+    let Some(resource) = catalog.in_version(&body.group_kind(), body.version()) else { return Ok(body.clone()) };
+    match view.api().dry_run(resource, &change.request).await {
+        Err(wharf_cluster::Error::Refused(_) | wharf_cluster::Error::Unserved(_)) => Ok(body.clone()),
+        answer => Ok(answer?),
+    }
+}
+
+/// A Secret's value that changes gets another mask than the live one, so that a client's diff shows it.
+fn masked(object: Object, change: Option<&Change>) -> Object {
+    let mut object = redact::object(object);
+    for difference in change.iter().flat_map(|change| &change.differences) {
+        let is_masked = difference.path.get(object.json()).is_some_and(|value| value == redact::MASK);
+        if let Some(after) = difference.after.clone().filter(|_| is_masked) {
+            difference.path.set(object.json_mut(), after);
+        }
+    }
+    object
+}
+
+fn normalized(mut object: Object, live: Option<&Object>) -> Object {
+    object.remove(&["metadata", "managedFields"]);
+    for path in INCIDENTAL {
+        match live.map(|live| live.at(path)).filter(|value| !value.is_null()) {
+            Some(value) => object.set(path, value.clone()),
+            None => drop(object.remove(path)),
+        }
+    }
+    object
+}

@@ -1,0 +1,164 @@
+//! Starts and stops syncs.
+
+use axum::Extension;
+use axum::extract::{Path, State};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use wharf_argo::Application;
+use wharf_argo::operation::{Initiator, Operation, Selected, SyncRequest};
+use wharf_argo::spec::{Fields, Retry};
+use wharf_view::{Error, Observatory};
+
+use super::apps::{check_namespace, find, find_in};
+use super::params::Params;
+use crate::User;
+use crate::wire::{ApiError, Code, Json};
+
+/// Unknown fields are refused: a misspelt `dryRun` must not start a real sync. Clients send null for what is unset.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Body {
+    /// The name in the path counts.
+    #[serde(rename = "name")]
+    _name: Option<String>,
+    app_namespace: Option<String>,
+    project: Option<String>,
+    revision: Option<String>,
+    dry_run: Option<bool>,
+    prune: Option<bool>,
+    strategy: Option<Fields>,
+    resources: Option<Vec<Resource>>,
+    retry_strategy: Option<Retry>,
+    sync_options: Option<SyncOptions>,
+    manifests: Option<Vec<Value>>,
+    infos: Option<Vec<Value>>,
+    source_positions: Option<Vec<Value>>,
+    revisions: Option<Vec<Value>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SyncOptions {
+    items: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Resource {
+    group: Option<String>,
+    kind: String,
+    namespace: Option<String>,
+    name: String,
+}
+
+impl Body {
+    fn unsupported_field(&self) -> Option<&'static str> {
+        let lists = [
+            ("manifests", &self.manifests),
+            ("infos", &self.infos),
+            ("sourcePositions", &self.source_positions),
+            ("revisions", &self.revisions),
+        ];
+        lists.into_iter().find(|(_, list)| list.iter().any(|list| !list.is_empty())).map(|(name, _)| name)
+    }
+
+    fn operation(&self, app: &Application, user: &User) -> Result<Operation, String> {
+        let [source] = app.sources() else { return Err("this release syncs only apps with one source".to_owned()) };
+        let target = if source.target_revision.is_empty() { "HEAD" } else { &source.target_revision };
+        let (revision, dry_run) = (self.revision.clone().unwrap_or_default(), self.dry_run == Some(true));
+        if app.automated().is_some() && !dry_run && !revision.is_empty() && revision != target {
+            return Err(format!("automated sync follows {target}: turn it off to sync another revision"));
+        }
+        let policy = &app.spec.sync_policy;
+        let selected = self.resources.iter().flatten().map(|resource| Selected {
+            group: resource.group.clone().unwrap_or_default(),
+            kind: resource.kind.clone(),
+            namespace: resource.namespace.clone().unwrap_or_default(),
+            name: resource.name.clone(),
+        });
+        let mut sync_strategy = self.strategy.clone().unwrap_or_default();
+        sync_strategy.retain(|_, strategy| !strategy.is_null());
+        if sync_strategy.iter().any(|(name, it)| !matches!(name.as_str(), "apply" | "hook") || !it.is_object()) {
+            return Err("the strategy must be apply or hook".to_owned());
+        }
+        let own_options = self.sync_options.as_ref().map(|options| options.items.clone().unwrap_or_default());
+        let sync = SyncRequest {
+            revision,
+            dry_run,
+            prune: self.prune == Some(true),
+            resources: selected.collect(),
+            sync_options: own_options.unwrap_or_else(|| policy.sync_options.clone()),
+            sync_strategy: Some(sync_strategy).filter(|strategy| !strategy.is_empty()),
+            ..SyncRequest::default()
+        };
+        Ok(Operation {
+            initiated_by: Initiator { automated: false, username: user.name.clone() },
+            retry: self.retry_strategy.as_ref().or(policy.retry.as_ref()).cloned().unwrap_or_default(),
+            sync: Some(sync),
+        })
+    }
+}
+
+pub async fn start(
+    State(view): State<Observatory>,
+    Extension(user): Extension<User>,
+    Path(name): Path<String>,
+    params: Params,
+    Json(body): Json<Body>,
+) -> Result<Json, ApiError> {
+    params.only(&[])?;
+    if let Some(field) = body.unsupported_field() {
+        return Err(Code::InvalidArgument.saying(format!("this release does not support {field} in a sync")));
+    }
+    check_namespace(&view, body.app_namespace.as_deref().filter(|namespace| !namespace.is_empty()))?;
+    check_namespace(&view, params.get("appNamespace"))?;
+    let project = body.project.as_deref().filter(|project| !project.is_empty());
+    find_in(&view, &name, project.or(params.get("project"))).await?;
+    let app = view.operate(&name, &user.name, |app| body.operation(app, &user).map_err(Error::Refused)).await?;
+    Ok(Json(app.object.json().clone()))
+}
+
+pub async fn terminate(
+    State(view): State<Observatory>,
+    Path(name): Path<String>,
+    params: Params,
+) -> Result<Json, ApiError> {
+    params.only(&[])?;
+    find(&view, &name, &params).await?;
+    match view.terminate(&name).await {
+        Err(Error::Refused(reason)) => Err(Code::InvalidArgument.saying(reason)),
+        other => Ok(other.map(|_| Json(json!({})))?),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn operation(body: Value) -> Result<Value, String> {
+        let policy = json!({"automated": {}, "syncOptions": ["A=b"], "retry": {"limit": 2}});
+        let app = Application::new(json!({"spec": {"source": {"repoURL": "r"}, "syncPolicy": policy}}).into());
+        let body: Body = serde_json::from_value(body).map_err(|error| error.to_string())?;
+        body.operation(&app, &User { name: "admin".into() }).map(|operation| json!(operation))
+    }
+
+    #[test]
+    fn the_app_fills_in_what_the_request_leaves_out() {
+        let plain = operation(json!({"resources": null, "strategy": {"apply": null}})).unwrap();
+        assert_eq!((&plain["sync"], &plain["retry"]), (&json!({"syncOptions": ["A=b"]}), &json!({"limit": 2})));
+        let own = operation(json!({"prune": true, "syncOptions": {}, "retryStrategy": {"limit": 7}})).unwrap();
+        assert_eq!((&own["sync"], &own["retry"]), (&json!({"prune": true}), &json!({"limit": 7})));
+    }
+
+    #[test]
+    fn automated_sync_allows_another_revision_only_as_a_dry_run() {
+        assert!(operation(json!({"revision": "v1"})).unwrap_err().contains("follows HEAD"));
+        assert!(operation(json!({"revision": "HEAD"})).is_ok());
+        assert!(operation(json!({"revision": "v1", "dryRun": true})).is_ok());
+    }
+
+    #[test]
+    fn a_misspelling_starts_nothing() {
+        assert!(operation(json!({"dryrun": true})).is_err() && operation(json!({"strategy": {"aply": {}}})).is_err());
+    }
+}

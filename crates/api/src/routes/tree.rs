@@ -1,0 +1,50 @@
+//! An app's `resource-tree`.
+
+use axum::extract::{Path, State};
+use serde_json::{Value, json};
+use wharf_view::{Observatory, Standing, Tree, TreeNode};
+
+use super::apps::find;
+use super::params::Params;
+use crate::wire::{ApiError, Json, without_blanks};
+
+pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, params: Params) -> Result<Json, ApiError> {
+    // Argo CD takes these, and answers with the whole tree all the same.
+    params.only(&["group", "version", "kind", "namespace", "name"])?;
+    let app = find(&view, &name, &params).await?;
+    let tree = view.map().await?.tree(&app);
+    Ok(Json(json!({"nodes": tree.nodes.iter().map(|node| describe(node, &tree)).collect::<Vec<_>>()})))
+}
+
+fn reference(node: &TreeNode) -> Value {
+    let (key, uid) = (&node.key, node.live.as_ref().map(|live| &live.uid));
+    without_blanks(json!({
+        "group": key.group, "version": node.version, "kind": key.kind,
+        "namespace": key.namespace, "name": key.name, "uid": uid,
+    }))
+}
+
+fn describe(node: &TreeNode, tree: &Tree) -> Value {
+    let parents = || node.parents.iter().filter_map(|(place, evidence)| Some((tree.nodes.get(*place)?, evidence)));
+    let standing = match &node.standing {
+        Standing::FromGit { .. } => None,
+        Standing::Descendant => Some("descendant".to_owned()),
+        Standing::LookAlike => Some("look-alike".to_owned()),
+        Standing::OtherApp(app) => Some(format!("owned by the app {app}")),
+    };
+    let evidence = parents()
+        .map(|(parent, evidence)| format!("under {}/{}: {evidence}", parent.key.kind, parent.key.name))
+        .chain(node.under_app.iter().map(|evidence| format!("under the app: {evidence}")));
+    let info = (standing.into_iter().map(|text| ("Lineage", text)))
+        .chain(evidence.map(|text| ("Evidence", text)))
+        .chain(node.data.then(|| ("Holds Data", "true".to_owned())));
+
+    let mut json = reference(node);
+    json["parentRefs"] = parents().map(|(parent, _)| reference(parent)).collect();
+    json["info"] = info.map(|(name, value)| json!({"name": name, "value": value})).collect();
+    json["createdAt"] = json!(node.live.as_ref().and_then(|live| live.created));
+    if let Some(health) = &node.health {
+        json["health"] = without_blanks(json!({"status": health.status.to_string(), "message": health.message}));
+    }
+    without_blanks(json)
+}

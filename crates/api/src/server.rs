@@ -1,0 +1,79 @@
+//! Accepts connections. Whatever a client can be slow at happens in its own task, under a deadline.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::header::HOST;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::Redirect;
+use axum::routing::get;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use crate::Certificates;
+use crate::routes::health;
+
+/// For the first byte, the handshake and each request's headers. It also ends idle connections.
+const DEADLINE: Duration = Duration::from_secs(10);
+/// The controller needs file descriptors too, and may have only 1024.
+const MOST_CONNECTIONS: usize = 700;
+/// No HTTP method starts with this byte.
+const TLS_HANDSHAKE: u8 = 0x16;
+
+/// Serves `routes`, over TLS if there are certificates. Dropping the future closes every connection.
+pub async fn serve(listener: TcpListener, routes: Router, certificates: Option<Certificates>) -> Infallible {
+    let (certificates, mut connections) = (certificates.map(Arc::new), JoinSet::new());
+    loop {
+        while connections.try_join_next().is_some() {}
+        if connections.len() >= MOST_CONNECTIONS {
+            connections.join_next().await;
+        }
+        match listener.accept().await {
+            Ok((stream, _)) => drop(connections.spawn(connection(stream, routes.clone(), certificates.clone()))),
+            Err(error) => {
+                tracing::warn!(%error, "a connection cannot be accepted");
+                sleep(Duration::from_millis(200)).await;
+            }
+        }
+    }
+}
+
+async fn connection(stream: TcpStream, routes: Router, certificates: Option<Arc<Certificates>>) {
+    stream.set_nodelay(true).ok();
+    let Some(certificates) = certificates else { return speak_http(stream, routes).await };
+    let mut first = [0];
+    let Ok(Ok(1)) = timeout(DEADLINE, stream.peek(&mut first)).await else { return };
+    if first != [TLS_HANDSHAKE] {
+        return speak_http(stream, Router::new().route("/healthz", get(health)).fallback(to_https)).await;
+    }
+    let acceptor = TlsAcceptor::from(certificates.current().await);
+    if let Ok(Ok(stream)) = timeout(DEADLINE, acceptor.accept(stream)).await {
+        speak_http(stream, routes).await;
+    }
+}
+
+async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(DEADLINE)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+    if let Err(error) = connection.await {
+        tracing::debug!(%error, "a connection broke");
+    }
+}
+
+async fn to_https(headers: HeaderMap, uri: Uri) -> Result<Redirect, StatusCode> {
+    let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let host = host.filter(|host| !host.as_str().contains('@')).ok_or(StatusCode::BAD_REQUEST)?;
+    let path = uri.path_and_query().map(|path| path.as_str()).filter(|path| path.starts_with('/') && path.is_ascii());
+    Ok(Redirect::temporary(&format!("https://{host}{}", path.unwrap_or("/"))))
+}

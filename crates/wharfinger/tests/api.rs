@@ -1,0 +1,10 @@
+//! Sign-in, TLS and the REST routes, through the port of a real `wharf serve`.
+
+#[path = "api/apps.rs"]
+mod apps;
+#[path = "api/server.rs"]
+mod server;
+#[path = "api/sign_in.rs"]
+mod sign_in;
+#[path = "api/tls.rs"]
+mod tls;
