@@ -8,6 +8,7 @@ use std::env;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use wharf_testbed::Browser;
 use wharf_testbed::programs::{CONTROL_PLANE, TOOLS};
 
 use crate::demo::Ending;
@@ -15,7 +16,7 @@ use crate::demo::Ending;
 const USAGE: &str = "\
 Usage:
   cargo xtask test [ARGS]    Run every test, with the programs that they need; ARGS go to `cargo test`
-  cargo xtask demo [--exit]  Show the controller at work on a real control plane; --exit ends after the story";
+  cargo xtask demo [--exit]  Show the controller at work on a real control plane; --exit ends after the checks";
 
 fn main() -> ExitCode {
     // Matched by hand, because an argument parser would swallow the `--` that `cargo test` has to see.
@@ -43,6 +44,9 @@ fn main() -> ExitCode {
 }
 
 fn test(arguments: &[&str]) -> Result<()> {
+    if let Some(reason) = Browser::reason_to_skip()? {
+        eprintln!("warning: the browser tests will be skipped: {reason}");
+    }
     programs::provide(&[CONTROL_PLANE, TOOLS].concat())?;
     cargo::test(arguments)
 }

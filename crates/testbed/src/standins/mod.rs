@@ -14,6 +14,7 @@ mod strays;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+pub use self::operator::provision;
 pub use self::strays::Strays;
 use crate::{App, Client, Controller, GitServer, Kubelet};
 

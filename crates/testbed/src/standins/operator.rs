@@ -79,7 +79,7 @@ pub(super) fn stateful_set(namespace: &str, name: &str, selector: &Value, replic
 }
 
 /// Makes a volume for each claim as a CSI provisioner would, and waits until Kubernetes has bound them.
-pub(super) fn provision(client: &Client, namespace: &str, claims: &[String]) -> Result<()> {
+pub fn provision(client: &Client, namespace: &str, claims: &[String]) -> Result<()> {
     let claims = claims.iter().map(|name| client.live(&objects::claim(namespace, name))).collect::<Result<Vec<_>>>()?;
     for claim in &claims {
         let name = format!("pvc-{}", text(&claim["metadata"]["uid"]));

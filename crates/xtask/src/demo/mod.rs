@@ -1,6 +1,10 @@
-//! The demo: sets the stage, tells the story, then leaves the cluster to the user.
+//! The demo: sets the stage, tells the story, shows lineage, then leaves the cluster to the user.
 
+mod invitation;
+mod lineage;
+mod loose_ends;
 mod story;
+mod tree;
 mod watch;
 
 use std::path::Path;
@@ -10,12 +14,12 @@ use std::sync::atomic::AtomicBool;
 use anyhow::{Context, Result};
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
-use wharf_testbed::programs::{CONTROL_PLANE, find};
-use wharf_testbed::{App, ControlPlane, Controller, GitServer, Kubelet};
+use wharf_testbed::programs::CONTROL_PLANE;
+use wharf_testbed::{ControlPlane, Controller, GitServer, Kubelet};
 
 use crate::{cargo, programs};
 
-/// What follows the story.
+/// What follows the checks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     Exit,
@@ -54,8 +58,11 @@ pub fn run(ending: Ending) -> Result<()> {
         // The kubeconfig that we hand over is of no use without it.
         programs::provide(&["kubectl"])?;
     }
-    let mut stage = Stage::set(&cargo::build_wharf()?)?;
+    let wharf = cargo::build_wharf()?;
+    let mut stage = Stage::set(&wharf)?;
     let app = story::tell(&stage).context("the story went wrong")?;
+    lineage::show(&stage).context("the stand-ins' trees went wrong")?;
+    loose_ends::leave(&stage, &app).context("cannot leave things to explore")?;
     stage.controller.ensure_running()?;
 
     if ending == Ending::Watch {
@@ -64,7 +71,7 @@ pub fn run(ending: Ending) -> Result<()> {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
         }
-        invite(&stage, &app)?;
+        invitation::print(&stage, &wharf, &app)?;
         watch::follow(&mut stage.controller, &app, &interrupted)?;
     }
     drop((app, stage));
@@ -72,31 +79,7 @@ pub fn run(ending: Ending) -> Result<()> {
     Ok(())
 }
 
-fn invite(stage: &Stage, app: &App) -> Result<()> {
-    let kubectl = find("kubectl")?;
-    println!(
-        "
-Your turn. In another terminal:
-
-  export KUBECONFIG='{kubeconfig}'
-  export PATH=\"$PATH\":'{tools}'
-  cd '{repo}'
-
-  kubectl get applications -n {namespace}
-  kubectl get deployments,pods,configmaps,pvc -n {name} --show-labels
-  kubectl scale deployment web -n {name} --replicas=5    # drift is undone
-  git revert --no-edit HEAD                             # the banner comes back; a commit needs no push
-  git rm database.yaml && git commit -m 'Drop it'       # the Database goes, and the claim still stays
-
-The controller's log is {log}
-Watching the app. Ctrl-C stops and removes everything.
-",
-        kubeconfig = stage.plane.kubeconfig().display(),
-        tools = kubectl.parent().context("kubectl is in no folder")?.display(),
-        repo = app.repo().folder().display(),
-        namespace = stage.controller.namespace(),
-        name = app.name(),
-        log = stage.controller.log_path().display(),
-    );
-    Ok(())
+/// Reports a fact that has just been checked.
+fn confirm(fact: &str) {
+    println!("   ✓ {fact}");
 }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use wharf_testbed::objects::{self, describe, items, merged};
 use wharf_testbed::{App, Client, Content, throughout};
 
-use super::Stage;
 use super::watch::short;
+use super::{Stage, confirm};
 
 pub const TRACKING_LABEL: &str = "app.kubernetes.io/instance";
 
@@ -95,8 +95,4 @@ fn banner() -> Value {
 
 fn database() -> Value {
     objects::object("demo.example.com/v1", "Database", SHOP, "orders", json!({}))
-}
-
-fn confirm(fact: &str) {
-    println!("   ✓ {fact}");
 }
