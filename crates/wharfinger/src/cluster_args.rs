@@ -27,7 +27,7 @@ impl ClusterArgs {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct SourceArgs {
     /// Let apps name a path on this machine, or a file:// URL, as their repository
     #[arg(long)]
@@ -63,14 +63,40 @@ impl HomeArgs {
         let api = self.cluster.connect().await?;
         let namespace = match &self.namespace {
             Some(namespace) => namespace.clone(),
-            None => find_home(&api).await?,
+            None => find_home(&api, "--namespace").await?,
         };
         Ok((api, namespace))
     }
 }
 
+/// For the commands whose `--namespace` is that of any object, as in kubectl.
+#[derive(clap::Args)]
+pub struct ObjectArgs {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    /// The controller's namespace [default: where argocd-cm or the Applications are, or argocd]
+    #[arg(long, value_name = "NAME")]
+    controller_namespace: Option<String>,
+}
+
+impl ObjectArgs {
+    /// Gives the controller's namespace. Objects have a lineage even in a cluster that has no Applications.
+    pub async fn connect(&self) -> Result<(Api, String)> {
+        let api = self.cluster.connect().await?;
+        let probe = Query::metadata(DEFAULT_NAMESPACE);
+        let home = match &self.controller_namespace {
+            Some(namespace) => namespace.clone(),
+            None => match api.list(&wharf_controller::applications(), &probe).await {
+                Err(Error::Unserved(_)) => DEFAULT_NAMESPACE.to_owned(),
+                _ => find_home(&api, "--controller-namespace").await?,
+            },
+        };
+        Ok((api, home))
+    }
+}
+
 /// Applications can lie in other namespaces too, but the settings only in the controller's.
-async fn find_home(api: &Api) -> Result<String> {
+async fn find_home(api: &Api, flag: &str) -> Result<String> {
     let namespaces = async |resource: Resource, fields: &str| {
         let query = Query { fields: fields.to_owned(), ..Query::metadata("") };
         let objects = api.list(&resource, &query).await?;
@@ -90,10 +116,7 @@ async fn find_home(api: &Api) -> Result<String> {
     match candidates[..] {
         [only] => Ok(only.clone()),
         [_, _, ..] if !candidates.iter().any(|name| *name == DEFAULT_NAMESPACE) => {
-            bail!(
-                "the controller's namespace could be {}: name it with --namespace",
-                wharf_engine::guard::list(&candidates)
-            )
+            bail!("the controller's namespace could be {}: name it with {flag}", wharf_engine::guard::list(&candidates))
         }
         _ => Ok(DEFAULT_NAMESPACE.to_owned()),
     }

@@ -11,7 +11,11 @@ mod output;
 mod pause;
 mod plan;
 mod serve;
+mod sight;
 mod takeover;
+mod tree;
+mod unmanaged;
+mod why;
 
 use std::process::ExitCode;
 
@@ -33,6 +37,12 @@ enum Command {
     Serve(serve::Args),
     /// Show what a sync would do. Exits with 0 for nothing, 1 for findings and 2 for an error
     Plan(plan::Args),
+    /// Draw an app's objects, and all that operators made of them
+    Tree(tree::Args),
+    /// Trace an object to its app, file and commit, and tell whether anything could prune it
+    Why(why::Args),
+    /// List what came from no app
+    Unmanaged(unmanaged::Args),
     /// Show the deletes that an app holds back, and let them go ahead
     Approve(approve::Args),
     /// Stop syncing and deleting, for one app or all
@@ -56,6 +66,9 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Plan(args) => block_on(plan::run(args)),
+        Command::Tree(args) => block_on(tree::run(args)),
+        Command::Why(args) => block_on(why::run(args)),
+        Command::Unmanaged(args) => block_on(unmanaged::run(args)),
         Command::Approve(args) => block_on(approve::run(args)),
         Command::Pause(args) => block_on(pause::pause(args)),
         Command::Resume(scope) => block_on(pause::resume(scope)),

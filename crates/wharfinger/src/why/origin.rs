@@ -1,0 +1,108 @@
+//! The chain from an object up to its app, file and commit.
+
+use serde::Serialize;
+use wharf_argo::takeover::key_of;
+use wharf_argo::{Application, GROUP};
+use wharf_engine::lineage::{Edge, Graph, NodeId};
+use wharf_manifest::ObjectKey;
+
+use crate::sight::Reason;
+
+#[derive(Serialize)]
+pub struct Step {
+    #[serde(flatten)]
+    pub parent: ObjectKey,
+    #[serde(flatten)]
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Standing {
+    FromGit,
+    Descendant,
+    LookAlike,
+    Unmanaged,
+}
+
+#[derive(Default, Serialize)]
+pub struct Source {
+    pub name: String,
+    pub repo: Option<String>,
+    pub file: Option<String>,
+    /// The one that the object from Git was found to match.
+    pub commit: Option<String>,
+    /// Why there is no such commit.
+    #[serde(skip)]
+    pub doubt: String,
+}
+
+/// It ends at an Application: where that came from is another question.
+pub fn chain(graph: &Graph, id: NodeId) -> Vec<&Edge> {
+    let mut chain = graph.chain(id);
+    if let Some(place) = chain.iter().position(|edge| is_app(&graph.node(edge.parent).key)) {
+        chain.truncate(place + 1);
+    }
+    chain
+}
+
+pub fn is_app(key: &ObjectKey) -> bool {
+    key.is(GROUP, "Application")
+}
+
+/// For an object that `app` owns. The app's last sync may have skipped it, so only a comparison vouches for a commit.
+pub fn source(app: &Application, key: &ObjectKey, file: &str) -> Source {
+    let sync = app.object.at(&["status", "sync"]);
+    let revision = sync["revision"].as_str().unwrap_or_default();
+    let listed = app.object.items(&["status", "resources"]).iter().find(|resource| key_of(resource) == *key);
+    let doubt = match listed.unwrap_or(sync)["status"].as_str() {
+        _ if listed.is_some_and(|resource| resource["requiresPruning"] == true) => {
+            "Git no longer declares it".to_owned()
+        }
+        Some("Synced") if !revision.is_empty() => String::new(),
+        Some("OutOfSync") if listed.is_some() && !revision.is_empty() => format!("it differs from {revision}"),
+        _ => "the app's status does not tell".to_owned(),
+    };
+    let compared = sync["comparedTo"]["source"]["repoURL"].as_str();
+    Source {
+        name: app.name().to_owned(),
+        repo: compared.or(app.sources().first().map(|source| source.repo_url.as_str())).map(without_login),
+        file: (!file.is_empty()).then(|| file.to_owned()),
+        commit: doubt.is_empty().then(|| revision.to_owned()),
+        doubt,
+    }
+}
+
+/// People paste this output into tickets.
+fn without_login(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http")) else {
+        return url.to_owned();
+    };
+    let host = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[host..])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_comparison_vouches_for_a_commit() {
+        let resources = json!([
+            {"kind": "Pod", "name": "same", "status": "Synced"},
+            {"kind": "Pod", "name": "drifted", "status": "OutOfSync"},
+            {"kind": "Pod", "name": "dropped", "status": "Synced", "requiresPruning": true},
+        ]);
+        let status = json!({"sync": {"status": "OutOfSync", "revision": "abc"}, "resources": resources});
+        let spec = json!({"source": {"repoURL": "https://me:secret@git.example.com/a@b"}});
+        let app = Application::new(json!({"spec": spec, "status": status}).into());
+        let of = |name| source(&app, &ObjectKey::new("", "Pod", "", name), "");
+        assert_eq!(
+            ["same", "drifted", "dropped", "other"].map(|name| of(name).commit),
+            [Some("abc".into()), None, None, None]
+        );
+        assert_eq!(of("same").repo.unwrap(), "https://git.example.com/a@b");
+    }
+}
