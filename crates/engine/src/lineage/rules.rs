@@ -48,7 +48,7 @@ impl Rules {
     }
 
     fn add(&mut self, source: &str, index: usize, item: &Value) {
-        match Rule::read(item) {
+        match Rule::read(&without_blanks(item)) {
             Ok(rule) => match self.list.iter_mut().find(|known| known.name == rule.name) {
                 Some(known) => *known = Arc::new(rule),
                 None => self.list.push(Arc::new(rule)),
@@ -58,5 +58,18 @@ impl Rules {
                 self.problems.push(format!("the rule {name} in {source} is skipped: {fault}"));
             }
         }
+    }
+}
+
+/// A field left blank is absent, as in Kubernetes. Not so a condition: without it, a rule would match too much.
+fn without_blanks(value: &Value) -> Value {
+    let field = |(name, value): (&String, &Value)| {
+        let holds_conditions = matches!(name.as_str(), "when" | "match" | "parse");
+        (name.clone(), if holds_conditions { value.clone() } else { without_blanks(value) })
+    };
+    match value {
+        Value::Object(fields) => fields.iter().filter(|(_, value)| !value.is_null()).map(field).collect(),
+        Value::Array(items) => items.iter().map(without_blanks).collect(),
+        other => other.clone(),
     }
 }

@@ -28,6 +28,8 @@ fn a_bad_rule_is_reported_and_the_others_are_kept() {
     let objects = list(r#"[{is: v1 A n/x, labels: {b: "true"}}, {is: v1 B n/x}]"#);
     for (fields, cure) in [
         ("child: {kind: A}, parents: []", "no parents"),
+        ("child: {kind: null}, parents: []", "missing field `kind`"),
+        ("child: {kind: A, when: {'{name}': null}}, parents: []", "each value under when"),
         ("child: {kind: A}, parent: []", "unknown field `parent`"),
         ("child: {kind: A}, parents: [{kind: B}]", "needs a name"),
         ("child: {kind: A}, parents: [{kind: '*', name: b}]", "cannot be *"),
