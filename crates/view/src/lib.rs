@@ -10,6 +10,7 @@ mod atlas;
 mod detail;
 mod map;
 mod on_demand;
+pub mod plan;
 
 use std::sync::Arc;
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 use wharf_argo::Application;
 use wharf_engine::plan::{Action, Item, Plan};
 use wharf_manifest::{OWN_MANAGER, ObjectKey};
+use wharf_view::plan::{AppPlan, Disagreement};
 
-use super::model::{AppPlan, Disagreement};
 use crate::named_app::reporter;
 
 /// `plan` must be for the app's own revision.

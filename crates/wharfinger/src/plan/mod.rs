@@ -1,11 +1,7 @@
 //! `wharf plan`: what a sync would do, found with reads and dry runs alone.
 
-mod census;
-mod describe;
 mod dissent;
-mod lines;
 mod local;
-mod model;
 mod show;
 
 use std::path::PathBuf;
@@ -16,9 +12,8 @@ use futures::StreamExt;
 use tokio::sync::OnceCell;
 use wharf_argo::Application;
 use wharf_controller::{Inspector, Proposal};
+use wharf_view::plan::{self, AppPlan, Document, Listing, Outcome};
 
-use self::census::Listing;
-use self::model::{AppPlan, Document, Outcome};
 use crate::cluster_args::{HomeArgs, SourceArgs};
 use crate::named_app;
 use crate::output::{Format, Progress};
@@ -92,7 +87,7 @@ async fn investigate(args: &Args) -> Result<Document> {
             Ok(preview) => preview,
             Err(condition) => return AppPlan::failed(app.name(), condition.message),
         };
-        let (deletions, mut forecast) = (census::deletions(&preview.plan), Default::default());
+        let (deletions, mut forecast) = (plan::deletions(&preview.plan), Default::default());
         if !deletions.is_empty() {
             let take = || {
                 progress.note("Listing the cluster, for what the deletes would take along");
@@ -100,7 +95,7 @@ async fn investigate(args: &Args) -> Result<Document> {
             };
             forecast = listing.get_or_init(take).await.forecast(&deletions).await;
         }
-        let mut plan = describe::app(app, &preview, forecast);
+        let mut plan = plan::describe(app, &preview, forecast);
         plan.warnings.extend(inspector.surroundings().pauses.condition_for(app.name()).map(|pause| pause.message));
         if matches!(proposal, Proposal::Current) {
             dissent::add(&mut plan, app, &preview.plan);
@@ -111,5 +106,5 @@ async fn investigate(args: &Args) -> Result<Document> {
     let mut plans: Vec<AppPlan> = plans.collect().await;
     plans.sort_by(|a, b| a.name.cmp(&b.name));
     let unlisted = listing.get().map(Listing::unlisted).unwrap_or_default();
-    Ok(Document { version: model::VERSION, apps: plans, unlisted })
+    Ok(Document { version: plan::VERSION, apps: plans, unlisted })
 }

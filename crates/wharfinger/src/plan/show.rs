@@ -1,12 +1,11 @@
 //! The plan for people, cut to what they and a pull request's comment can take.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use wharf_engine::guard::list;
+use wharf_view::plan::words::{Gravity, count, data_lost, summary, verdicts, words};
+use wharf_view::plan::{AppPlan, Document, ObjectPlan, Outcome, Verb, clip};
 
-use super::lines::clip;
-use super::model::{AppPlan, Document, ObjectPlan, Outcome, Verb};
 use crate::output::{Format, Report, Tone};
 
 /// In bytes, which are never fewer than characters.
@@ -109,8 +108,8 @@ impl Page {
         }
         let source = app.commit.as_ref().map_or("from the working copy".to_owned(), |commit| format!("at {commit:.7}"));
         self.report.heading(1, format!("{name} {source}: {}", summary(app)));
-        for (tone, text) in verdicts(app) {
-            self.report.paragraph(tone, clip(&text, LONGEST_MESSAGE));
+        for (gravity, text) in verdicts(app) {
+            self.report.paragraph(tone_of(gravity), clip(&text, LONGEST_MESSAGE));
         }
         app.objects.iter().take(self.limits.objects).for_each(|object| self.object(object));
         if let Some(more) = self.beyond(app.objects.len(), self.limits.objects) {
@@ -127,10 +126,10 @@ impl Page {
     }
 
     fn object(&mut self, object: &ObjectPlan) {
-        let (verb, _, tone) = words(object.action);
+        let (verb, _, gravity) = words(object.action);
         let marks = [(object.data, " [DATA]"), (object.restarts, " [restarts Pods]")];
         let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
-        self.report.item(0, tone, clip(&format!("{verb} {}{marks}", object.key), LONGEST_MESSAGE));
+        self.report.item(0, tone_of(gravity), clip(&format!("{verb} {}{marks}", object.key), LONGEST_MESSAGE));
 
         let place = object.file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
         let failure = object.failure.iter().map(|failure| (Tone::Bad, format!("fails{place}: {failure}")));
@@ -174,65 +173,13 @@ impl Page {
     }
 }
 
-/// For one object, for a count of them, and the tone.
-fn words(verb: Verb) -> (&'static str, &'static str, Tone) {
-    match verb {
-        Verb::Unknown => ("cannot compare", "not compared", Tone::Bad),
-        Verb::Prune => ("prune", "to prune", Tone::Bad),
-        Verb::Recreate => ("recreate", "to recreate", Tone::Bad),
-        Verb::Hold => ("hold", "held", Tone::Warning),
-        Verb::Update => ("update", "to update", Tone::Warning),
-        Verb::Create => ("create", "to create", Tone::Good),
-        Verb::Skip => ("skip", "skipped", Tone::Warning),
-        Verb::None => ("leave", "unchanged", Tone::Plain),
+fn tone_of(gravity: Gravity) -> Tone {
+    match gravity {
+        Gravity::Plain => Tone::Plain,
+        Gravity::Good => Tone::Good,
+        Gravity::Warning => Tone::Warning,
+        Gravity::Bad => Tone::Bad,
     }
-}
-
-fn summary(app: &AppPlan) -> String {
-    let mut counts = BTreeMap::new();
-    for object in app.objects.iter().filter(|object| object.action != Verb::None) {
-        *counts.entry(object.action).or_insert(0) += 1;
-    }
-    if counts.is_empty() {
-        return format!("nothing to do, {} unchanged", count(app.unchanged, "object"));
-    }
-    counts.extend((app.unchanged > 0).then_some((Verb::None, app.unchanged)));
-    list(counts.into_iter().map(|(verb, objects)| format!("{objects} {}", words(verb).1)))
-}
-
-/// What must be said of an app even when its objects are left out.
-fn verdicts(app: &AppPlan) -> Vec<(Tone, String)> {
-    let mut verdicts = Vec::new();
-    let those = |test: fn(&ObjectPlan) -> bool| {
-        Some(list(app.objects.iter().filter(|object| test(object)).map(|object| &object.key)))
-            .filter(|keys| !keys.is_empty())
-    };
-    verdicts.extend(app.refusal.iter().map(|refusal| (Tone::Bad, format!("The sync would be refused: {refusal}"))));
-    if let Some(keys) = those(|object| object.failure.is_some()) {
-        verdicts.push((Tone::Bad, format!("The sync would fail before its first write, because of {keys}.")));
-    }
-    if let lost @ 1.. = data_lost(app) {
-        verdicts.push((
-            Tone::Bad,
-            format!("Data would be lost: {} marked [DATA] would be deleted.", count(lost, "object")),
-        ));
-    }
-    if let Some(keys) = those(|object| object.restarts && object.action != Verb::Hold) {
-        verdicts.push((Tone::Warning, format!("Pods would restart: {keys}.")));
-    }
-    if !app.auto_prune && app.objects.iter().any(|object| object.action == Verb::Prune) {
-        let text = "The app's policy would not prune by itself: that takes a sync with pruning.";
-        verdicts.push((Tone::Plain, text.to_owned()));
-    }
-    verdicts
-}
-
-fn data_lost(app: &AppPlan) -> usize {
-    app.objects.iter().filter(|object| object.action != Verb::Hold).map(ObjectPlan::data_at_stake).sum()
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use wharf_manifest::{Difference, Object, ObjectKey, redact};
 use super::lines;
 use super::model::{AppPlan, FieldChange, Loss, ObjectPlan, Verb};
 
-pub fn app(app: &Application, preview: &Preview, mut forecast: BTreeMap<ObjectKey, Fallout>) -> AppPlan {
+pub fn describe(app: &Application, preview: &Preview, mut forecast: BTreeMap<ObjectKey, Fallout>) -> AppPlan {
     let Preview { commit, declared, plan, ledger, failures } = preview;
     let mut failures: BTreeMap<ObjectKey, String> = failures.iter().cloned().collect();
     let describe = |item: &Item| {

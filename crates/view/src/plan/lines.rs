@@ -50,7 +50,8 @@ fn is_block(value: &Value) -> bool {
     }
 }
 
-fn block(value: &Value) -> String {
+/// Text as it is, and anything else as YAML.
+pub fn block(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         _ => serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n")),

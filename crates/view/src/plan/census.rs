@@ -61,7 +61,8 @@ impl<'a> Listing<'a> {
         let listing = Self { api, catalog, census: Mutex::new(census), failures, read: Default::default() };
         let stored = catalog.all().filter(|kind| kind.can("list") && kind.can("delete") && kind.kind.kind != "Event");
         let query = |kind: &GroupKind| if is_listed_whole(kind) { Query::whole("") } else { Query::metadata("") };
-        listing.list(stored.map(|resource| (&**resource, query(&resource.kind))).collect()).await;
+        let lists: Vec<_> = stored.map(|resource| (&**resource, query(&resource.kind))).collect();
+        listing.list(lists).await;
         listing
     }
 
@@ -98,6 +99,8 @@ impl<'a> Listing<'a> {
                 lock(&self.failures).insert(resource.kind.to_string(), error.to_string());
             }
         };
-        futures::stream::iter(lists).for_each_concurrent(LISTS_AT_ONCE, scan).await;
+        // A closure held across the wait would keep this future from being Send.
+        let scans: Vec<_> = lists.into_iter().map(|list| scan(list)).collect();
+        futures::stream::iter(scans).buffer_unordered(LISTS_AT_ONCE).count().await;
     }
 }

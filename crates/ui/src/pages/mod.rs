@@ -1,0 +1,12 @@
+//! One module for each page: what it reads, and what its template gets.
+
+pub mod app;
+pub mod apps;
+pub mod history;
+mod listing;
+pub mod object;
+pub mod plan;
+pub mod progress;
+pub mod session;
+pub mod tree;
+pub mod unmanaged;

@@ -1,0 +1,159 @@
+//! The plan that comes before a sync, and the request for exactly that sync.
+//!
+//! The page is not live: what somebody reads must be what their button does.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use axum::extract::Path;
+use axum::response::Response;
+use axum::{Extension, Form};
+use http::StatusCode;
+use serde::Deserialize;
+use wharf_argo::operation::SyncRequest;
+use wharf_view::plan::words::{Gravity, count, data_lost, summary, verdicts, words};
+use wharf_view::plan::{AppPlan, ObjectPlan, Outcome, Verb};
+use wharf_view::{Error, Observatory};
+
+use super::app::Head;
+use super::listing::Listing;
+use crate::page::{Failure, Page, Rendered, Visit};
+use crate::status::Badge;
+use crate::{links, text};
+
+/// The gravest come first, so what is left out matters least.
+const MOST_OBJECTS: usize = 300;
+const MOST_LINES: usize = 200;
+const MOST_LOSSES: usize = 50;
+
+/// What a sync would do to one object.
+#[derive(Template)]
+#[template(path = "change.html")]
+pub struct Change {
+    object: ObjectPlan,
+    verb: Badge,
+    href: String,
+    diff: Listing,
+    more_losses: usize,
+    /// It has the page to itself, so nothing of its diff is cut or closed.
+    alone: bool,
+}
+
+impl HtmlSafe for Change {}
+
+impl Change {
+    pub fn new(app: &str, mut object: ObjectPlan, alone: bool) -> Self {
+        let (label, _, gravity) = words(object.action);
+        let verb = Badge::graded(gravity, label);
+        let icon = match object.action {
+            Verb::Create => "plus",
+            Verb::Update => "differs",
+            Verb::Prune => "minus",
+            Verb::Hold => "pause",
+            _ => verb.icon,
+        };
+        let more_losses = object.takes_along.len().saturating_sub(MOST_LOSSES);
+        object.takes_along.truncate(MOST_LOSSES);
+        Self {
+            verb: Badge { icon, ..verb },
+            href: links::with_query(&links::object(&object.key), &[("app", app), ("tab", "diff")]),
+            diff: Listing::of_diff(&object.diff, if alone { usize::MAX } else { MOST_LINES }),
+            more_losses,
+            alone,
+            object,
+        }
+    }
+}
+
+/// What the form offers.
+#[derive(Debug, PartialEq, Eq)]
+struct Offer {
+    commit: String,
+    /// How many objects Git dropped, held or not.
+    prunes: usize,
+    prune_by_default: bool,
+    fails: bool,
+}
+
+impl Offer {
+    /// Pruning is ticked only where the app would prune by itself, and no data would go.
+    fn of(plan: &AppPlan) -> Option<Self> {
+        Some(Self {
+            commit: plan.commit.clone()?,
+            prunes: plan.objects.iter().filter(|object| matches!(object.action, Verb::Prune | Verb::Hold)).count(),
+            prune_by_default: plan.auto_prune && data_lost(plan) == 0,
+            fails: plan.outcome >= Outcome::Fails,
+        })
+    }
+}
+
+#[derive(Template)]
+#[template(path = "plan.html")]
+struct PlanPage<'a> {
+    head: Head<'a>,
+    href: String,
+    summary: String,
+    notes: Vec<Badge>,
+    changes: Vec<Change>,
+    left_out: usize,
+    offer: Option<Offer>,
+    busy: bool,
+}
+
+pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) -> Response {
+    visit.frame(render(&visit.ui.observatory, &name).await, false)
+}
+
+async fn render(observatory: &Observatory, name: &str) -> Rendered {
+    let app = observatory.app(name).await?;
+    let (plan, unlisted) = match observatory.plan(&app).await {
+        Err(Error::Comparison(condition)) => (AppPlan::failed(name, condition.message), Vec::new()),
+        other => other?,
+    };
+    let unlisted =
+        unlisted.iter().map(|it| format!("Deletes may take along more: {} could not be listed: {}", it.kind, it.error));
+    let errors = plan.error.iter().map(|error| (Gravity::Bad, error.clone()));
+    let warnings = plan.warnings.iter().cloned().chain(unlisted).map(|warning| (Gravity::Warning, warning));
+    let page = PlanPage {
+        head: Head::new(&app, "/plan"),
+        href: links::app(name),
+        summary: if plan.error.is_some() { "there is no plan".to_owned() } else { summary(&plan) },
+        notes: errors.chain(verdicts(&plan)).chain(warnings).map(|(gravity, it)| Badge::graded(gravity, it)).collect(),
+        offer: Offer::of(&plan),
+        busy: app.operation().is_some(),
+        left_out: plan.objects.len().saturating_sub(MOST_OBJECTS),
+        changes: plan.objects.into_iter().take(MOST_OBJECTS).map(|it| Change::new(name, it, false)).collect(),
+    };
+    Page::of(format!("Plan · {name}"), &page)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Order {
+    revision: String,
+    prune: Option<String>,
+}
+
+pub async fn sync(Extension(visit): Extension<Visit>, Path(name): Path<String>, Form(order): Form<Order>) -> Response {
+    if order.revision.is_empty() {
+        let failure = Failure::new(StatusCode::BAD_REQUEST, "a sync needs the commit of a plan: open the plan first");
+        return visit.frame(Err(failure), false);
+    }
+    let request = SyncRequest { revision: order.revision, prune: order.prune.is_some(), ..SyncRequest::default() };
+    visit.proceed(visit.ui.observatory.sync(&name, &request, &visit.user).await, &(links::app(&name) + "/sync"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prune_that_loses_data_is_never_ticked_for_you() {
+        let ticked = |auto_prune, data| {
+            let objects = vec![ObjectPlan { action: Verb::Prune, data, ..ObjectPlan::default() }];
+            let plan = AppPlan { commit: Some("abc".into()), auto_prune, objects, ..AppPlan::default() };
+            Offer::of(&plan).unwrap().prune_by_default
+        };
+        assert_eq!([ticked(true, false), ticked(true, true), ticked(false, false)], [true, false, false]);
+        assert_eq!(Offer::of(&AppPlan::failed("shop", "no".into())), None);
+    }
+}

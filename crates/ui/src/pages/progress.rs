@@ -1,0 +1,76 @@
+//! The sync that is under way, or the last one.
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::Path;
+use axum::response::Response;
+use wharf_argo::operation::{OperationState, Phase, ResourceResult};
+use wharf_manifest::ObjectKey;
+use wharf_view::Observatory;
+
+use super::app::Head;
+use super::history::initiator;
+use crate::live::{self, Follows};
+use crate::page::{Page, Rendered, Visit};
+use crate::status::{Badge, Moment};
+use crate::{links, text};
+
+#[derive(Template)]
+#[template(path = "progress.html")]
+struct Progress<'a> {
+    head: Head<'a>,
+    href: String,
+    /// A sync has been asked for, and has not ended.
+    busy: bool,
+    run: Option<Run>,
+}
+
+struct Run {
+    phase: Badge,
+    can_stop: bool,
+    message: String,
+    commit: String,
+    by: String,
+    started: Moment,
+    took: Option<String>,
+    retries: i64,
+    results: Vec<(Badge, ObjectKey, String)>,
+}
+
+impl Run {
+    fn of(state: OperationState) -> Self {
+        let by = initiator(&state.parsed().initiated_by);
+        let result = state.sync_result.unwrap_or_default();
+        let row = |it: ResourceResult| {
+            (Badge::of(&it.status), ObjectKey::new(&it.group, &it.kind, &it.namespace, &it.name), it.message)
+        };
+        Self {
+            phase: Badge::of(&format!("{:?}", state.phase)),
+            can_stop: state.phase == Phase::Running,
+            message: state.message,
+            commit: text::commit(&result.revision).to_owned(),
+            by,
+            started: Moment::at(Some(state.started_at)),
+            took: state.finished_at.map(|end| text::duration(end.duration_since(state.started_at).as_secs())),
+            retries: state.retry_count,
+            results: result.resources.into_iter().map(row).collect(),
+        }
+    }
+}
+
+pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) -> Response {
+    live::serve(visit, Follows::Apps, name, render).await
+}
+
+async fn render(observatory: Observatory, name: String) -> Rendered {
+    // The watch signals changes, but may not have seen a request that was made a moment ago.
+    let (_, app) = tokio::try_join!(observatory.apps(), observatory.app(&name))?;
+    let busy = app.operation().is_some();
+    let run = app.operation_state().filter(|state| !(busy && state.phase.is_final())).map(Run::of);
+    let progress = Progress { head: Head::new(&app, "/sync"), href: links::app(&name), busy, run };
+    Ok(Page { in_motion: busy, ..Page::of(format!("Sync · {name}"), &progress)? })
+}
+
+pub async fn terminate(Extension(visit): Extension<Visit>, Path(name): Path<String>) -> Response {
+    visit.proceed(visit.ui.observatory.terminate(&name).await, &(links::app(&name) + "/sync"))
+}

@@ -1,0 +1,62 @@
+//! An app's tree.
+
+use std::collections::BTreeSet;
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::{Path, Query};
+use axum::response::Response;
+use serde::Deserialize;
+use wharf_view::plan::words::count;
+use wharf_view::{Observatory, Standing};
+
+use super::app::{Head, watched};
+use crate::graph::{self, Drawing, Form};
+use crate::live::{self, Follows};
+use crate::page::{Page, Rendered, Visit};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Unfolded {
+    /// The tokens of the open fans, joined by dots.
+    open: String,
+}
+
+#[derive(Template)]
+#[template(path = "tree.html")]
+struct TreePage<'a> {
+    head: Head<'a>,
+    /// The stylesheet shows the one that suits the screen.
+    drawings: [Drawing; 2],
+    from_git: usize,
+    descendants: String,
+    look_alikes: String,
+    with_data: usize,
+    problems: &'a [String],
+}
+
+pub async fn show(
+    Extension(visit): Extension<Visit>,
+    Path(name): Path<String>,
+    Query(it): Query<Unfolded>,
+) -> Response {
+    live::serve(visit, Follows::AppsAndMap, (name, it), render).await
+}
+
+async fn render(observatory: Observatory, (name, unfolded): (String, Unfolded)) -> Rendered {
+    let (app, map) = tokio::try_join!(watched(&observatory, &name), observatory.map())?;
+    let tree = map.tree(&app);
+    let open: BTreeSet<&str> = unfolded.open.split('.').filter(|token| !token.is_empty()).collect();
+    let rows = graph::rows(&tree, &open);
+    let those = |test: fn(&Standing) -> bool| tree.nodes.iter().filter(|node| test(&node.standing)).count();
+    let page = TreePage {
+        head: Head::new(&app, ""),
+        drawings: [Form::Wide, Form::Narrow].map(|form| Drawing::new(&name, &tree, &rows, &open, form)),
+        from_git: those(|it| matches!(it, Standing::FromGit { .. })),
+        descendants: count(those(|it| matches!(it, Standing::Descendant | Standing::OtherApp(_))), "descendant"),
+        look_alikes: count(those(|it| *it == Standing::LookAlike), "look-alike"),
+        with_data: tree.nodes.iter().filter(|node| node.data).count(),
+        problems: &map.problems,
+    };
+    Page::of(&name, &page)
+}

@@ -1,0 +1,67 @@
+//! What came from no app.
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::Query;
+use axum::response::Response;
+use serde::Deserialize;
+use wharf_engine::lineage::{Node, Stray};
+use wharf_view::Observatory;
+
+use crate::links;
+use crate::live::{self, Follows};
+use crate::page::{Page, Rendered, Visit};
+use crate::status::{Badge, Moment, Pager};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Filter {
+    q: String,
+    builtin: String,
+    page: String,
+}
+
+impl Filter {
+    fn finds(&self, node: &Node) -> bool {
+        let words = format!("{} {}", node.key, node.manager).to_lowercase();
+        self.q.to_lowercase().split_whitespace().all(|word| words.contains(word))
+    }
+}
+
+#[derive(Template)]
+#[template(path = "unmanaged.html")]
+struct Unmanaged<'a> {
+    filter: &'a Filter,
+    rows: Vec<(&'a Node, Stray)>,
+    left_behind: usize,
+    built_in: usize,
+    pager: Pager,
+    problems: &'a [String],
+}
+
+pub async fn show(Extension(visit): Extension<Visit>, Query(filter): Query<Filter>) -> Response {
+    live::serve(visit, Follows::AppsAndMap, filter, render).await
+}
+
+async fn render(observatory: Observatory, filter: Filter) -> Rendered {
+    let map = observatory.map().await?;
+    let strays = map.graph.strays().into_iter().map(|stray| (&**map.graph.node(stray.id), stray));
+    let mut rows: Vec<(&Node, Stray)> = strays.filter(|(node, _)| filter.finds(node)).collect();
+    let built_in = rows.iter().filter(|(node, _)| node.built_in).count();
+    rows.retain(|(node, _)| !node.built_in || !filter.builtin.is_empty());
+    rows.sort_by_key(|&(node, ref stray)| {
+        (
+            stray.left_behind_by.is_none(),
+            node.built_in,
+            node.key.namespace.is_empty(),
+            &node.key.namespace,
+            &node.key.kind,
+        )
+    });
+    let left_behind = rows.iter().filter(|(_, stray)| stray.left_behind_by.is_some()).count();
+    let link =
+        |page: &str| links::with_query("/unmanaged", &[("q", &filter.q), ("builtin", &filter.builtin), ("page", page)]);
+    let pager = Pager::new(rows.len(), &filter.page, link);
+    let rows = rows.drain(pager.range.clone()).collect();
+    Page::of("Unmanaged", &Unmanaged { filter: &filter, rows, left_behind, built_in, pager, problems: &map.problems })
+}

@@ -1,0 +1,41 @@
+//! What a sync would do, as people need to know it: for `wharf plan` and for the UI.
+
+mod census;
+mod describe;
+mod lines;
+mod model;
+pub mod words;
+
+use std::collections::BTreeMap;
+
+use wharf_argo::Application;
+use wharf_controller::Proposal;
+use wharf_manifest::ObjectKey;
+
+pub use self::census::{Deletions, Listing, deletions};
+pub use self::describe::describe;
+pub use self::lines::{block, clip};
+pub use self::model::{
+    AppPlan, Disagreement, Document, FieldChange, Loss, ObjectPlan, Outcome, Unlisted, VERSION, Verb,
+};
+use crate::{Error, Observatory};
+
+impl Observatory {
+    /// The plan for the app's own revision, and the kinds of which its deletes may take along more than it says.
+    pub async fn plan(&self, app: &Application) -> Result<(AppPlan, Vec<Unlisted>), Error> {
+        let preview = self.preview(app, Proposal::Current).await?;
+        let (deletions, mut forecast, mut unlisted) = (deletions(&preview.plan), BTreeMap::new(), Vec::new());
+        if !deletions.is_empty() {
+            let catalog = self.catalog().await?;
+            let listing = Listing::take(self.api(), &catalog).await;
+            forecast = listing.forecast(&deletions).await;
+            unlisted = listing.unlisted();
+        }
+        Ok((describe(app, &preview, forecast).conclude(), unlisted))
+    }
+
+    /// What a sync would do to one object. None if there is nothing to say of it.
+    pub async fn plan_of_object(&self, app: &Application, key: &ObjectKey) -> Result<Option<ObjectPlan>, Error> {
+        Ok(self.plan(app).await?.0.objects.into_iter().find(|object| object.key == *key))
+    }
+}
