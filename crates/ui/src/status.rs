@@ -90,6 +90,25 @@ impl Moment {
     }
 }
 
+/// A message in which commands stand between backticks.
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = "{% for part in parts %}{% if loop.index % 2 == 0 %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}{% endfor %}"
+)]
+pub struct Prose {
+    parts: Vec<String>,
+}
+
+impl HtmlSafe for Prose {}
+
+impl Prose {
+    pub fn of(message: &str) -> Self {
+        let is_paired = message.matches('`').count().is_multiple_of(2);
+        Self { parts: message.split(|letter| is_paired && letter == '`').map(str::to_owned).collect() }
+    }
+}
+
 /// One of a row of links, of which one may be the present page.
 pub struct Choice {
     pub label: String,
@@ -132,6 +151,7 @@ mod tests {
     #[test]
     fn a_status_from_the_cluster_stays_text() {
         assert!(!Badge::of("<b>").to_string().contains("<b>"));
+        assert_eq!(Prose::of("run `a <b`").to_string(), "run <code>a &#60;b</code>");
     }
 
     #[test]

@@ -23,14 +23,34 @@ pub fn commit(revision: &str) -> &str {
     if is_hash { &revision[..7] } else { revision }
 }
 
-/// Without the scheme, and without the user, who may come with a password.
-pub fn repository(url: &str) -> &str {
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    rest.rsplit_once('@').map_or(rest, |(_, place)| place).trim_end_matches(".git")
+/// Without credentials, and without what every address has.
+pub fn repository(url: &str) -> String {
+    let url = wharf_source::display_url(url);
+    url.split_once("://").map_or(url.as_str(), |(_, rest)| rest).trim_end_matches(".git").to_owned()
+}
+
+/// In pixels, at a font size in tenths of one. The server cannot measure text, so this errs on the wide side.
+pub fn width(text: &str, size: usize) -> usize {
+    let hundredths_of_an_em = |letter| match letter {
+        'i' | 'j' | 'l' | '.' | ':' | ' ' | '·' => 30,
+        'f' | 'r' | 't' | '-' | '1' => 46,
+        'm' | 'w' | 'M' | 'W' => 92,
+        'A'..='Z' => 70,
+        '0'..='9' => 66,
+        _ if letter.is_ascii() => 61,
+        _ => 100,
+    };
+    (text.chars().map(hundredths_of_an_em).sum::<usize>() * size).div_ceil(1000)
+}
+
+/// As much of the text as fits into `room` pixels.
+pub fn fit(text: &str, size: usize, room: usize) -> String {
+    let mut attempts = (1..=text.chars().count().min(room)).rev().map(|most| shorten(text, most));
+    attempts.find(|attempt| width(attempt, size) <= room).unwrap_or_default()
 }
 
 /// Cut in the middle, since generated names differ at their end.
-pub fn shorten(name: &str, most: usize) -> String {
+fn shorten(name: &str, most: usize) -> String {
     let length = name.chars().count();
     if length <= most {
         return name.to_owned();
@@ -62,6 +82,7 @@ mod tests {
     #[test]
     fn long_text_is_cut_and_wrapped_by_characters() {
         assert_eq!(shorten("données-kafka-12", 9), "donn…a-12");
+        assert_eq!([fit("iiiiii", 100, 40), fit("mmmmmm", 100, 40)], ["iiiiii", "mm…m"]);
         assert_eq!(wrap("its owner names that", 10), ["its owner", "names that"]);
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::{Request, Response};
 use wharf_testbed::objects::{self, merged};
-use wharf_testbed::{App, Browser, Client, ControlPlane, Controller, GitServer, until};
+use wharf_testbed::{App, Browser, Client, ControlPlane, Controller, GitServer, Key, until};
 
 static PLANE: LazyLock<Result<ControlPlane>> = LazyLock::new(ControlPlane::start);
 
@@ -119,6 +119,36 @@ fn markup_stays_text_a_secret_stays_masked_and_typing_survives() -> Result<()> {
     browser.click(".themes [value=dark]")?;
     browser.wait_for("html[data-theme=dark] #lineage")?;
     assert_eq!(browser.console_errors()?, Vec::<String>::new());
+    Ok(())
+}
+
+#[test]
+fn a_fan_unfolds_by_keyboard_and_a_waiting_sync_can_be_terminated() -> Result<()> {
+    let Some(browser) = Browser::start_or_skip()? else { return Ok(()) };
+    let fan: Vec<Value> = (0..9).map(|index| objects::config_map("fan", &format!("part-{index}"), json!({}))).collect();
+    let site = Site::new("fan", &fan.iter().collect::<Vec<_>>())?;
+
+    browser.go(&site.controller.sign_in_link()?)?;
+    browser.click("#app-fan .name")?;
+    browser.wait_for_text("Show 6 more")?;
+    browser.run("document.querySelector('.wide .why').focus()")?;
+    browser.wait_for_text_in(".why:focus .tip", "Git declares")?;
+    browser.run("document.querySelector('.wide .fold').focus()")?;
+    browser.press(Key::Enter)?;
+    browser.wait_for_text_in(".fold:focus", "Fold 6 away")?;
+    browser.go(&browser.url()?)?;
+    assert_eq!(browser.count(".wide .node.git")?, 9);
+
+    // With no kubelet, the first wave never gets healthy.
+    let wave = json!({"metadata": {"annotations": {"argocd.argoproj.io/sync-wave": "-1"}}});
+    let last = objects::config_map("fan", "last", json!({}));
+    site.app.push([("web.yaml", &merged(objects::deployment("fan", "web"), wave)), ("last.yaml", &last)])?;
+    browser.click("#open-plan")?;
+    browser.click("#sync")?;
+    browser.wait_for_text_in("#run", "web")?;
+    browser.click("#terminate")?;
+    browser.wait_for_text_in("#phase", "Failed")?;
+    assert_eq!(site.client.get(&last)?, None);
     Ok(())
 }
 

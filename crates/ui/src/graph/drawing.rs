@@ -13,12 +13,12 @@ use super::layout::{self, Form, HEIGHT, MARGIN, Place};
 use crate::status::Badge;
 use crate::{links, text};
 
-/// The server cannot measure text, so these are generous averages, in tenths of a pixel.
-const NAME_LETTER: usize = 70;
-const SMALL_LETTER: usize = 61;
+/// Font sizes as in the stylesheet, in tenths of a pixel.
+const NAME_SIZE: usize = 125;
+const SMALL_SIZE: usize = 110;
 /// What a box needs beside its text.
-const PADDING: usize = 46;
-const WIDEST_BOX: usize = 250;
+const PADDING: usize = 48;
+const WIDEST_BOX: usize = 260;
 const TIP_WIDTH: usize = 320;
 const TIP_LINE: usize = 17;
 
@@ -159,7 +159,7 @@ impl Card {
     fn of_object(app: &str, node: &TreeNode) -> Self {
         let (class, standing, sync) = match &node.standing {
             Standing::FromGit { requires_pruning: true, .. } => {
-                ("git", "left Git".to_owned(), Some(Badge::graded(Gravity::Warning, "to prune")))
+                ("git", "dropped from Git".to_owned(), Some(Badge::of("OutOfSync")))
             }
             Standing::FromGit { sync, .. } => ("git", "Git".to_owned(), Some(Badge::of(sync))),
             Standing::Descendant => ("descendant", String::new(), None),
@@ -210,15 +210,15 @@ impl Card {
     }
 
     fn width(&self) -> usize {
-        let text = (self.name.chars().count() * NAME_LETTER).max(self.caption.chars().count() * SMALL_LETTER);
+        let text = text::width(&self.name, NAME_SIZE).max(text::width(&self.caption, SMALL_SIZE));
         let flags: usize = self.flags.iter().map(|flag| flag_width(flag) + 4).sum();
-        (text.div_ceil(10) + PADDING).min(WIDEST_BOX).max(flags + 24)
+        (text + PADDING).min(WIDEST_BOX).max(flags + 24)
     }
 
     /// The caption and the name, cut to fit.
     fn texts(&self, place: &Place) -> (String, String) {
-        let room = place.width.saturating_sub(PADDING) * 10;
-        (text::shorten(&self.caption, room / SMALL_LETTER), text::shorten(&self.name, room / NAME_LETTER))
+        let room = place.width.saturating_sub(PADDING);
+        (text::fit(&self.caption, SMALL_SIZE, room), text::fit(&self.name, NAME_SIZE, room))
     }
 
     /// Square for what is from Git, round for a descendant, and pointed for a look-alike.
@@ -248,7 +248,7 @@ impl Card {
 }
 
 fn flag_width(flag: &Badge) -> usize {
-    flag.label.chars().count() * SMALL_LETTER / 10 + 25
+    text::width(&flag.label, SMALL_SIZE) + 24
 }
 
 fn glyph(icon: &'static str) -> Badge {

@@ -1,4 +1,4 @@
-//! Where boxes and lines go. A parent is level with its first child, so that a change below moves nothing above.
+//! Where boxes and lines go. A parent is level with its first child, so that the app stays in the top corner.
 
 pub const HEIGHT: usize = 44;
 pub const MARGIN: usize = 16;
@@ -45,17 +45,28 @@ pub fn arrange(rows: &[(Option<usize>, usize)], form: Form) -> Vec<Place> {
     }
     let lefts: Vec<usize> =
         widths.iter().scan(MARGIN, |x, width| Some(std::mem::replace(x, *x + width + GAP))).collect();
-    let mut line = 0;
+    let lines = lines(&depths);
     let place = |(index, depth): (usize, usize)| {
-        let is_first_child = rows[index].0.is_none_or(|parent| parent + 1 == index);
-        line += usize::from(!is_first_child);
         let indent = MARGIN / 2 + depth.min(MOST_INDENTS) * INDENT;
         match form {
-            Form::Wide => Place { x: lefts[depth], y: MARGIN + line * PITCH, width: widths[depth] },
+            Form::Wide => Place { x: lefts[depth], y: MARGIN + lines[index] * PITCH, width: widths[depth] },
             Form::Narrow => Place { x: indent, y: MARGIN + index * PITCH, width: NARROW_WIDTH - MARGIN - indent },
         }
     };
     depths.into_iter().enumerate().map(place).collect()
+}
+
+/// Each run of a row, its first child, that one's first child and so on takes the highest line that is free in all of
+/// its columns. So a leaf sits right under its sibling, however many children that has.
+fn lines(depths: &[usize]) -> Vec<usize> {
+    let mut free = vec![0; depths.iter().max().map_or(0, |deepest| deepest + 1)];
+    let mut lines = Vec::new();
+    for run in depths.chunk_by(|above, below| above + 1 == *below) {
+        let line = run.iter().map(|depth| free[*depth]).max().unwrap_or_default();
+        run.iter().for_each(|depth| free[*depth] = line + 1);
+        lines.resize(lines.len() + run.len(), line);
+    }
+    lines
 }
 
 /// The SVG path from a parent to a child that hangs under it.
@@ -63,7 +74,7 @@ pub fn branch(from: Place, to: Place, form: Form) -> String {
     let (start, end, x) = (from.middle(), to.middle(), to.x);
     match form {
         Form::Wide if start == end => format!("M{} {start}H{x}", from.right()),
-        Form::Wide => format!("M{} {start}h6q8 0 8 8V{}q0 8 8 8H{x}", from.right(), end - 8),
+        Form::Wide => format!("M{} {start}h12q8 0 8 8V{}q0 8 8 8H{x}", from.right(), end - 8),
         Form::Narrow => format!("M{} {}V{}q0 6 6 6H{x}", from.x + 7, from.y + HEIGHT - 4, end - 6),
     }
 }
@@ -100,6 +111,11 @@ mod tests {
         let places = arrange(&ROWS, Form::Wide);
         assert_eq!((places[1].x, places[1].width), (places[4].x, 180));
         assert_eq!((places[0].y, places[4].y), (places[2].y, places[5].y));
+    }
+
+    #[test]
+    fn a_leaf_tucks_in_beside_a_fan_and_a_parent_does_not() {
+        assert_eq!(lines(&[0, 1, 2, 2, 2, 1, 1, 2]), [0, 0, 0, 1, 2, 1, 3, 3]);
     }
 
     #[test]

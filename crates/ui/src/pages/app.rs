@@ -13,7 +13,7 @@ use wharf_argo::Application;
 use wharf_view::{Error, Observatory, Refresh};
 
 use crate::page::Visit;
-use crate::status::{Badge, Choice, Moment};
+use crate::status::{Badge, Choice, Moment, Prose};
 use crate::{links, text};
 
 /// What the list and the head both tell of an app.
@@ -69,8 +69,8 @@ impl<'a> Summary<'a> {
         text::commit(self.status(["sync", "revision"]))
     }
 
-    pub fn repository(&self) -> &'a str {
-        self.app.sources().first().map_or("", |source| text::repository(&source.repo_url))
+    pub fn repository(&self) -> String {
+        self.app.sources().first().map(|source| text::repository(&source.repo_url)).unwrap_or_default()
     }
 
     /// Empty for the repository's root.

@@ -42,8 +42,8 @@ impl Filter {
 
     /// Every word of the search must be in the name, the project, the namespace or the source.
     fn finds(&self, it: &Summary) -> bool {
-        let app = it.app;
-        let places = [app.name(), app.project(), &app.spec.destination.namespace, it.repository(), it.path()];
+        let (app, repository) = (it.app, it.repository());
+        let places = [app.name(), app.project(), &app.spec.destination.namespace, &repository, it.path()];
         let has = |word: &str| places.iter().any(|place| place.to_lowercase().contains(&word.to_lowercase()));
         (self.project.is_empty() || self.project == app.project()) && self.q.split_whitespace().all(has)
     }

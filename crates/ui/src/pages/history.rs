@@ -26,7 +26,7 @@ struct History<'a> {
 struct Entry<'a> {
     id: i64,
     revision: &'a str,
-    repository: &'a str,
+    repository: String,
     by: String,
     deployed: Moment,
     took: String,

@@ -78,12 +78,12 @@ impl Lineage {
                 (Some(ownership), ..) if ownership.adopted => {
                     "From Git, and adopted: it was there before the app took it on."
                 }
-                (Some(_), ..) => "From Git.",
+                (Some(_), ..) => "From Git. The app compares it, syncs it, and may prune it once Git drops it.",
                 (_, Some(_), _) => "A look-alike. Only a copied mark ties it to the app, which never prunes it.",
                 (.., Some(_)) => {
                     "A descendant. It is not in Git, so it has no diff and is never pruned, though it may go with its parent."
                 }
-                _ => "From no app. Nothing here will change or prune it.",
+                _ => "From no app. No sync changes or prunes it.",
             },
             file: ownership.map(|ownership| ownership.file.clone()).unwrap_or_default(),
             health: graph.node(id).health.as_ref().map(|it| (Badge::of(it.status.as_str()), it.message.clone())),

@@ -17,7 +17,7 @@ use wharf_view::{Error, Observatory};
 use super::app::Head;
 use super::listing::Listing;
 use crate::page::{Failure, Page, Rendered, Visit};
-use crate::status::Badge;
+use crate::status::{Badge, Prose};
 use crate::{links, text};
 
 /// The gravest come first, so what is left out matters least.
@@ -70,6 +70,7 @@ struct Offer {
     commit: String,
     /// How many objects Git dropped, held or not.
     prunes: usize,
+    prunes_data: bool,
     prune_by_default: bool,
     fails: bool,
 }
@@ -80,6 +81,7 @@ impl Offer {
         Some(Self {
             commit: plan.commit.clone()?,
             prunes: plan.objects.iter().filter(|object| matches!(object.action, Verb::Prune | Verb::Hold)).count(),
+            prunes_data: plan.objects.iter().any(|object| object.action == Verb::Prune && object.data_at_stake() > 0),
             prune_by_default: plan.auto_prune && data_lost(plan) == 0,
             fails: plan.outcome >= Outcome::Fails,
         })
@@ -117,7 +119,11 @@ async fn render(observatory: &Observatory, name: &str) -> Rendered {
         head: Head::new(&app, "/plan"),
         href: links::app(name),
         summary: if plan.error.is_some() { "there is no plan".to_owned() } else { summary(&plan) },
-        notes: errors.chain(verdicts(&plan)).chain(warnings).map(|(gravity, it)| Badge::graded(gravity, it)).collect(),
+        notes: errors
+            .chain(verdicts(&plan))
+            .chain(warnings)
+            .map(|(gravity, it)| Badge::graded(gravity, it.replace("[DATA]", "“data”")))
+            .collect(),
         offer: Offer::of(&plan),
         busy: app.operation().is_some(),
         left_out: plan.objects.len().saturating_sub(MOST_OBJECTS),

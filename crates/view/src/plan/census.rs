@@ -100,7 +100,7 @@ impl<'a> Listing<'a> {
             }
         };
         // A closure held across the wait would keep this future from being Send.
-        let scans: Vec<_> = lists.into_iter().map(|list| scan(list)).collect();
+        let scans: Vec<_> = lists.into_iter().map(scan).collect();
         futures::stream::iter(scans).buffer_unordered(LISTS_AT_ONCE).count().await;
     }
 }

@@ -9,7 +9,7 @@ pub mod words;
 use std::collections::BTreeMap;
 
 use wharf_argo::Application;
-use wharf_controller::Proposal;
+use wharf_controller::{Preview, Proposal};
 use wharf_manifest::ObjectKey;
 
 pub use self::census::{Deletions, Listing, deletions};
@@ -23,7 +23,18 @@ use crate::{Error, Observatory};
 impl Observatory {
     /// The plan for the app's own revision, and the kinds of which its deletes may take along more than it says.
     pub async fn plan(&self, app: &Application) -> Result<(AppPlan, Vec<Unlisted>), Error> {
-        let preview = self.preview(app, Proposal::Current).await?;
+        self.describe(app, &self.preview(app, Proposal::Current).await?).await
+    }
+
+    /// What a sync would do to one object. None if there is nothing to say of it.
+    pub async fn plan_of_object(&self, app: &Application, key: &ObjectKey) -> Result<Option<ObjectPlan>, Error> {
+        let mut preview = self.preview(app, Proposal::Current).await?;
+        // The cluster is then listed only if this object is to be deleted.
+        preview.plan.items.retain(|item| item.key == *key);
+        Ok(self.describe(app, &preview).await?.0.objects.pop())
+    }
+
+    async fn describe(&self, app: &Application, preview: &Preview) -> Result<(AppPlan, Vec<Unlisted>), Error> {
         let (deletions, mut forecast, mut unlisted) = (deletions(&preview.plan), BTreeMap::new(), Vec::new());
         if !deletions.is_empty() {
             let catalog = self.catalog().await?;
@@ -31,11 +42,6 @@ impl Observatory {
             forecast = listing.forecast(&deletions).await;
             unlisted = listing.unlisted();
         }
-        Ok((describe(app, &preview, forecast).conclude(), unlisted))
-    }
-
-    /// What a sync would do to one object. None if there is nothing to say of it.
-    pub async fn plan_of_object(&self, app: &Application, key: &ObjectKey) -> Result<Option<ObjectPlan>, Error> {
-        Ok(self.plan(app).await?.0.objects.into_iter().find(|object| object.key == *key))
+        Ok((describe(app, preview, forecast).conclude(), unlisted))
     }
 }
