@@ -159,7 +159,7 @@ impl Card {
     fn of_object(app: &str, node: &TreeNode) -> Self {
         let (class, standing, sync) = match &node.standing {
             Standing::FromGit { requires_pruning: true, .. } => {
-                ("git", "dropped from Git".to_owned(), Some(Badge::of("OutOfSync")))
+                ("git", "left Git".to_owned(), Some(Badge::of("OutOfSync")))
             }
             Standing::FromGit { sync, .. } => ("git", "Git".to_owned(), Some(Badge::of(sync))),
             Standing::Descendant => ("descendant", String::new(), None),
