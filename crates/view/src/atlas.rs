@@ -126,12 +126,16 @@ impl State {
             Some(Err(error)) => Some(format!("{kind} is not shown: {error}")),
             Some(Ok(_)) => None,
         });
-        dark.chain(
-            self.stale_groups
-                .iter()
-                .map(|group| format!("the API group {group} is not answering, so its objects may not be shown")),
-        )
-        .collect()
+        let is_served = |kind: &GroupKind| self.kinds.contains_key(kind) || self.unwatched.contains(kind);
+        let doubts = self.rules.iter().flatten().flat_map(|rules| rules.doubts(is_served));
+        doubts
+            .chain(dark)
+            .chain(
+                self.stale_groups
+                    .iter()
+                    .map(|group| format!("the API group {group} is not answering, so its objects may not be shown")),
+            )
+            .collect()
     }
 }
 

@@ -59,8 +59,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let rows = map.graph.strays().into_iter().map(|stray| row(&map.graph, stray));
     let rows = rows.filter(|row| args.namespace.as_ref().is_none_or(|name| *name == row.key.namespace));
-    let (mut objects, hidden): (Vec<Row>, Vec<Row>) = rows.partition(|row| args.all || !row.built_in || row.data);
-    objects.sort_by_cached_key(|row| (row.key.namespace.clone(), row.key.kind.clone(), row.key.name.clone()));
+    let (objects, hidden): (Vec<Row>, Vec<Row>) = rows.partition(|row| args.all || !row.built_in || row.data);
     let document = Document { objects, hidden: hidden.len(), problems };
     args.output.show(&report(&document, Timestamp::now()), &document)?;
     Ok(ExitCode::SUCCESS)

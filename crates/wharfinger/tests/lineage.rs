@@ -107,8 +107,8 @@ fn the_three_commands_tell_git_from_descendants_and_strays() -> Result<()> {
     site.says(0, "unmanaged -n shop", &["left behind by Kafka events", "has the mark of the app shop"])?;
     let unmanaged = site.json("unmanaged -n shop")?;
     let strays = items(&unmanaged["objects"]);
-    assert_eq!(strays.iter().map(|row| text(&row["name"])).collect::<Vec<_>>(), ["copy", "debug", "broker"]);
-    assert_eq!((&strays[1]["manager"], &strays[1]["descendants"]), (&json!("by-hand"), &json!(2)));
+    assert_eq!(strays.iter().map(|row| text(&row["name"])).collect::<Vec<_>>(), ["broker", "copy", "debug"]);
+    assert_eq!((&strays[2]["manager"], &strays[2]["descendants"]), (&json!("by-hand"), &json!(2)));
     site.says(0, "unmanaged -n shop --all", &["kube-root-ca.crt"])?;
     site.says(2, "unmanaged -n shpo", &["no namespace shpo"])?;
 

@@ -235,6 +235,13 @@ impl Rule {
         Err(fault)
     }
 
+    /// The kinds that it spells out.
+    pub(super) fn named_kinds(&self) -> impl Iterator<Item = GroupKind> {
+        let parents = self.parents.iter().filter_map(|parent| parent.group.literal().zip(parent.kind.literal()));
+        let kinds = [(self.child.group.as_str(), self.child.kind.as_str())].into_iter().chain(parents);
+        kinds.filter(|(group, kind)| *group != ANY && *kind != ANY).map(|(group, kind)| GroupKind::new(group, kind))
+    }
+
     /// Whether an object of this kind could be the parent.
     pub(super) fn names_kind(&self, key: &ObjectKey) -> bool {
         self.parents.iter().any(|parent| parent.is_of(&key.group, &key.kind))

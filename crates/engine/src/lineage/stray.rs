@@ -23,6 +23,7 @@ pub struct Stray {
 }
 
 impl Graph {
+    /// What most needs a look comes first: what was left behind, look-alikes, data, and what has descendants.
     pub fn strays(&self) -> Vec<Stray> {
         let is_real_child = |id: NodeId| self.parents(id).iter().any(|edge| !edge.evidence.is_look_alike());
         let family = |roots: Vec<NodeId>| {
@@ -53,6 +54,9 @@ impl Graph {
                 left_behind_by: self.lost_parent(id),
             });
         }
+        strays.sort_by_key(|stray| {
+            (stray.left_behind_by.is_none(), stray.looks_like.is_none(), !stray.data, stray.descendants == 0)
+        });
         strays
     }
 

@@ -37,7 +37,7 @@ fn a_cycle_ends_and_is_one_stray() {
     );
     assert_eq!(chain(&graph, "p"), ["q"]);
     assert_eq!(graph.below([id(&graph, "p")], |_| true).len(), 5);
-    assert_eq!(strays(&graph), [("self", 0), ("p", 4)]);
+    assert_eq!(strays(&graph), [("p", 4), ("self", 0)]);
 }
 
 #[test]
@@ -53,9 +53,9 @@ fn strays_tell_what_left_them_and_whose_mark_they_carry() {
     let told: Vec<_> =
         strays.iter().map(|stray| (stray.data, stray.looks_like.as_deref(), stray.left_behind_by.as_deref())).collect();
     let expected = [
-        (false, Some("shop"), None),
         (true, None, Some("Kafka a")),
         (true, None, Some("a StatefulSet")),
+        (false, Some("shop"), None),
         (true, None, None),
     ];
     assert_eq!(told, expected);

@@ -61,3 +61,11 @@ fn a_rule_replaces_the_built_in_one_of_its_name_unless_it_is_bad() {
     assert_eq!(edges(&graph_of(&objects, with("[{kind: ConfigMap, name: a}]"))), ["sealed-secret: a < ConfigMap a"]);
     assert_eq!(edges(&graph_of(&objects, with("[]"))), ["sealed-secret: a < SealedSecret a"]);
 }
+
+#[test]
+fn only_a_users_rule_is_doubted_for_a_kind_that_is_not_served() {
+    let rules = rules("[{name: mine, child: {kind: Secret}, parents: [{group: a.io, kind: Vualt, name: b}]}]");
+    let doubts = rules.doubts(|kind| kind.group.is_empty());
+    assert_eq!(doubts, ["the rule mine names Vualt.a.io, which the cluster does not serve: check its group and kind"]);
+    assert!(rules.doubts(|_| true).is_empty());
+}
