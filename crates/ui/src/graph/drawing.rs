@@ -50,7 +50,8 @@ struct Card {
 struct Line {
     class: &'static str,
     path: String,
-    /// The child's box.
+    /// The child's row, and its box.
+    row: usize,
     end: Place,
     /// Empty for the line to a fold.
     evidence: String,
@@ -77,11 +78,16 @@ impl Drawing {
         }
     }
 
+    /// Screen readers cannot see where a line ends.
+    fn child_of(&self, line: &Line) -> &str {
+        self.boxes.get(line.row).map_or("", |(card, _)| &card.name)
+    }
+
     /// Under the child's box, or as near as the drawing's edges allow.
     fn tip_position(&self, line: &Line) -> String {
         let (below, height) = (line.end.y + HEIGHT + 6, line.tip_height());
         let y = if below + height < self.height { below } else { line.end.y.saturating_sub(height + 6).max(2) };
-        format!("{} {y}", line.end.x.saturating_sub(24).clamp(2, self.width - TIP_WIDTH - 2))
+        format!("{} {y}", line.end.x.clamp(2, self.width - TIP_WIDTH - 2))
     }
 }
 
@@ -90,14 +96,13 @@ fn lines(tree: &Tree, rows: &[Row], places: &[Place], form: Form) -> Vec<Line> {
     let row_of: HashMap<usize, usize> =
         rows.iter().enumerate().filter_map(|(i, row)| Some((object(row)?, i))).collect();
     let mut lines = Vec::new();
-    for (row, &end) in rows.iter().zip(places) {
+    for (index, (row, &end)) in rows.iter().zip(places).enumerate() {
         let Some(above) = row.parent else { continue };
         let branch = layout::branch(places[above], end, form);
         let Some(node) = object(row).map(|place| &tree.nodes[place]) else {
-            lines.push(Line { class: "owner", path: branch, end, evidence: String::new() });
+            lines.push(Line { row: index, class: "owner", path: branch, end, evidence: String::new() });
             continue;
         };
-        let child = format!("{} {}", node.key.kind, node.key.name);
         if above == 0 {
             let (class, evidence) = match (&node.standing, &node.under_app) {
                 (Standing::FromGit { requires_pruning: true, .. }, _) => {
@@ -107,18 +112,19 @@ fn lines(tree: &Tree, rows: &[Row], places: &[Place], form: Form) -> Vec<Line> {
                 (_, Some(evidence)) => (class_of(evidence), evidence.to_string()),
             };
             lines.push(Line {
+                row: index,
                 class,
                 path: branch.clone(),
                 end,
-                evidence: format!("{child} is under the app: {evidence}."),
+                evidence: format!("Under the app: {evidence}."),
             });
         }
         for (parent, evidence) in &node.parents {
             let Some(&from) = row_of.get(parent) else { continue };
             let path = if from == above { branch.clone() } else { layout::crossing(places[from], end) };
             let key = &tree.nodes[*parent].key;
-            let sentence = format!("{child} is under {} {}: {evidence}.", key.kind, key.name);
-            lines.push(Line { class: class_of(evidence), path, end, evidence: sentence });
+            let sentence = format!("Under {} {}: {evidence}.", key.kind, key.name);
+            lines.push(Line { row: index, class: class_of(evidence), path, end, evidence: sentence });
         }
     }
     lines

@@ -84,7 +84,9 @@ impl<'a> Summary<'a> {
     }
 
     pub fn last_sync(&self) -> Moment {
-        Moment::parse(self.status(["operationState", "finishedAt"]))
+        let deployed = self.app.object.items(&["status", "history"]).last().and_then(|it| it["deployedAt"].as_str());
+        let finished = Some(self.status(["operationState", "finishedAt"])).filter(|time| !time.is_empty());
+        Moment::parse(finished.or(deployed).unwrap_or_default())
     }
 
     pub fn policy(&self) -> String {
@@ -108,7 +110,8 @@ impl HtmlSafe for Head<'_> {}
 impl<'a> Head<'a> {
     pub fn new(app: &'a Application, here: &'static str) -> Self {
         let it = Summary { app };
-        let tabs = [("Tree", ""), ("Plan", "/plan"), ("Last sync", "/sync"), ("History", "/history")];
+        let sync = if app.operation().is_some() { "Progress" } else { "Last sync" };
+        let tabs = [("Tree", ""), ("Plan", "/plan"), (sync, "/sync"), ("History", "/history")];
         let tab =
             |(label, end): (&str, &str)| Choice { label: label.into(), href: it.href() + end, current: end == here };
         Self { tabs: tabs.map(tab).into(), it, here }
