@@ -9,6 +9,7 @@ mod secrets;
 mod server;
 mod wire;
 
+pub use auth::headers::is_same_origin;
 pub use auth::{AuthError, SessionOptions, Sessions, User};
 pub use certificate::{CertificateError, Certificates};
 pub use routes::router;

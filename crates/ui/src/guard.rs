@@ -3,7 +3,8 @@
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http::{HeaderValue, Method, StatusCode, header};
+use wharf_api::is_same_origin;
 
 use crate::page::Visit;
 use crate::{Ui, links, live};
@@ -12,8 +13,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub async fn protect(request: Request, next: Next) -> Response {
-    let authority = request.uri().authority().map(|authority| authority.as_str());
-    let mut response = if !request.method().is_safe() && is_cross_site(request.headers(), authority) {
+    let mut response = if !request.method().is_safe() && !is_same_origin(request.headers()) {
         (StatusCode::FORBIDDEN, "This request came from another site, and was refused.\n").into_response()
     } else {
         next.run(request).await
@@ -45,37 +45,5 @@ pub async fn require_user(State(ui): State<Ui>, mut request: Request, next: Next
             let back = if request.method() == Method::GET && address != "/" { &address } else { "" };
             Redirect::to(&links::with_query("/login", &[("next", back)])).into_response()
         }
-    }
-}
-
-/// Browsers send `Sec-Fetch-Site` only to HTTPS and localhost, and `Origin` with every POST. A request with neither
-/// is from a program, which has no cookie to be tricked out of.
-fn is_cross_site(headers: &HeaderMap, authority: Option<&str>) -> bool {
-    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    match (text("sec-fetch-site"), text("origin")) {
-        (Some(site), _) => !matches!(site, "same-origin" | "none"),
-        (None, Some(origin)) => {
-            origin.split_once("://").is_none_or(|(_, host)| Some(host) != text("host").or(authority))
-        }
-        (None, None) => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn is_refused(name: &'static str, value: &'static str) -> bool {
-        let mut headers = HeaderMap::new();
-        headers.insert("host", HeaderValue::from_static("wharf.example:8080"));
-        headers.insert(name, HeaderValue::from_static(value));
-        is_cross_site(&headers, None)
-    }
-
-    #[test]
-    fn only_our_own_pages_may_post() {
-        assert!(!is_refused("sec-fetch-site", "same-origin") && !is_refused("origin", "http://wharf.example:8080"));
-        assert!(is_refused("sec-fetch-site", "cross-site") && is_refused("sec-fetch-site", "same-site"));
-        assert!(is_refused("origin", "http://wharf.example:8081") && is_refused("origin", "null"));
     }
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 use wharf_argo::Application;
+use wharf_argo::control::{Runner, runner};
 use wharf_argo::operation::{Initiator, Operation, SyncRequest};
 use wharf_cluster::Permit;
 use wharf_controller::applications;
@@ -98,6 +99,12 @@ impl Observatory {
         let mut conflicts = 0;
         loop {
             let app = self.app(name).await?;
+            // Argo CD would carry the request out, by its own rules and not by the plan that we show.
+            if runner(&app, self.0.mode) != Runner::Us {
+                return Err(Error::Refused(format!(
+                    "Wharfinger does not run {name}: ask Argo CD, or run `wharf takeover {name}`"
+                )));
+            }
             let mut patch = Object::new(make(&app)?);
             patch.set(&["metadata", "resourceVersion"], app.object.resource_version());
             match self.api().patch(&Permit::for_command(), &applications(), self.namespace(), name, patch.json()).await

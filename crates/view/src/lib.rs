@@ -15,6 +15,7 @@ pub mod plan;
 use std::sync::Arc;
 
 use tokio::sync::watch;
+use wharf_argo::control::Mode;
 use wharf_argo::{Application, Condition};
 use wharf_cluster::{Api, Catalog, Discovery};
 use wharf_controller::{Inspector, Preview, Proposal, Tools, applications};
@@ -50,6 +51,7 @@ pub struct Observatory(Arc<Shared>);
 struct Shared {
     tools: Tools,
     namespace: String,
+    mode: Mode,
     discovery: tokio::sync::OnceCell<Arc<Discovery>>,
     apps: OnDemand<Apps>,
     atlas: OnDemand<Atlas>,
@@ -59,12 +61,13 @@ struct Shared {
 
 impl Observatory {
     /// `namespace` is the controller's. Nothing is read yet.
-    pub fn new(tools: Tools, namespace: &str) -> Self {
+    pub fn new(tools: Tools, namespace: &str, mode: Mode) -> Self {
         let tools = Tools { api: tools.api.with_own_lane(MOST_IN_FLIGHT), ..tools };
         let (discovery, apps, atlas, app_changes, map_changes) = Default::default();
         Self(Arc::new(Shared {
             tools,
             namespace: namespace.to_owned(),
+            mode,
             discovery,
             apps,
             atlas,

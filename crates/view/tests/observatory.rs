@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
+use wharf_argo::control::Mode;
 use wharf_cluster::{Api, Connection};
 use wharf_controller::Tools;
 use wharf_manifest::ObjectKey;
@@ -25,7 +26,7 @@ fn rules_and_definitions_arrive_without_a_restart() -> Result<()> {
     let observatory = runtime.block_on(async {
         let api = Api::connect(&Connection { kubeconfig: Some(plane.kubeconfig().to_owned()), context: None }).await?;
         let sources = Sources::new(Config { cache: plane.folder().join("cache"), allow_local: false })?;
-        anyhow::Ok(Observatory::new(Tools { api, sources, jq: Jq::new("unused".into()) }, "home"))
+        anyhow::Ok(Observatory::new(Tools { api, sources, jq: Jq::new("unused".into()) }, "home", Mode::default()))
     })?;
     let soon =
         |what, check: &dyn Fn(&Map) -> bool| within(SOON, what, || Ok(check(&*runtime.block_on(observatory.map())?)));

@@ -73,7 +73,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         poll_interval: args.poll_interval,
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, mode = ?config.mode, "starting");
-    let observatory = Observatory::new(tools.clone(), &config.namespace);
+    let observatory = Observatory::new(tools.clone(), &config.namespace, config.mode);
     let options = SessionOptions { tls: !args.insecure, read_only: args.alongside };
     let sessions = Sessions::new(&tools.api, &config.namespace, options);
     let routes =

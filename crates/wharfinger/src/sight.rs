@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use wharf_argo::control::Mode;
 use wharf_cluster::Api;
 use wharf_engine::lineage::Evidence;
 use wharf_view::{Map, Observatory};
@@ -45,7 +46,7 @@ pub struct Sight {
 
 impl Sight {
     pub async fn take(api: Api, home: &str) -> Result<Self> {
-        let observatory = Observatory::new(SourceArgs::default().tools(api)?, home);
+        let observatory = Observatory::new(SourceArgs::default().tools(api)?, home, Mode::default());
         let map = observatory.map().await.context("cannot read the cluster; check --context and --kubeconfig")?;
         let problems = summed_up(&map.problems);
         for problem in &problems {

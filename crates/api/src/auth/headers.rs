@@ -60,6 +60,6 @@ mod tests {
         let is_ours = |name, value| is_same_origin(&headers(&[("host", "cd.example.com"), (name, value)]));
         assert!(is_ours("origin", "https://cd.example.com") && is_ours("sec-fetch-site", "same-origin"));
         assert!(!is_ours("origin", "https://cd.example.com:444") && !is_ours("origin", "null"));
-        assert!(!is_ours("sec-fetch-site", "same-site"));
+        assert!(!is_ours("sec-fetch-site", "same-site") && !is_ours("sec-fetch-site", "cross-site"));
     }
 }

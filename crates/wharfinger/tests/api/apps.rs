@@ -147,3 +147,18 @@ fn an_error_does_not_quote_the_credentials_in_a_repository_address() -> Result<(
     assert!(!admin.server.0.log().contains("llama"));
     Ok(())
 }
+
+#[test]
+fn an_app_that_argo_cd_runs_is_shown_but_not_written_to() -> Result<()> {
+    let admin = Admin::new("theirs")?;
+    admin.repo.commit([("a.yaml", &objects::config_map("theirs", "a", json!({})))])?;
+    let theirs = json!({"metadata": {"annotations": {"wharfinger.dev/controller": "argocd"}}});
+    let app = App::create(&admin.server.0, "theirs", &admin.repo, theirs)?;
+    let before = app.read()?;
+    assert_eq!(admin.get("/theirs")?.status, 200);
+    for answer in [admin.call("POST", "/theirs/sync", json!({}))?, admin.get("/theirs?refresh=normal")?] {
+        assert!(answer.status == 400 && text(&answer.body["message"]).contains("wharf takeover theirs"));
+    }
+    assert_eq!(app.read()?, before);
+    Ok(())
+}
