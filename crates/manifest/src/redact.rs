@@ -1,4 +1,4 @@
-//! Keeps the values of Secrets out of everything that people see.
+//! Keeps the values of Secrets, and the credentials in addresses, out of everything that people see.
 
 use serde_json::Value;
 
@@ -6,31 +6,73 @@ use crate::LAST_APPLIED;
 use crate::diff::Difference;
 use crate::key::ObjectKey;
 use crate::object::Object;
-use crate::path::Path;
+use crate::path::{Path, Step};
 
 /// Stands for a value. Its length says nothing about the value's.
 pub const MASK: &str = "++++++++";
 /// Stands for a value that differs from the one that `MASK` stands for.
 const OTHER_MASK: &str = "++++++++++++";
+const APP_GROUP: &str = "argoproj.io";
+const URL_FIELD: &str = "repoURL";
 
 fn secret_places() -> [Path; 3] {
     [&["data"][..], &["stringData"], &["metadata", "annotations", LAST_APPLIED]].map(Path::of_fields)
 }
 
-/// The object, with a Secret's values masked and its keys in place.
+/// The object, with a Secret's values masked and its keys in place, and with no credentials in an app's addresses.
 pub fn object(mut object: Object) -> Object {
-    if object.is("", "Secret") {
-        for place in secret_places() {
-            if let Some(masked) = place.get(object.json()).map(|value| mask(value, MASK)) {
-                place.set(object.json_mut(), masked);
-            }
-        }
+    if object.kind().eq_ignore_ascii_case("Secret") {
+        // No server may have checked it, so its values could lie under a misspelt field.
+        let is_harmless = |field: &str| ["apiVersion", "kind", "metadata", "type", "immutable"].contains(&field);
+        let fields = object.json_mut().as_object_mut().into_iter().flatten();
+        fields.filter(|(field, _)| !is_harmless(field)).for_each(|(_, value)| *value = mask(value, MASK));
+    } else if object.group() != APP_GROUP || !strip_urls(object.json_mut(), false) {
+        return object;
+    }
+    if object.annotation(LAST_APPLIED).is_some() {
+        object.set(&["metadata", "annotations", LAST_APPLIED], MASK);
     }
     object
 }
 
+/// The address without credentials.
+///
+/// All up to the last `@` goes, so that a password with an unescaped `/` stays hidden too, and so does a query, where
+/// tokens travel. The user of an SSH address, such as `git`, is no secret and stays.
+pub fn url(url: &str) -> String {
+    let url = url.trim();
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let is_http = scheme.to_ascii_lowercase().contains("http");
+    let rest = match rest.rsplit_once('@') {
+        Some((user, after)) if is_http || user.contains(':') => after,
+        _ => rest,
+    };
+    format!("{scheme}{}", rest.split('?').next().unwrap_or_default())
+}
+
+/// Takes the credentials out of every `repoURL`, and tells whether there were any.
+fn strip_urls(value: &mut Value, is_url: bool) -> bool {
+    match value {
+        Value::String(text) if is_url => {
+            let shown = url(text);
+            std::mem::replace(text, shown).trim() != text
+        }
+        Value::Array(items) => items.iter_mut().fold(false, |found, item| strip_urls(item, false) | found),
+        Value::Object(map) => {
+            map.iter_mut().fold(false, |found, (name, field)| strip_urls(field, name == URL_FIELD) | found)
+        }
+        _ => false,
+    }
+}
+
 /// The difference, still showing that a Secret's value changed, but not from what or to what.
-pub fn difference(key: &ObjectKey, difference: Difference) -> Difference {
+pub fn difference(key: &ObjectKey, mut difference: Difference) -> Difference {
+    if key.group == APP_GROUP {
+        let is_url = difference.path.0.last() == Some(&Step::field(URL_FIELD));
+        for value in difference.before.iter_mut().chain(&mut difference.after) {
+            strip_urls(value, is_url);
+        }
+    }
     if !key.is_secret() || !secret_places().iter().any(|place| place.overlaps(&difference.path)) {
         return difference;
     }
@@ -69,5 +111,30 @@ mod tests {
         assert!(masked.iter().all(|found| found.before != found.after));
         let text = format!("{shown}{masked:?}");
         assert!(!text.contains("llama") && !text.contains("alpaca"), "{text}");
+    }
+
+    #[test]
+    fn a_misspelt_field_of_a_secret_is_masked_too() {
+        let shown = object(json!({"kind": "secret", "type": "Opaque", "stringdata": {"key": "llama"}}).into());
+        assert_eq!(shown.into_json(), json!({"kind": "secret", "type": "Opaque", "stringdata": {"key": MASK}}));
+    }
+
+    #[test]
+    fn an_apps_addresses_lose_their_credentials() {
+        let app = |login: &str| {
+            let source = json!({"repoURL": format!("https://{login}example.com/a")});
+            let metadata = json!({"annotations": {LAST_APPLIED: source.to_string()}});
+            let spec = json!({"source": source, "sources": [source]});
+            Object::new(
+                json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata, "spec": spec}),
+            )
+        };
+        let (plain, private) = (app(""), app("ada:llama@"));
+        assert_eq!(object(plain.clone()), plain);
+        let shown = object(private.clone());
+        assert_eq!((shown.at(&["spec"]), shown.annotation(LAST_APPLIED)), (plain.at(&["spec"]), Some(MASK)));
+        let found = diff(plain.at(&["spec"]), private.at(&["spec"]), &FieldSet::default());
+        let masked: Vec<_> = found.into_iter().map(|found| difference(&plain.key(), found)).collect();
+        assert!(masked.len() == 2 && !format!("{masked:?}").contains("llama"));
     }
 }

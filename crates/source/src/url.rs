@@ -1,6 +1,7 @@
 //! Repository addresses: which are allowed, which are equal, and how their credentials are kept out of sight.
 
 use crate::Error;
+pub use wharf_manifest::redact::url as display_url;
 
 /// An address that git may be given.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -71,21 +72,6 @@ fn unescape(text: &str) -> String {
         }
     }
     String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// The address without credentials.
-///
-/// All up to the last `@` goes, so that a password with an unescaped `/` stays hidden too, and so does a query, where
-/// tokens travel. The user of an SSH address, such as `git`, is no secret and stays.
-pub fn display_url(url: &str) -> String {
-    let url = url.trim();
-    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
-    let is_http = scheme.to_ascii_lowercase().contains("http");
-    let rest = match rest.rsplit_once('@') {
-        Some((user, after)) if is_http || user.contains(':') => after,
-        _ => rest,
-    };
-    format!("{scheme}{}", rest.split('?').next().unwrap_or_default())
 }
 
 /// Whether two addresses name one repository. Letter case, credentials, a final `.git` or `/`, and the two spellings

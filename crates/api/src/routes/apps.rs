@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use wharf_argo::Application;
 use wharf_cluster::Query;
 use wharf_controller::applications;
+use wharf_manifest::redact;
 use wharf_view::{Error, Observatory, Refresh};
 
 use super::params::Params;
@@ -27,7 +28,7 @@ pub async fn list(State(view): State<Observatory>, params: Params) -> Result<Jso
             && (projects.is_empty() || projects.contains(&app.project()))
             && selected.as_ref().is_none_or(|names| names.contains(app.name()))
     });
-    let items: Vec<&Value> = wanted.map(|app| app.object.json()).collect();
+    let items: Vec<Value> = wanted.map(|app| shown(app)).collect();
     Ok(Json(json!({"metadata": {}, "items": items})))
 }
 
@@ -49,7 +50,12 @@ pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, para
         Some("hard") => view.refresh(&name, Refresh::Hard).await?,
         Some(_) => view.refresh(&name, Refresh::Normal).await?,
     };
-    Ok(Json(app.object.json().clone()))
+    Ok(Json(shown(&app)))
+}
+
+/// Without the credentials in its addresses.
+pub fn shown(app: &Application) -> Value {
+    redact::object(app.object.clone()).into_json()
 }
 
 pub async fn find(view: &Observatory, name: &str, params: &Params) -> Result<Application, ApiError> {

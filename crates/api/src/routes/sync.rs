@@ -115,7 +115,7 @@ pub async fn start(
     let project = body.project.as_deref().filter(|project| !project.is_empty());
     find_in(&view, &name, project.or(params.get("project"))).await?;
     let app = view.operate(&name, &user.name, |app| body.operation(app, &user).map_err(Error::Refused)).await?;
-    Ok(Json(app.object.json().clone()))
+    Ok(Json(super::apps::shown(&app)))
 }
 
 pub async fn terminate(

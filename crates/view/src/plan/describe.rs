@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use wharf_argo::Application;
 use wharf_argo::status::why_held;
 use wharf_controller::Preview;
@@ -10,7 +9,7 @@ use wharf_engine::compare::{ChangeKind, KeptReason};
 use wharf_engine::fallout::{Casualty, Cause, Fallout, restarts};
 use wharf_engine::guard::{Hold, Purpose, list};
 use wharf_engine::plan::{Action, Item};
-use wharf_manifest::{Difference, Object, ObjectKey, redact};
+use wharf_manifest::{Difference, ObjectKey, redact};
 
 use super::lines;
 use super::model::{AppPlan, FieldChange, Loss, ObjectPlan, Verb};
@@ -69,7 +68,7 @@ fn object(app: &str, item: &Item, failure: Option<String>, fallout: Fallout) -> 
         }
     }
     if let Some(desired) = item.desired.as_ref().filter(|_| action == Verb::Create && plan.failure.is_none()) {
-        let manifest = masked(&desired.body);
+        let manifest = redact::object(desired.body.clone()).into_json();
         (plan.diff, plan.manifest) = (lines::of_manifest(&manifest), Some(manifest));
     }
     plan
@@ -113,21 +112,6 @@ fn field_change(difference: &Difference) -> FieldChange {
     }
 }
 
-/// No server may have checked this manifest, so a Secret's values could lie under a misspelt field.
-fn masked(manifest: &Object) -> Value {
-    let mut json = redact::object(manifest.clone()).into_json();
-    let is_known = |field: &str| match field {
-        "data" => manifest.is("", "Secret"),
-        _ => ["apiVersion", "kind", "metadata", "type", "immutable"].contains(&field),
-    };
-    for (field, value) in json.as_object_mut().into_iter().flatten() {
-        if manifest.kind().eq_ignore_ascii_case("Secret") && !is_known(field) {
-            *value = redact::MASK.into();
-        }
-    }
-    json
-}
-
 fn loss(Casualty { key, data, cause, parent }: Casualty) -> Loss {
     let reason = match cause {
         Cause::Owner => format!("owned by {parent}"),
@@ -138,20 +122,4 @@ fn loss(Casualty { key, data, cause, parent }: Casualty) -> Loss {
         Cause::Composite => format!("the composite of {parent}"),
     };
     Loss { key, data, reason }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_new_secret_shows_its_keys_and_no_value_even_under_a_misspelt_field() {
-        let secret =
-            json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "llama"}, "stringdata": {"b": "llama"}});
-        let shown = masked(&secret.into());
-        assert_eq!(shown["data"]["a"], redact::MASK);
-        assert!(!shown.to_string().contains("llama"));
-    }
 }

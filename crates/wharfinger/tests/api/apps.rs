@@ -145,6 +145,7 @@ fn an_error_does_not_quote_the_credentials_in_a_repository_address() -> Result<(
     let answer = admin.get("/quoted/managed-resources")?;
     assert!(answer.status == 400 && !answer.body.to_string().contains("llama"), "{answer:?}");
     assert!(!admin.server.0.log().contains("llama"));
+    assert!(admin.get("")?.body.to_string().contains("absent") && !admin.get("")?.body.to_string().contains("llama"));
     Ok(())
 }
 
