@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::{Request, Response};
 use wharf_testbed::objects::{self, merged};
-use wharf_testbed::{App, Browser, Client, ControlPlane, Controller, GitServer, Key, until};
+use wharf_testbed::{App, Browser, Client, Content, ControlPlane, Controller, GitServer, Key, until};
 
 static PLANE: LazyLock<Result<ControlPlane>> = LazyLock::new(ControlPlane::start);
 
@@ -191,5 +191,28 @@ fn pages_need_a_token_and_posts_must_come_from_them() -> Result<()> {
     assert!(lines.next().transpose()?.is_some_and(|line| line.contains("app-gate")));
     site.controller.configure(json!({"admin.enabled": "false"}))?;
     assert!(lines.collect::<Result<Vec<_>, _>>()?.contains(&"event: signed-out".to_owned()));
+    Ok(())
+}
+
+#[test]
+fn a_sync_prunes_nothing_that_its_plan_did_not_show() -> Result<()> {
+    let Some(browser) = Browser::start_or_skip()? else { return Ok(()) };
+    let [kept, dropped, later] = ["kept", "dropped", "later"].map(|name| objects::config_map("stale", name, json!({})));
+    let site = Site::new("stale", &[&kept, &dropped])?;
+    site.app.push([("1.yaml", Content::Removed)])?;
+    browser.go(&site.controller.sign_in_link()?)?;
+    let open_the_plan = || {
+        browser.go(&site.url("/apps/stale/plan"))?;
+        browser.click("[name=prune]")
+    };
+    open_the_plan()?;
+    site.app.push([("later.yaml", &later)])?;
+    site.app.sync(json!({}))?;
+    browser.click("#sync")?;
+    browser.wait_for_text("open the plan again")?;
+    open_the_plan()?;
+    browser.click("#sync")?;
+    site.client.gone(&dropped)?;
+    assert!(site.client.get(&later)?.is_some());
     Ok(())
 }

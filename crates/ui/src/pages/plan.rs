@@ -9,6 +9,7 @@ use axum::response::Response;
 use axum::{Extension, Form};
 use http::StatusCode;
 use serde::Deserialize;
+use wharf_argo::Application;
 use wharf_argo::operation::SyncRequest;
 use wharf_view::plan::words::{Gravity, count, data_lost, summary, verdicts, words};
 use wharf_view::plan::{AppPlan, ObjectPlan, Outcome, Verb};
@@ -68,6 +69,7 @@ impl Change {
 #[derive(Debug, PartialEq, Eq)]
 struct Offer {
     commit: String,
+    deletes: String,
     /// How many objects Git dropped, held or not.
     prunes: usize,
     prunes_data: bool,
@@ -80,6 +82,7 @@ impl Offer {
     fn of(plan: &AppPlan) -> Option<Self> {
         Some(Self {
             commit: plan.commit.clone()?,
+            deletes: plan.deletes(),
             prunes: plan.objects.iter().filter(|object| matches!(object.action, Verb::Prune | Verb::Hold)).count(),
             prunes_data: plan.objects.iter().any(|object| object.action == Verb::Prune && object.data_at_stake() > 0),
             prune_by_default: plan.auto_prune && data_lost(plan) == 0,
@@ -137,6 +140,8 @@ async fn render(observatory: &Observatory, name: &str) -> Rendered {
 pub struct Order {
     revision: String,
     prune: Option<String>,
+    /// What the plan that was shown would delete.
+    deletes: String,
 }
 
 pub async fn sync(Extension(visit): Extension<Visit>, Path(name): Path<String>, Form(order): Form<Order>) -> Response {
@@ -144,8 +149,18 @@ pub async fn sync(Extension(visit): Extension<Visit>, Path(name): Path<String>, 
         let failure = Failure::new(StatusCode::BAD_REQUEST, "a sync needs the commit of a plan: open the plan first");
         return visit.frame(Err(failure), false);
     }
-    let request = SyncRequest { revision: order.revision, prune: order.prune.is_some(), ..SyncRequest::default() };
-    visit.proceed(visit.ui.observatory.sync(&name, &request, &visit.user).await, &(links::app(&name) + "/sync"))
+    visit.proceed(start(&visit, &name, order).await, &(links::app(&name) + "/sync"))
+}
+
+/// A later sync may have made objects that the plan's commit lacks. Nobody has agreed to prune those.
+async fn start(visit: &Visit, name: &str, order: Order) -> Result<Application, Error> {
+    let (observatory, prune) = (&visit.ui.observatory, order.prune.is_some());
+    if prune && observatory.deletes_at(&observatory.app(name).await?, &order.revision).await? != order.deletes {
+        return Err(Error::Refused("what this sync would delete has changed: open the plan again".to_owned()));
+    }
+    observatory
+        .sync(name, &SyncRequest { revision: order.revision, prune, ..SyncRequest::default() }, &visit.user)
+        .await
 }
 
 #[cfg(test)]

@@ -49,15 +49,8 @@ async fn render(observatory: Observatory, filter: Filter) -> Rendered {
     let mut rows: Vec<(&Node, Stray)> = strays.filter(|(node, _)| filter.finds(node)).collect();
     let built_in = rows.iter().filter(|(node, _)| node.built_in).count();
     rows.retain(|(node, _)| !node.built_in || !filter.builtin.is_empty());
-    rows.sort_by_key(|&(node, ref stray)| {
-        (
-            stray.left_behind_by.is_none(),
-            node.built_in,
-            node.key.namespace.is_empty(),
-            &node.key.namespace,
-            &node.key.kind,
-        )
-    });
+    // Within each, the order is the graph's: what most needs a look comes first.
+    rows.sort_by_key(|(node, stray)| (stray.left_behind_by.is_none(), node.built_in));
     let left_behind = rows.iter().filter(|(_, stray)| stray.left_behind_by.is_some()).count();
     let link =
         |page: &str| links::with_query("/unmanaged", &[("q", &filter.q), ("builtin", &filter.builtin), ("page", page)]);

@@ -6,7 +6,8 @@ mod lines;
 mod model;
 pub mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use wharf_argo::Application;
 use wharf_controller::{Preview, Proposal};
@@ -20,10 +21,26 @@ pub use self::model::{
 };
 use crate::{Error, Observatory};
 
+impl AppPlan {
+    /// A short text that is the same for two plans if they delete, and hold back, the same objects.
+    pub fn deletes(&self) -> String {
+        let doomed =
+            self.objects.iter().filter(|object| matches!(object.action, Verb::Prune | Verb::Recreate | Verb::Hold));
+        let doomed: BTreeSet<_> = doomed.map(|object| (&object.key, object.action == Verb::Hold)).collect();
+        format!("{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(doomed))
+    }
+}
+
 impl Observatory {
     /// The plan for the app's own revision, and the kinds of which its deletes may take along more than it says.
     pub async fn plan(&self, app: &Application) -> Result<(AppPlan, Vec<Unlisted>), Error> {
         self.describe(app, &self.preview(app, Proposal::Current).await?).await
+    }
+
+    /// Stands for what a sync of `commit` with pruning would delete now: see [`AppPlan::deletes`].
+    pub async fn deletes_at(&self, app: &Application, commit: &str) -> Result<String, Error> {
+        let preview = self.preview(app, Proposal::Revision(commit)).await?;
+        Ok(describe(app, &preview, BTreeMap::new()).conclude().deletes())
     }
 
     /// What a sync would do to one object. None if there is nothing to say of it.
