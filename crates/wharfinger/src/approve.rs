@@ -32,7 +32,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let app = named_app::get(&api, &namespace, &args.app).await?;
     let (name, mut reports) = (app.name(), reports(&api, &app).await?);
     let reasons: Vec<&str> = named_app::conditions(&app, ConditionKind::DeletionHeldWarning).collect();
-    reports.retain(|(key, report)| report.is_approved_by(app.approval()) || awaits_approval(name, key, &reasons));
+    reports.retain(|(key, report)| report.is_approved_by(app.approval()) || is_held(key, &reasons));
     let waiting = reports.iter().filter(|(_, report)| !report.is_approved_by(app.approval()));
     let waiting: Vec<&ObjectKey> = waiting.map(|(key, _)| key).collect();
     if reasons.is_empty() && waiting.is_empty() {
@@ -42,7 +42,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     overview(name, &reasons, &waiting).show(Format::Text, &())?;
     print("\n")?;
     if waiting.is_empty() {
-        let (verdict, code) = if reports.iter().any(|(key, _)| awaits_approval(name, key, &reasons)) {
+        let (verdict, code) = if reports.iter().any(|(key, _)| is_held(key, &reasons)) {
             ("This is approved already", ExitCode::SUCCESS)
         } else if reasons.iter().any(|reason| reason.ends_with(&approval_advice(name))) {
             ("The ledger has no record of this yet: start a sync, and approve then", ExitCode::FAILURE)
@@ -80,13 +80,9 @@ async fn reports(api: &Api, app: &Application) -> Result<Vec<(ObjectKey, guard::
     Ok(entries.filter_map(|(key, entry)| Some((key.clone(), entry.report.clone()?))).collect())
 }
 
-/// A report outlives its hold, and an object that is to be kept can have one too. The status tells which count, except
-/// for objects beyond its room.
-fn awaits_approval(app: &str, key: &ObjectKey, reasons: &[&str]) -> bool {
-    match reasons.iter().find(|reason| reason.starts_with(&format!("{key} is "))) {
-        Some(reason) => reason.ends_with(&approval_advice(app)) || reason.ends_with('…'),
-        None => reasons.iter().any(|reason| reason.ends_with("more like these")),
-    }
+/// A report outlives its hold. The status tells which still count, except for objects beyond its room.
+fn is_held(key: &ObjectKey, reasons: &[&str]) -> bool {
+    reasons.iter().any(|reason| reason.starts_with(&format!("{key} is ")) || reason.ends_with("more like these"))
 }
 
 /// The status has room for only so many reasons. The ledger names every object.
@@ -99,6 +95,11 @@ fn overview(app: &str, reasons: &[&str], waiting: &[&ObjectKey]) -> Report {
     if !waiting.is_empty() {
         report.heading(1, "An approval allows deleting:");
         waiting.iter().for_each(|key| report.item(0, Tone::Bad, key));
+        if reasons.iter().any(|reason| reason.contains(" more") || reason.ends_with('…')) {
+            let note =
+                format!("It also covers what is only counted above. `wharf plan {app} -o json` names all of it.");
+            report.paragraph(Tone::Warning, note);
+        }
     }
     report
 }
@@ -139,10 +140,10 @@ mod tests {
     fn a_report_counts_only_while_the_status_asks_for_an_approval() {
         let key = ObjectKey::new("", "Namespace", "", "old");
         let held = format!("Namespace old is not pruned: it would take along Pod old/a{}", approval_advice("shop"));
-        assert!(awaits_approval("shop", &key, &[&held]));
-        assert!(awaits_approval("shop", &key, &["and 3 more like these"]));
-        assert!(!awaits_approval("shop", &key, &["Namespace old is not pruned: it is marked to be kept"]));
-        assert!(!awaits_approval("shop", &key, &[]));
+        assert!(is_held(&key, &[&held]));
+        assert!(is_held(&key, &["and 3 more like these"]));
+        assert!(!is_held(&key, &["Namespace other is not pruned: it is marked to be kept"]));
+        assert!(!is_held(&key, &[]));
     }
 
     #[test]

@@ -128,6 +128,7 @@ impl Actor {
 /// Whoever is asked to confirm may say no, and a custom resource that waits will still need its operator.
 fn holds_up_everything(item: &Item) -> bool {
     let holds = item.holds();
-    let awaits_approval = !holds.is_empty() && holds.iter().all(Hold::yields_to_approval);
-    awaits_approval && (holds.contains(&Hold::Unconfirmed) || is_custom(&item.key))
+    let is_asked_about =
+        holds.contains(&Hold::Unconfirmed) || (is_custom(&item.key) && holds.iter().any(Hold::yields_to_approval));
+    is_asked_about && !holds.iter().any(Hold::is_for_keeps)
 }

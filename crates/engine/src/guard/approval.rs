@@ -22,6 +22,11 @@ pub struct Report {
 impl Report {
     /// Starts a new report if `holds` put anything at stake that the old one did not name.
     pub(crate) fn update(report: &mut Option<Self>, holds: &[Hold], approval: Option<Timestamp>, now: Timestamp) {
+        // What no approval would release is not put up for one. If that changes, it is reported anew.
+        if holds.iter().any(|hold| hold.is_for_keeps() || *hold == Hold::Vital) {
+            *report = None;
+            return;
+        }
         let stakes = stakes(holds);
         if !stakes.is_empty() && !report.as_ref().is_some_and(|report| stakes.is_subset(&report.stakes)) {
             let since = Timestamp::from_second(now.as_second()).unwrap_or(now);

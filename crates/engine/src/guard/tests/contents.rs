@@ -56,7 +56,7 @@ fn no_approval_takes_along_what_we_run_on() {
     let mut scene = holding(&[], &[content("controller", &[])]);
     scene.circumstances.vital = Arc::new([key("controller")].into());
     scene.approve();
-    assert_eq!(scene.reasons("space"), ["Vital"]);
+    assert_eq!(scene.reasons("space"), ["Vital", "Contains"]);
 }
 
 #[test]
