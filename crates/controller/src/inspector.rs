@@ -162,14 +162,19 @@ impl Inspector {
         Target::build(&inputs, &Aim { origin, commit, options: app.options() }, files).await
     }
 
-    /// Renders the other apps of the repository. Those on the same branch would get the proposal too.
+    /// Hears the other apps of the repository. Those on the same branch would get the proposal too.
     async fn hear_siblings(&self, app: &Application, aim: &Aim, proposal: Proposal<'_>) {
         let hear = async |other: &Application, revision: &str| {
             let proposal = if revision == aim.origin.revision { proposal } else { Proposal::Current };
-            let target = self.render(other, proposal, &BTreeSet::new()).await.ok();
+            let status = |field: &str| other.object.text(&["status", "sync", field]);
+            // Its ledger or its status, which are on the board, speak for the commit that it was last compared at.
+            let is_known = status("status") != "Unknown"
+                && !status("revision").is_empty()
+                && (revision != aim.origin.revision || status("revision") == aim.commit);
+            let target = if is_known { None } else { self.render(other, proposal, &BTreeSet::new()).await.ok() };
             self.world.board.update(other.object.uid(), |post| {
                 target.iter().for_each(|target| post.declare(&[&target.declared.declaration]));
-                let succeeded = target.is_some();
+                let succeeded = is_known || target.is_some();
                 let commit = target.map(|target| target.aim.commit);
                 post.rendered = Some(Render::of(other, Instant::now(), commit, succeeded));
             });

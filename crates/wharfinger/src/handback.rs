@@ -65,6 +65,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let finished = finish(&api, &inspector, app).await;
     finished.with_context(|| format!("the handback is not finished; run `wharf handback {name}` again"))?;
     print(&format!("{name} is Argo CD's now, and its ledger is released. To undo: wharf takeover {name}\n"))?;
+    print("Nothing syncs it unless Argo CD's application controller is running.\n")?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,9 +1,10 @@
 //! Finds the app that a command line names, and reads what its status says.
 
 use anyhow::{Context, Result, anyhow};
+use wharf_argo::settings::CONFIG_MAP;
 use wharf_argo::{Application, ConditionKind};
 use wharf_cluster::{Api, Query};
-use wharf_controller::applications;
+use wharf_controller::{applications, config_maps};
 
 pub async fn get(api: &Api, namespace: &str, name: &str) -> Result<Application> {
     let found = api.get(&applications(), namespace, name).await;
@@ -20,6 +21,14 @@ pub fn unknown<'a>(name: &str, namespace: &str, known: impl Iterator<Item = &'a 
         None => "Check --namespace and --context".to_owned(),
     };
     anyhow!("there is no app {name} in the namespace {namespace}. {cure}")
+}
+
+/// A misspelt namespace must not pass for one in which all is well.
+pub async fn ensure_installation(api: &Api, namespace: &str, apps: &[Application]) -> Result<()> {
+    if apps.is_empty() && api.get(&config_maps(), namespace, CONFIG_MAP).await?.is_none() {
+        anyhow::bail!("{namespace} has no Applications and no {CONFIG_MAP}. Check --namespace and --context");
+    }
+    Ok(())
 }
 
 /// The messages of the app's conditions of one kind.

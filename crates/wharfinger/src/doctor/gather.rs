@@ -67,9 +67,6 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
 
     let (census, unlisted) = census(api, &catalog, &apps, &settings, progress).await;
     unread.extend(unlisted);
-    let stale = catalog.stale_groups().iter().map(|group| GroupKind::new(group, "*"));
-    let stale = stale.filter(|kind| !settings.excludes(kind));
-    unread.extend(stale.map(|kind| Unread { kind, reason: "their API server does not answer".to_owned() }));
     let setup = Setup {
         namespace: namespace.to_owned(),
         projects: projects.map(|all| all.into_iter().map(|project| (project.name().to_owned(), project)).collect()),
@@ -99,6 +96,13 @@ async fn apps(api: &Api, namespace: &str, unread: &mut BTreeSet<Unread>) -> Resu
     Ok(objects.into_iter().filter(is_run_here).map(Application::new).collect())
 }
 
+fn silent_groups(catalog: &Catalog, settings: &Settings) -> impl Iterator<Item = Unread> {
+    let stale = catalog.stale_groups().iter().map(|group| GroupKind::new(group, "*"));
+    stale
+        .filter(|kind| !settings.excludes(kind))
+        .map(|kind| Unread { kind, reason: "their API server does not answer".to_owned() })
+}
+
 /// Lists every kind that Argo CD watches.
 pub async fn census(
     api: &Api,
@@ -126,6 +130,7 @@ pub async fn census(
             Err(failure) => unread.push(failure),
         }
     }
+    unread.extend(silent_groups(catalog, settings));
     unread.sort();
     (Census::new(objects, settings), unread)
 }

@@ -10,6 +10,7 @@ use wharf_argo::doctor::{Finding, Severity, examine};
 
 use self::gather::Unread;
 use crate::cluster_args::HomeArgs;
+use crate::named_app;
 use crate::output::{Format, Progress, Report, Tone};
 
 #[derive(clap::Args)]
@@ -33,6 +34,7 @@ struct Diagnosis {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (api, namespace) = args.home.connect().await?;
     let (setup, unread) = gather::setup(&api, &namespace, &Progress).await?;
+    named_app::ensure_installation(&api, &namespace, &setup.apps).await?;
     let diagnosis = Diagnosis { namespace, apps: setup.apps.len(), findings: examine(&setup), unread };
     report(&diagnosis).show(args.output, &diagnosis)?;
     Ok(ExitCode::from(u8::from(!diagnosis.findings.is_empty())))
@@ -54,6 +56,9 @@ fn report(Diagnosis { namespace, apps, findings, unread }: &Diagnosis) -> Report
     }
     let scope = format!("{} of the installation in {namespace}", counted(*apps, "app"));
     match findings.len() {
+        0 if !unread.is_empty() => {
+            report.paragraph(Tone::Warning, format!("Nothing found in what could be read of {scope}."))
+        }
         0 => report.paragraph(Tone::Good, format!("Nothing found in {scope}.")),
         count => report.paragraph(Tone::Plain, format!("{} in {scope}.", counted(count, "finding"))),
     }

@@ -65,6 +65,7 @@ async fn investigate(args: &Args) -> Result<Document> {
     let (api, namespace) = args.home.connect().await?;
     let inspector = Inspector::open(&args.source.tools(api.clone())?, &namespace).await;
     let inspector = inspector.with_context(|| format!("cannot read the apps and settings in {namespace}"))?;
+    crate::named_app::ensure_installation(&api, &namespace, inspector.apps()).await?;
     let is_chosen = |app: &&Application| args.app.as_ref().is_none_or(|name| name == app.name());
     let apps: Vec<&Application> = inspector.apps().iter().filter(is_chosen).collect();
     if let (Some(name), []) = (&args.app, &apps[..]) {
