@@ -59,20 +59,23 @@ pub struct Inspector {
 
 impl Inspector {
     pub async fn open(tools: &Tools, namespace: &str) -> Result<Self, Error> {
+        let apps = tools.api.list(&applications(), &Query::whole(namespace)).await?;
+        Self::over(tools, namespace, apps.into_iter().map(Application::new).collect()).await
+    }
+
+    /// For a caller that has the namespace's apps at hand.
+    pub async fn over(tools: &Tools, namespace: &str, apps: Vec<Application>) -> Result<Self, Error> {
         let (api, opened) = (&tools.api, Instant::now());
         let holder = Lease::holder_in(api, namespace).await.unwrap_or_default();
-        let query = Query::whole(namespace);
-        let (world, around, apps) = futures::try_join!(
+        let (world, around) = futures::try_join!(
             World::open(tools, namespace, throwaway_digester(), holder.as_deref()),
             Surroundings::load(api, namespace),
-            async { api.list(&applications(), &query).await },
         )?;
         // Before anything of ours is installed, there is no such kind as a ledger.
         let shelves = match world.ledgers.load_all().await {
             Err(Error::Unserved(_)) => BTreeMap::new(),
             shelves => shelves?,
         };
-        let apps: Vec<Application> = apps.into_iter().map(Application::new).collect();
         for app in &apps {
             world.board.update(app.object.uid(), |post| {
                 post.ledger = shelves.get(app.object.uid()).and_then(|shelf| shelf.ledger().ok()?.cloned());

@@ -120,7 +120,8 @@ impl Observatory {
 
     /// What a sync with pruning would do now. This renders and dry-runs, so it is for requests, not for redraws.
     pub async fn preview(&self, app: &Application, proposal: Proposal<'_>) -> Result<Preview, Error> {
-        Ok(Inspector::open(&self.0.tools, self.namespace()).await?.preview(app, proposal).await?)
+        let apps = self.apps().await?.iter().map(|app| Application::clone(app)).collect();
+        Ok(Inspector::over(&self.0.tools, self.namespace(), apps).await?.preview(app, proposal).await?)
     }
 
     async fn discovery(&self) -> Result<&Arc<Discovery>, Error> {
