@@ -7,6 +7,7 @@ use wharf_engine::guard::Propagation;
 use wharf_engine::ledger::AppId;
 use wharf_manifest::{Object, Path, managers};
 
+use crate::edition::Edition;
 use crate::operation::OperationState;
 use crate::options::Options;
 use crate::spec::{Automated, Source, Spec};
@@ -52,6 +53,11 @@ impl Application {
 
     pub fn sources(&self) -> &[Source] {
         if self.spec.sources.is_empty() { self.spec.source.as_slice() } else { &self.spec.sources }
+    }
+
+    /// The revisions that its status is about.
+    pub fn compared(&self) -> Edition {
+        Edition::read(self.object.at(&["status", "sync"]))
     }
 
     pub fn automated(&self) -> Option<&Automated> {

@@ -10,6 +10,7 @@ use wharf_manifest::OWN_MANAGER;
 use crate::application::Application;
 use crate::condition::{Condition, Kind};
 use crate::declare::Declared;
+use crate::edition::Edition;
 use crate::operation::{Initiator, Operation, OperationState, Phase, Selected, SyncRequest};
 use crate::spec::Retry;
 
@@ -20,9 +21,7 @@ const MOST_SELECTED: usize = 500;
 /// An app with no operation under way.
 pub struct Situation<'a> {
     pub app: &'a Application,
-    pub commit: &'a str,
-    /// The source as the user wrote it.
-    pub source: &'a Value,
+    pub edition: &'a Edition,
     pub declared: &'a Declared,
     pub plan: &'a Plan,
     pub ledger: &'a Ledger,
@@ -60,7 +59,7 @@ pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
     {
         return blocked(format!(
             "Skipping sync attempt to {}: it would prune every object of the app. Set allowEmpty, or sync by hand",
-            situation.commit
+            situation.edition.label()
         ));
     }
     let prunes = |item: &Item| item.is_overdue() || (policy.prune && item.is_prunable());
@@ -106,14 +105,13 @@ fn blocked(reason: String) -> Decision {
 
 impl Situation<'_> {
     fn attempt(&self, last: Option<&OperationState>) -> Attempt {
-        let is_current = |revision: &str, source: &Value| revision == self.commit && source == self.source;
         let real = last.filter(|state| !state.parsed().is_dry_run());
         let Some((state, result)) = real.and_then(|state| Some((state, state.sync_result.as_ref()?))) else {
             return self.by_history();
         };
         let operation = state.parsed();
         match (operation.is_partial(), operation.initiated_by.automated) {
-            _ if !is_current(&result.revision, &result.source) => return Attempt::None,
+            _ if !result.edition.is(self.edition) => return Attempt::None,
             // A user's partial sync says nothing of the rest of the commit.
             (true, false) => return self.by_history(),
             // Only a commit that has been synced is healed, and a heal that failed has its own back-off.
@@ -130,7 +128,7 @@ impl Situation<'_> {
 
     fn by_history(&self) -> Attempt {
         let last = self.app.object.items(&["status", "history"]).last();
-        let is_current = |entry: &Value| entry["revision"] == self.commit && entry["source"] == *self.source;
+        let is_current = |entry: &Value| Edition::read(entry).is(self.edition);
         if last.is_some_and(is_current) { self.deployed() } else { Attempt::None }
     }
 
@@ -143,7 +141,7 @@ impl Situation<'_> {
     }
 
     fn failure(&self, message: &str) -> Condition {
-        Kind::SyncError.saying(format!("Failed last sync attempt to {}: {message}", self.commit))
+        Kind::SyncError.saying(format!("Failed last sync attempt to {}: {message}", self.edition.label()))
     }
 
     /// An operation for the chosen items whose back-off has passed.
@@ -170,7 +168,8 @@ impl Situation<'_> {
 
     fn whole(&self, prune: bool, initiated_by: Initiator) -> Operation {
         let sync_options = self.app.spec.sync_policy.sync_options.clone();
-        let sync = SyncRequest { revision: self.commit.to_owned(), prune, sync_options, ..SyncRequest::default() };
+        let Edition { revision, revisions, .. } = self.edition.clone();
+        let sync = SyncRequest { revision, revisions, prune, sync_options, ..SyncRequest::default() };
         Operation { initiated_by, retry: Retry::default(), sync: Some(sync) }
     }
 

@@ -10,6 +10,7 @@ mod condition;
 pub mod control;
 pub mod declare;
 pub mod doctor;
+mod edition;
 mod glob;
 pub mod handback;
 pub mod handover;
@@ -26,6 +27,7 @@ pub mod takeover;
 
 pub use application::Application;
 pub use condition::{Condition, Kind as ConditionKind};
+pub use edition::Edition;
 pub use settings::Settings;
 
 pub const GROUP: &str = "argoproj.io";

@@ -10,6 +10,7 @@ use wharf_engine::sync::Order;
 use wharf_manifest::ObjectKey;
 
 use crate::application::Application;
+use crate::edition::Edition;
 use crate::is_default;
 use crate::options::Options;
 use crate::spec::{Fields, Retry, parse_duration};
@@ -60,8 +61,12 @@ pub struct SyncRequest {
     pub auto_heal_attempts_count: i64,
     #[serde(skip_serializing_if = "is_default")]
     pub manifests: Vec<String>,
+    /// In place of the app's `sources`.
     #[serde(skip_serializing_if = "is_default")]
     pub sources: Vec<Fields>,
+    /// One for each of the sources.
+    #[serde(skip_serializing_if = "is_default")]
+    pub revisions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -96,7 +101,7 @@ impl Operation {
             Some(sync) if !sync.manifests.is_empty() => {
                 Err("this release syncs only from Git, not from local manifests".to_owned())
             }
-            Some(sync) if !sync.sources.is_empty() => Err("this release cannot sync several sources".to_owned()),
+
             Some(sync) => Ok(sync),
         }
     }
@@ -123,6 +128,16 @@ impl Operation {
 }
 
 impl SyncRequest {
+    /// What is left empty stands for the app's own.
+    pub fn edition(&self) -> Edition {
+        Edition {
+            revision: self.revision.clone(),
+            source: self.source.clone().map(Value::Object).unwrap_or_default(),
+            revisions: self.revisions.clone(),
+            sources: self.sources.iter().cloned().map(Value::Object).collect(),
+        }
+    }
+
     pub fn options(&self, app: &Application) -> Options {
         let mut options = Options::of_operation(&self.sync_options, &app.options());
         if self.sync_strategy.iter().flat_map(Fields::values).any(|strategy| strategy["force"] == true) {
@@ -198,11 +213,8 @@ impl OperationState {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct SyncResult {
-    /// The commit.
-    pub revision: String,
-    #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "Fields")]
-    pub source: Value,
+    #[serde(flatten)]
+    pub edition: Edition,
     #[serde(skip_serializing_if = "is_default")]
     pub resources: Vec<ResourceResult>,
 }

@@ -25,6 +25,8 @@ pub enum TrackingMethod {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    /// The controller's. Apps in any other have it in their names.
+    pub namespace: String,
     pub tracking: TrackingMethod,
     pub label_key: String,
     pub installation_id: String,
@@ -40,6 +42,7 @@ pub struct Settings {
     pub faults: Vec<String>,
     /// Settings that are safe to go without.
     pub warnings: Vec<String>,
+    data: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -78,6 +81,8 @@ impl Default for Settings {
             kustomize_build_options: String::new(),
             faults: Vec::new(),
             warnings: Vec::new(),
+            namespace: String::new(),
+            data: BTreeMap::new(),
         }
     }
 }
@@ -95,11 +100,17 @@ impl Settings {
             return settings;
         }
         for (key, text) in data {
+            settings.data.insert(key.clone(), text.to_owned());
             if let Err(fault) = settings.set(key, text) {
                 settings.faults.push(format!("{key} {fault}"));
             }
         }
         settings
+    }
+
+    /// The value of a key, unless it is blank.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.data.get(key).map(String::as_str)
     }
 
     fn set(&mut self, key: &str, text: &str) -> Result<(), String> {

@@ -1,37 +1,149 @@
-//! From an Application's source to a recipe for rendering it.
+//! Where an app's objects come from.
 
 use serde::Deserialize;
 use serde_json::Value;
-use wharf_source::{Directory, Recipe, Release, Tool, display_url};
+use wharf_source::{Directory, Recipe, Release, Tool, display_url, same_repository};
 
 use crate::application::Application;
 use crate::condition::{Condition, Kind};
+use crate::edition::{Edition, as_stored, echo};
 use crate::spec::{Source, is_blank, set_fields};
 
-/// Where an app's objects come from.
+/// An app's sources, or those that a sync names in their place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Origins {
+    /// Never empty.
+    list: Vec<Origin>,
+    /// They are written as `sources`, even if there is only one.
+    is_plural: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Origin {
     pub url: String,
+    /// Empty unless the repository is one of charts.
+    pub chart: String,
     pub revision: String,
+    /// The name by which other sources read its files.
+    pub reference: String,
     /// Without the cluster's capabilities, which the caller adds.
     pub recipe: Recipe,
-    /// The source as the status echoes it: see [`echo`].
     pub written: Value,
 }
 
-impl Origin {
+impl Origins {
     pub fn of(app: &Application) -> Result<Self, Condition> {
-        if !app.spec.sources.is_empty() {
-            return Err(unsupported(&["spec.sources".to_owned()]));
+        match app.object.items(&["spec", "sources"]) {
+            [] => Self::read(app, std::slice::from_ref(app.object.at(&["spec", "source"])), false),
+            sources => Self::read(app, sources, true),
         }
-        Self::from_source(app, app.object.at(&["spec", "source"]))
     }
 
+    /// The sources that an operation or its record names, or else the app's.
+    pub fn named_by(edition: &Edition, app: &Application) -> Result<Self, Condition> {
+        let own = app.object.items(&["spec", "sources"]).iter().chain([app.object.at(&["spec", "source"])]);
+        // A source that was read back from the status has lost the credentials in its URL, and maybe its nulls.
+        let restore = |named: &Value| {
+            let mut source = own.clone().find(|own| as_stored(own) == *named).unwrap_or(named).clone();
+            let urls = app.sources().iter().map(|own| &own.repo_url);
+            if let Some(url) = urls.into_iter().find(|own| source["repoURL"] == display_url(own)) {
+                source["repoURL"] = url.as_str().into();
+            }
+            source
+        };
+        match edition.all_sources() {
+            [] => Self::of(app),
+            named => Self::read(app, &named.iter().map(restore).collect::<Vec<_>>(), !edition.sources.is_empty()),
+        }
+    }
+
+    fn read(app: &Application, written: &[Value], is_plural: bool) -> Result<Self, Condition> {
+        let mut list: Vec<Origin> = Vec::new();
+        for (position, source) in written.iter().enumerate() {
+            let field = if is_plural { format!("spec.sources[{position}]") } else { "spec.source".to_owned() };
+            let origin = Origin::read(app, source, &field)?;
+            let name = &origin.reference;
+            let fault = match name.is_empty() {
+                true => None,
+                _ if !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) => {
+                    Some("may have only letters, digits, - and _")
+                }
+                _ if list.iter().any(|other| other.reference == *name) => Some("is taken by an earlier source"),
+                _ if !origin.chart.is_empty() => Some("cannot be given to a chart: put the files in a Git repository"),
+                _ => None,
+            };
+            if let Some(fault) = fault {
+                return Err(Kind::InvalidSpecError.saying(format!("{field}.ref {name:?} {fault}")));
+            }
+            list.push(origin);
+        }
+        Ok(Self { list, is_plural })
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Origin> {
+        self.list.iter()
+    }
+
+    /// What the status says of these sources at these revisions.
+    pub fn edition(&self, revisions: &[String]) -> Edition {
+        let sources = self.list.iter().map(|origin| &origin.written);
+        if self.is_plural {
+            return Edition {
+                revisions: revisions.to_vec(),
+                sources: sources.map(echo).collect(),
+                ..Edition::default()
+            };
+        }
+        Edition {
+            revision: revisions.concat(),
+            source: sources.map(as_stored).next().unwrap_or_default(),
+            ..Edition::default()
+        }
+    }
+
+    /// The source that one revision or one working copy stands for: the first from Git, if there is any.
+    pub fn main(&self) -> Option<&Origin> {
+        self.list.iter().find(|origin| origin.is_git()).or(self.list.first())
+    }
+
+    /// The revision to resolve for each source. A single one goes to the sources that move with the main one.
+    pub fn revisions_for<'a>(&'a self, asked: &'a [String]) -> Result<Vec<&'a str>, Condition> {
+        let pick = |(position, origin): (usize, &'a Origin)| {
+            let asked = match asked {
+                [_] if self.list.len() > 1 => {
+                    asked.first().filter(|_| self.main().is_some_and(|main| origin.moves_with(main)))
+                }
+                _ => asked.get(position),
+            };
+            asked.filter(|asked| !asked.is_empty()).unwrap_or(&origin.revision).as_str()
+        };
+        if asked.len() > 1 && asked.len() != self.list.len() {
+            let (asked, sources) = (asked.len(), self.list.len());
+            return Err(Kind::InvalidSpecError
+                .saying(format!("{asked} revisions do not suit {sources} sources: give one for each")));
+        }
+        Ok(self.list.iter().enumerate().map(pick).collect())
+    }
+
+    /// The reverse of [`Edition::label`]. A single revision may be a range, which may have commas.
+    pub fn split(&self, label: &str) -> Vec<String> {
+        let parts: Vec<String> = label.split(',').map(str::to_owned).collect();
+        if parts.len() == self.list.len() { parts } else { vec![label.to_owned()] }
+    }
+
+    /// A source among several that only lends its files declares nothing.
+    pub fn renders(&self, origin: &Origin) -> bool {
+        let has_path = origin.written["path"].as_str().is_some_and(|path| !path.is_empty());
+        !self.is_plural || has_path || !origin.chart.is_empty() || origin.reference.is_empty()
+    }
+}
+
+impl Origin {
     /// Rendering without one of a source's options would deploy, and prune, the wrong things. So those are refused.
-    pub fn from_source(app: &Application, written: &Value) -> Result<Self, Condition> {
+    fn read(app: &Application, written: &Value, field: &str) -> Result<Self, Condition> {
         let source = Source::deserialize(written).ok().filter(|source| !source.repo_url.is_empty());
         let source = source
-            .ok_or_else(|| Kind::InvalidSpecError.saying("spec.source.repoURL is missing: name a Git repository"))?;
+            .ok_or_else(|| Kind::InvalidSpecError.saying(format!("{field}.repoURL is missing: name a repository")))?;
         let lacking = unsupported_fields(&source);
         if !lacking.is_empty() {
             return Err(unsupported(&lacking));
@@ -49,20 +161,18 @@ impl Origin {
                 ..Release::default()
             },
         };
-        // A source that was read back from the status has lost the credentials in its URL.
-        let own = app.sources().iter().map(|own| &own.repo_url).find(|own| display_url(own) == source.repo_url);
-        let url = own.cloned().unwrap_or(source.repo_url);
-        Ok(Self { url, revision: source.target_revision, recipe, written: echo(written) })
+        let Source { repo_url: url, chart, target_revision: revision, reference, .. } = source;
+        Ok(Self { url, chart, revision, reference, recipe, written: written.clone() })
     }
-}
 
-/// A source as the user wrote it, but for any credentials in its URL.
-pub fn echo(source: &Value) -> Value {
-    let mut echo = source.clone();
-    if let Some(Value::String(url)) = echo.get_mut("repoURL") {
-        *url = display_url(url);
+    pub fn is_git(&self) -> bool {
+        self.chart.is_empty() && !self.url.starts_with("oci://")
     }
-    echo
+
+    /// Whether the two always resolve to the same.
+    pub fn moves_with(&self, other: &Self) -> bool {
+        same_repository(&self.url, &other.url) && self.chart == other.chart && self.revision == other.revision
+    }
 }
 
 /// The fields of a source that this release cannot render.
@@ -73,6 +183,7 @@ pub fn unsupported_fields(source: &Source) -> Vec<String> {
         .chain(helm.filter(|field| !matches!(field.as_str(), "source.helm.releaseName" | "source.helm.version")))
         .chain(source.kustomize.iter().flat_map(|kustomize| set_fields("source.kustomize", kustomize)))
         .chain(source.plugin.iter().map(|_| "source.plugin".to_owned()))
+        .chain((!source.chart.is_empty()).then(|| "source.chart".to_owned()))
         .collect()
 }
 
@@ -113,7 +224,7 @@ mod tests {
     fn origin(mut source: Value) -> Result<Origin, String> {
         source["repoURL"] = "https://example.com/repo".into();
         let app = Application::new(json!({"metadata": {"name": "shop"}, "spec": {"source": source}}).into());
-        Origin::of(&app).map_err(|condition| condition.message)
+        Origins::of(&app).map(|origins| origins.list[0].clone()).map_err(|condition| condition.message)
     }
 
     #[test]
@@ -125,12 +236,41 @@ mod tests {
     }
 
     #[test]
-    fn credentials_are_fetched_with_and_not_echoed() {
-        let url = "https://ada:llama@example.com/repo";
-        let app = Application::new(json!({"spec": {"source": {"repoURL": url}}}).into());
-        let origin = Origin::of(&app).unwrap();
-        assert_eq!((origin.url.as_str(), &origin.written), (url, &json!({"repoURL": "https://example.com/repo"})));
-        assert_eq!(Origin::from_source(&app, &origin.written), Ok(origin));
+    fn what_the_status_leaves_out_is_restored_from_the_spec() {
+        let source = json!({"repoURL": "https://ada:llama@example.com/repo", "directory": {"include": "*"}, "helm": {"valuesObject": null}});
+        let app = Application::new(json!({"spec": {"source": source}}).into());
+        let origins = Origins::of(&app).unwrap();
+        let edition = origins.edition(&["abc".into()]);
+        assert_eq!(
+            edition.source,
+            json!({"repoURL": "https://example.com/repo", "directory": {"include": "*"}, "helm": {}})
+        );
+        assert_eq!(Origins::named_by(&edition, &app), Ok(origins));
+    }
+
+    fn several(sources: Value) -> Result<Origins, String> {
+        Origins::of(&Application::new(json!({"spec": {"sources": sources}}).into())).map_err(|refusal| refusal.message)
+    }
+
+    #[test]
+    fn one_revision_goes_to_the_sources_that_move_together() {
+        let origins = several(json!([
+            {"repoURL": "oci://example.com/a", "targetRevision": "1"},
+            {"repoURL": "https://example.com/b", "targetRevision": "main", "ref": "values"},
+            {"repoURL": "https://example.com/b.git", "targetRevision": "main", "path": "x"},
+        ]))
+        .unwrap();
+        assert_eq!(origins.revisions_for(&origins.split("fix")).unwrap(), ["1", "fix", "fix"]);
+        assert_eq!(origins.revisions_for(&origins.split("2,,fix")).unwrap(), ["2", "main", "fix"]);
+        assert!(origins.revisions_for(&["a".into(), "b".into()]).is_err());
+        assert_eq!(origins.iter().map(|origin| origins.renders(origin)).collect::<Vec<_>>(), [true, false, true]);
+    }
+
+    #[test]
+    fn a_ref_is_one_plain_word_that_names_one_source() {
+        let named = |name| json!({"repoURL": "https://example.com/a", "ref": name});
+        assert!(several(json!([named("a"), named("a")])).unwrap_err().contains("spec.sources[1].ref"));
+        assert!(several(json!([named("a/b")])).unwrap_err().contains("only letters"));
     }
 
     #[test]

@@ -32,14 +32,19 @@ pub struct Spec {
     pub other: Fields,
 }
 
-/// A folder in a Git repository.
+/// A folder in a Git repository or an OCI artifact, or a chart.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Source {
     #[serde(rename = "repoURL")]
     pub repo_url: String,
     pub path: String,
-    /// A branch, tag or commit; HEAD by default.
+    /// The name of a chart in a Helm repository, in place of `path`.
+    pub chart: String,
+    /// The name by which other sources read its files, as in `$values/prod.yaml`.
+    #[serde(rename = "ref")]
+    pub reference: String,
+    /// A branch, tag, commit, version or range of versions; HEAD by default.
     pub target_revision: String,
     /// A name for people.
     pub name: String,

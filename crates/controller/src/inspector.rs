@@ -8,7 +8,7 @@ use std::time::Instant;
 use wharf_argo::control::{Mode, Runner, runner};
 use wharf_argo::declare::Declared;
 use wharf_argo::marks::slots_in_force;
-use wharf_argo::source::Origin;
+use wharf_argo::source::{Origin, Origins};
 use wharf_argo::{Application, Condition, ConditionKind};
 use wharf_cluster::{Catalog, Error, Lease, Query, Shelf, throwaway_digester};
 use wharf_engine::desired::Slot;
@@ -23,8 +23,11 @@ use crate::board::Render;
 use crate::surroundings::Surroundings;
 use crate::survey::{Survey, concurrently};
 use crate::takeover::evidence;
-use crate::target::{Aim, Files, Inputs, Target, resolve};
+use crate::target::{Aim, Files, Inputs, Target};
 use crate::world::{Tools, World, applications};
+
+/// Stands for the commit of a working copy. As a full SHA, it is not looked up.
+const WORKING_COPY: &str = "0000000000000000000000000000000000000000";
 
 /// What to compare the cluster with.
 #[derive(Clone, Copy, Debug)]
@@ -129,7 +132,7 @@ impl Inspector {
             }
             plan = survey.plan(&self.world, &goal, &mut ledger).await;
         };
-        let commit = Some(target.aim.commit).filter(|commit| !commit.is_empty());
+        let commit = Some(target.edition.label()).filter(|_| !matches!(proposal, Proposal::Folder(_)));
         Ok(Preview { commit, declared: target.declared, plan, ledger, failures })
     }
 
@@ -153,38 +156,44 @@ impl Inspector {
         earlier_marks: &BTreeSet<Slot>,
     ) -> Result<Target, Condition> {
         self.around.admit(app)?;
-        let (origin, world, as_of) = (Origin::of(app)?, &self.world, self.opened);
-        let (commit, files) = match proposal {
-            Proposal::Current => (resolve(world, &origin.url, &origin.revision, as_of).await?, Files::Git(Cache::Use)),
-            Proposal::Revision(revision) => {
-                (resolve(world, &origin.url, revision, as_of).await?, Files::Git(Cache::Use))
-            }
-            Proposal::Folder(root) => (String::new(), Files::Folder(root)),
+        let (origins, world, as_of) = (Origins::of(app)?, &self.world, self.opened);
+        let (asked, files) = match proposal {
+            Proposal::Current => (Vec::new(), Files::Git(Cache::Use)),
+            Proposal::Revision(revision) => (origins.split(revision), Files::Git(Cache::Use)),
+            Proposal::Folder(root) => (vec![WORKING_COPY.to_owned()], Files::Folder(root)),
         };
+        let aim = Aim::resolve(world, origins, &asked, app.options(), as_of).await?;
         let inputs = Inputs { world, app, settings: &self.around.settings, earlier_marks, as_of };
-        Target::build(&inputs, &Aim { origin, commit, options: app.options() }, files).await
+        Target::build(&inputs, &aim, files).await
     }
 
     /// Hears the other apps of the repository. Those on the same branch would get the proposal too.
     async fn hear_siblings(&self, app: &Application, aim: &Aim, proposal: Proposal<'_>) {
-        let hear = async |other: &Application, revision: &str| {
-            let proposal = if revision == aim.origin.revision { proposal } else { Proposal::Current };
-            let status = |field: &str| other.object.text(&["status", "sync", field]);
+        let hear = async |other: &Application, revision: &str, (origin, commit): (&Origin, &String)| {
+            let moves_along = revision == origin.revision;
+            let proposal = match proposal {
+                Proposal::Revision(_) if moves_along => Proposal::Revision(commit),
+                Proposal::Folder(_) if moves_along && commit == WORKING_COPY => proposal,
+                _ => Proposal::Current,
+            };
+            let compared = other.compared();
             // Its ledger or its status, which are on the board, speak for the commit that it was last compared at.
-            let is_known = status("status") != "Unknown"
-                && !status("revision").is_empty()
-                && (revision != aim.origin.revision || status("revision") == aim.commit);
+            let is_known = other.object.text(&["status", "sync", "status"]) != "Unknown"
+                && !compared.all_revisions().is_empty()
+                && (!moves_along || compared.all_revisions().contains(commit));
             let target = if is_known { None } else { self.render(other, proposal, &BTreeSet::new()).await.ok() };
             self.world.board.update(other.object.uid(), |post| {
                 target.iter().for_each(|target| post.declare(&[&target.declared.declaration]));
                 let succeeded = is_known || target.is_some();
-                let commit = target.map(|target| target.aim.commit);
-                post.rendered = Some(Render::of(other, Instant::now(), commit, succeeded));
+                let revisions = target.map(|target| target.aim.revisions).unwrap_or_default();
+                post.rendered = Some(Render::of(other, Instant::now(), revisions, succeeded));
             });
         };
-        let siblings = self.apps.iter().filter(|other| other.name() != app.name()).filter_map(|other| {
-            let source = other.sources().iter().find(|source| same_repository(&source.repo_url, &aim.origin.url))?;
-            Some(hear(other, &source.target_revision))
+        let siblings = self.apps.iter().filter(|other| other.object.uid() != app.object.uid()).filter_map(|other| {
+            aim.pins().filter(|(origin, _)| origin.chart.is_empty()).find_map(|pin| {
+                let source = other.sources().iter().find(|source| same_repository(&source.repo_url, &pin.0.url))?;
+                Some(hear(other, &source.target_revision, pin))
+            })
         });
         concurrently(siblings.collect()).await;
     }

@@ -47,7 +47,7 @@ pub async fn run(tools: &Tools, config: &Config, permit: Permit, stop: &Cancella
     }));
 
     let term = Arc::new(Term {
-        world,
+        world: Arc::new(world),
         permit,
         config: config.clone(),
         surroundings,

@@ -7,8 +7,8 @@ use std::time::Instant;
 use serde_json::Value;
 use wharf_argo::declare::{Context, Declared, declare};
 use wharf_argo::options::Options;
-use wharf_argo::source::Origin;
-use wharf_argo::{Application, Condition, ConditionKind, Settings};
+use wharf_argo::source::{Origin, Origins};
+use wharf_argo::{Application, Condition, ConditionKind, Edition, Settings};
 use wharf_cluster::Catalog;
 use wharf_engine::desired::{Declaration, Slot};
 use wharf_engine::guard::Purpose;
@@ -24,9 +24,32 @@ use crate::world::World;
 /// What to compare with, or sync to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Aim {
-    pub origin: Origin,
-    pub commit: String,
+    pub origins: Origins,
+    /// Resolved, one for each source.
+    pub revisions: Vec<String>,
     pub options: Options,
+}
+
+impl Aim {
+    /// `asked` may name other revisions than the sources' own.
+    pub async fn resolve(
+        world: &World,
+        origins: Origins,
+        asked: &[String],
+        options: Options,
+        as_of: Instant,
+    ) -> Result<Self, Condition> {
+        let revisions = resolve(world, &origins, asked, as_of).await?;
+        Ok(Self { origins, revisions, options })
+    }
+
+    pub fn edition(&self) -> Edition {
+        self.origins.edition(&self.revisions)
+    }
+
+    pub fn pins(&self) -> impl Iterator<Item = (&Origin, &String)> {
+        self.origins.iter().zip(&self.revisions)
+    }
 }
 
 /// Where the files are read from.
@@ -38,7 +61,9 @@ pub enum Files<'a> {
 
 pub struct Target {
     pub aim: Aim,
-    pub tool: Tool,
+    pub edition: Edition,
+    /// For each source.
+    pub tools: Vec<Option<Tool>>,
     pub declared: Declared,
     /// When the commit was first seen.
     since: Instant,
@@ -61,14 +86,13 @@ impl Target {
         let Inputs { world, app, settings, earlier_marks, as_of } = *inputs;
         let since = Instant::now();
         let mut catalog = world.discovery.catalog();
-        let mut rendered = render(world, aim, &catalog, files).await?;
+        let (mut rendered, mut tools) = render(world, aim, &catalog, files).await?;
+        let has_chart = tools.contains(&Some(Tool::Helm));
         let is_served = |kind| catalog.preferred(&kind).is_some();
-        if rendered.tool == Tool::Helm
-            || !rendered.documents.iter().all(|document| is_served(document.object.group_kind()))
-        {
+        if has_chart || !rendered.documents.iter().all(|document| is_served(document.object.group_kind())) {
             let fresh = world.discovery.refresh(as_of).await.map_err(failure)?;
-            if rendered.tool == Tool::Helm && fresh != catalog {
-                rendered = render(world, aim, &fresh, files).await?;
+            if has_chart && fresh != catalog {
+                (rendered, tools) = render(world, aim, &fresh, files).await?;
             }
             catalog = fresh;
         }
@@ -79,7 +103,7 @@ impl Target {
             &Context { app, settings, options, earlier_marks, digester, is_namespaced: &is_namespaced },
         )?;
         let (spec, settings) = (app.object.at(&["spec"]).clone(), settings.clone());
-        Ok(Self { aim: aim.clone(), tool: rendered.tool, declared, since, spec, settings, catalog })
+        Ok(Self { aim: aim.clone(), edition: aim.edition(), tools, declared, since, spec, settings, catalog })
     }
 
     pub fn is_current(&self, inputs: &Inputs, aim: &Aim) -> bool {
@@ -89,15 +113,24 @@ impl Target {
             && self.suits(&inputs.world.discovery.catalog())
     }
 
+    pub fn has_chart(&self) -> bool {
+        self.tools.contains(&Some(Tool::Helm))
+    }
+
     /// Whether it would come out the same with these kinds served.
     pub fn suits(&self, catalog: &Arc<Catalog>) -> bool {
         Arc::ptr_eq(&self.catalog, catalog)
-            || (self.tool != Tool::Helm && misjudged(&self.declared.declaration, catalog).next().is_none())
+            || (!self.has_chart() && misjudged(&self.declared.declaration, catalog).next().is_none())
     }
 
     pub fn goal<'a>(&'a self, app: &Application, around: &'a Surroundings) -> Goal<'a> {
         let adopts = app.automated().is_some() && around.pauses.condition_for(app.name()).is_none();
-        let Origin { url, revision, .. } = self.aim.origin.clone();
+        let moment = |(origin, commit): (&Origin, &String)| Moment {
+            url: origin.url.clone(),
+            revision: origin.revision.clone(),
+            commit: Some(commit.clone()),
+            since: self.since,
+        };
         Goal {
             declaration: &self.declared.declaration,
             options: &self.aim.options,
@@ -106,7 +139,7 @@ impl Target {
             adoption: if adopts { Adoption::OnSight } else { Adoption::OnSync },
             confirm_data: around.own.confirm_data_deletion,
             approval: app.approval(),
-            moment: Some(Moment { url, revision, commit: Some(self.aim.commit.clone()), since: self.since }),
+            moments: self.aim.pins().filter(|(origin, _)| origin.chart.is_empty()).map(moment).collect(),
         }
     }
 }
@@ -119,20 +152,53 @@ pub fn misjudged<'a>(declaration: &'a Declaration, catalog: &'a Catalog) -> impl
     declaration.objects.keys().filter(is_wrong)
 }
 
-pub async fn resolve(world: &World, url: &str, revision: &str, as_of: Instant) -> Result<String, Condition> {
-    world.sources.resolve(url, revision, as_of).await.map_err(failure)
+pub async fn resolve(
+    world: &World,
+    origins: &Origins,
+    asked: &[String],
+    as_of: Instant,
+) -> Result<Vec<String>, Condition> {
+    let wanted: Vec<(&Origin, &str)> = origins.iter().zip(origins.revisions_for(asked)?).collect();
+    let mut resolved: Vec<String> = Vec::new();
+    for (origin, revision) in &wanted {
+        // A push between two listings must not give an app one branch at two commits.
+        let twin = wanted.iter().zip(&resolved).find(|((other, its), _)| other.moves_with(origin) && its == revision);
+        resolved.push(match twin {
+            Some((_, commit)) => commit.clone(),
+            None => world.sources.resolve(&origin.url, revision, as_of).await.map_err(failure)?,
+        });
+    }
+    Ok(resolved)
 }
 
-async fn render(world: &World, aim: &Aim, catalog: &Catalog, files: Files<'_>) -> Result<Arc<Rendered>, Condition> {
-    let mut recipe: Recipe = aim.origin.recipe.clone();
-    // Providers add to the version, as in v1.34.3-eks-1, and charts would take that for a pre-release.
-    recipe.release.kube_version = catalog.server_version.split(['-', '+']).next().unwrap_or_default().to_owned();
-    recipe.release.api_versions = catalog.api_versions();
-    let rendered = match files {
-        Files::Git(cache) => world.sources.render(&aim.origin.url, &aim.commit, &recipe, cache).await,
-        Files::Folder(root) => world.sources.render_folder(root, &recipe).await,
-    };
-    rendered.map_err(failure)
+async fn render(
+    world: &World,
+    aim: &Aim,
+    catalog: &Catalog,
+    files: Files<'_>,
+) -> Result<(Arc<Rendered>, Vec<Option<Tool>>), Condition> {
+    let (mut all, mut tools) = (None::<Arc<Rendered>>, Vec::new());
+    for (origin, commit) in aim.pins() {
+        if !aim.origins.renders(origin) {
+            tools.push(None);
+            continue;
+        }
+        let mut recipe: Recipe = origin.recipe.clone();
+        // Providers add to the version, as in v1.34.3-eks-1, and charts would take that for a pre-release.
+        recipe.release.kube_version = catalog.server_version.split(['-', '+']).next().unwrap_or_default().to_owned();
+        recipe.release.api_versions = catalog.api_versions();
+        let rendered = match files {
+            Files::Git(cache) => world.sources.render(&origin.url, commit, &recipe, cache).await,
+            Files::Folder(root) => world.sources.render_folder(root, &recipe).await,
+        };
+        let rendered = rendered.map_err(failure)?;
+        tools.push(Some(rendered.tool));
+        match &mut all {
+            Some(all) => Arc::make_mut(all).documents.extend_from_slice(&rendered.documents),
+            None => all = Some(rendered),
+        }
+    }
+    Ok((all.ok_or_else(|| failure("no source has a path or a chart: add one"))?, tools))
 }
 
 fn failure(error: impl std::fmt::Display) -> Condition {

@@ -22,6 +22,8 @@ pub struct Tools {
 
 pub(crate) struct World {
     pub api: Api,
+    /// For dry runs, writes and deletes of the app's objects.
+    pub writer: Api,
     pub sources: Sources,
     pub jq: Jq,
     pub discovery: Discovery,
@@ -41,6 +43,7 @@ impl World {
             futures::try_join!(Discovery::start(api.clone()), api.cluster_id(), vital::find(&api, namespace, holder))?;
         let ledgers = Ledgers::new(api.clone(), namespace, &cluster);
         Ok(Self {
+            writer: api.clone(),
             api,
             sources,
             jq,

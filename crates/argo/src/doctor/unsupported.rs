@@ -14,7 +14,7 @@ use crate::admission::{admit, not_honoured};
 use crate::application::Application;
 use crate::options::{Options, is_protection};
 use crate::settings::Settings;
-use crate::source::Origin;
+use crate::source::Origins;
 use crate::spec::Source;
 use crate::takeover::listed;
 
@@ -91,7 +91,7 @@ pub fn of_app(app: &Application, setup: &Setup) -> Vec<Finding> {
     let mut refusals: Vec<String> =
         admit(app, project.as_ref(), &Settings::default()).err().into_iter().map(|refusal| refusal.message).collect();
     if app.fault.is_none() && app.object.at(&["spec", "sourceHydrator"]).is_null() {
-        refusals.extend(Origin::of(app).err().map(|refusal| refusal.message));
+        refusals.extend(Origins::of(app).err().map(|refusal| refusal.message));
     }
     if app.object.namespace() != setup.namespace {
         refusals.push(format!("this release runs only the apps in the namespace {}", setup.namespace));
@@ -122,7 +122,7 @@ fn project_without_limits() -> Object {
 fn unreadable(source: &Source, credentials: &[Credential]) -> Option<String> {
     let (url, shown) = (source.repo_url.trim().to_lowercase(), display_url(&source.repo_url));
     // A chart repository is refused for its `chart` field already.
-    if url.is_empty() || source.other.contains_key("chart") {
+    if url.is_empty() || !source.chart.is_empty() {
         return None;
     }
     if !url.starts_with("https://") && !url.starts_with("http://") {

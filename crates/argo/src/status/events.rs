@@ -43,7 +43,7 @@ pub fn events(before: &Application, after: &Application, now: Timestamp) -> Vec<
 }
 
 fn revision(state: &OperationState) -> String {
-    state.sync_result.as_ref().map(|result| format!(" to {}", result.revision)).unwrap_or_default()
+    state.sync_result.as_ref().map(|result| format!(" to {}", result.edition.label())).unwrap_or_default()
 }
 
 fn started(state: &OperationState) -> String {

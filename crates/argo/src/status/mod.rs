@@ -20,8 +20,9 @@ use self::types::{ConditionStatus, History};
 use crate::application::Application;
 use crate::condition::Condition;
 use crate::declare::Declared;
+use crate::edition::{Edition, as_stored, echo};
 use crate::operation::{OperationState, Phase};
-use crate::source::{echo, source_type};
+use crate::source::source_type;
 use crate::whole_seconds;
 
 /// The version in which the server prefers an object's kind.
@@ -42,7 +43,8 @@ pub struct Compared<'a> {
     pub plan: &'a Plan,
     pub declared: &'a Declared,
     /// None if the source can no longer be rendered, and the plan is of the last render.
-    pub rendered: Option<(&'a str, Tool)>,
+    /// A source that only lends its files has no tool.
+    pub rendered: Option<(&'a Edition, &'a [Option<Tool>])>,
     pub version_of: VersionOf<'a>,
 }
 
@@ -111,15 +113,26 @@ fn writable(app: &Application) -> Object {
 
 fn set_comparison(new: &mut Object, app: &Application, compared: &Compared, now: Timestamp) {
     let mut compared_to = Object::new(json!({}));
-    set_or_remove(&mut compared_to, &["source"], echo(app.object.at(&["spec", "source"])));
+    match app.object.items(&["spec", "sources"]) {
+        [] => set_or_remove(&mut compared_to, &["source"], as_stored(app.object.at(&["spec", "source"]))),
+        sources => compared_to.set(&["sources"], sources.iter().map(echo).collect::<Value>()),
+    }
     for field in ["destination", "ignoreDifferences"] {
         set_or_remove(&mut compared_to, &[field], app.object.at(&["spec", field]).clone());
     }
     new.set(&["status", "sync"], json!({"status": SyncStatus::Unknown.as_str(), "comparedTo": compared_to}));
-    if let Some((commit, tool)) = compared.rendered {
+    if let Some((edition, tools)) = compared.rendered {
         new.set(&["status", "sync", "status"], compared.plan.status().as_str());
-        new.set(&["status", "sync", "revision"], commit);
-        new.set(&["status", "sourceType"], source_type(tool));
+        let types: Vec<&str> = tools.iter().map(|tool| tool.map(source_type).unwrap_or_default()).collect();
+        let (one, several) = if edition.sources.is_empty() {
+            new.set(&["status", "sync", "revision"], edition.revision.as_str());
+            (json!(types.first()), Value::Null)
+        } else {
+            new.set(&["status", "sync", "revisions"], json!(edition.revisions));
+            (Value::Null, json!(types))
+        };
+        set_or_remove(new, &["status", "sourceType"], one);
+        set_or_remove(new, &["status", "sourceTypes"], several);
     }
     let health = resources::health(compared.plan).as_str();
     if new.text(&["status", "health", "status"]) != health {
@@ -173,11 +186,15 @@ fn set_operation(new: &mut Object, app: &Application, state: &OperationState) {
     if app.operation_state().as_ref() == Some(state) {
         return;
     }
+    // A list keeps its nulls, and a rollback needs them.
+    let (mut edition, own) = (result.edition.clone(), app.object.at(&["spec", "source"]));
+    if edition.source == as_stored(own) {
+        edition.source = echo(own);
+    }
     let mut history = new.items(&["status", "history"]).to_vec();
     history.push(json!(History {
         id: history.last().and_then(|entry| entry["id"].as_i64()).map_or(0, |id| id.saturating_add(1)),
-        revision: result.revision.clone(),
-        source: result.source.clone(),
+        edition,
         deploy_started_at: Some(state.started_at),
         deployed_at,
         initiated_by: operation.initiated_by,
@@ -223,7 +240,7 @@ mod tests {
     }
 
     fn succeeded(operation: Value) -> OperationState {
-        let sync_result = Some(SyncResult { revision: "abc".into(), ..SyncResult::default() });
+        let sync_result = Some(SyncResult::default());
         OperationState {
             operation,
             phase: Phase::Succeeded,

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 
+use crate::edition::Edition;
 use crate::is_default;
 use crate::operation::{Initiator, OperationState};
 use crate::spec::Fields;
@@ -32,6 +32,8 @@ pub struct Sync {
     pub status: String,
     /// The commit.
     pub revision: Option<String>,
+    /// One for each of `sources`.
+    pub revisions: Option<Vec<String>>,
     /// The parts of the spec that this is about.
     pub compared_to: Option<Fields>,
 }
@@ -81,11 +83,8 @@ pub struct ConditionStatus {
 #[serde(rename_all = "camelCase")]
 pub struct History {
     pub id: i64,
-    #[serde(default)]
-    pub revision: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Fields")]
-    pub source: Value,
+    #[serde(flatten)]
+    pub edition: Edition,
     #[schemars(with = "Option<String>")]
     pub deploy_started_at: Option<Timestamp>,
     #[schemars(with = "String")]

@@ -34,14 +34,20 @@ impl Books {
     }
 
     /// Takes up the stored ledger, or starts one from what Argo CD left.
-    pub async fn open(&mut self, term: &Term, app: &Application, settings: &Settings) -> Result<(), Fault> {
+    pub async fn open(
+        &mut self,
+        term: &Term,
+        world: &World,
+        app: &Application,
+        settings: &Settings,
+    ) -> Result<(), Fault> {
         if self.open {
             return Ok(());
         }
         self.load(&term.world).await?;
         self.ledger = match self.shelf.as_ref().map_or(Ok(None), Shelf::ledger) {
             Ok(Some(stored)) => (**stored).clone(),
-            Ok(None) => evidence(&term.world, app, settings)
+            Ok(None) => evidence(world, app, settings)
                 .await
                 .map_err(|error| blocked(format!("cannot tell what Argo CD had applied: {error}")))?,
             Err(damage) => {

@@ -67,8 +67,8 @@ impl Actor {
         self.cluster_retry.set(true, Instant::now());
         let mut conditions = status::about_plan(self.app.name(), &plan, &self.books.ledger, Purpose::AppDeletion);
         conditions.extend(failure.map(|message| ConditionKind::DeletionError.saying(message)));
-        let term = self.term.clone();
-        let version_of = move |key: &_| term.world.version_of(key);
+        let world = self.world.clone();
+        let version_of = move |key: &_| world.version_of(key);
         self.report(
             Some(Compared { plan: &plan, declared: &declared, rendered: None, version_of: &version_of }),
             conditions,
@@ -102,16 +102,22 @@ impl Actor {
             adoption: Adoption::OnSync,
             confirm_data: self.around.own.confirm_data_deletion,
             approval: self.app.approval(),
-            moment: self.app.sources().first().map(moment),
+            moments: self.app.sources().iter().filter(|source| source.chart.is_empty()).map(moment).collect(),
         };
         deletion.failure.take_if(|(_, retry_at)| *retry_at <= Instant::now());
-        let plan = self.current.survey.plan(&self.term.world, &goal, &mut self.books.ledger).await;
+        let plan = self.current.survey.plan(&self.world, &goal, &mut self.books.ledger).await;
         if paused || deletion.failure.is_some() || plan.items.iter().any(holds_up_everything) {
             return Ok((plan, deletion.failure.clone().map(|(message, _)| message)));
         }
         let premises = Premises { app: &self.app, around: &self.around, mailbox: &self.mailbox, target: None };
-        let mut scene =
-            Scene { term: &self.term, goal: &goal, premises, books: &mut self.books, survey: &mut self.current.survey };
+        let mut scene = Scene {
+            term: &self.term,
+            world: &self.world,
+            goal: &goal,
+            premises,
+            books: &mut self.books,
+            survey: &mut self.current.survey,
+        };
         let Stop { plan, ending } = deletion.drive.go(&mut scene, &Order { prune: true, ..Order::default() }).await?;
         if let Ending::Failed(failures) = &ending {
             deletion.failure = Some((failure_message(&plan, failures), Instant::now() + RETRY));

@@ -15,6 +15,7 @@ use super::premises::Premises;
 use super::{Fault, Term};
 use crate::survey::{Goal, Survey, concurrently};
 use crate::target::misjudged;
+use crate::world::World;
 
 /// So many answers are in memory at once.
 const BATCH: usize = 200;
@@ -28,6 +29,7 @@ pub struct Drive {
 
 pub struct Scene<'a> {
     pub term: &'a Term,
+    pub world: &'a World,
     pub goal: &'a Goal<'a>,
     pub premises: Premises<'a>,
     pub books: &'a mut Books,
@@ -53,13 +55,13 @@ impl Drive {
 
     pub async fn go(&mut self, scene: &mut Scene<'_>, order: &Order) -> Result<Stop, Fault> {
         loop {
-            let plan = scene.survey.plan(&scene.term.world, scene.goal, &mut scene.books.ledger).await;
-            if misjudged(scene.goal.declaration, &scene.term.world.discovery.catalog()).next().is_some() {
+            let plan = scene.survey.plan(scene.world, scene.goal, &mut scene.books.ledger).await;
+            if misjudged(scene.goal.declaration, &scene.world.discovery.catalog()).next().is_some() {
                 return Err(Fault::Overtaken);
             }
             let progress = self.progress(&plan);
             let step = next(&plan, order, progress);
-            if !scene.premises.allow(&step, scene.term) {
+            if !scene.premises.allow(&step, scene.term, scene.world) {
                 return Err(Fault::Overtaken);
             }
             progress.begin(&step);
@@ -117,7 +119,7 @@ impl Scene<'_> {
     }
 
     async fn write(&mut self, items: &[&Item], progress: &mut Progress) -> Result<(), Fault> {
-        let Term { world, permit, .. } = self.term;
+        let (world, permit) = (self.world, &self.term.permit);
         let writes = items.iter().filter_map(|item| {
             let (Action::Write(change), route) = (&item.action, self.survey.route(&item.key).cloned()) else {
                 return None;
@@ -125,7 +127,7 @@ impl Scene<'_> {
             let (desired, comparison) = (item.desired.as_ref()?, item.comparison.as_ref()?);
             Some(async move {
                 let answer = match route {
-                    Some(route) => world.api.change(permit, &route, change).await,
+                    Some(route) => world.writer.change(permit, &route, change).await,
                     None => Err(Error::Unserved(desired.key.kind.clone())),
                 };
                 (desired, comparison, change.kind, answer)
@@ -163,7 +165,7 @@ impl Scene<'_> {
     }
 
     async fn delete(&mut self, items: &[&Item], progress: &mut Progress) -> Result<(), Fault> {
-        let Term { world, permit, .. } = self.term;
+        let (world, permit) = (self.world, &self.term.permit);
         if items.iter().any(|item| self.books.warrant(&item.key).is_none()) {
             self.books.store(self.term).await?;
         }
@@ -171,7 +173,7 @@ impl Scene<'_> {
             let papers = self.books.warrant(&item.key).zip(self.survey.route(&item.key).cloned());
             async move {
                 let Some((warrant, route)) = papers else { return (item, Err(Error::Unserved(item.key.kind.clone()))) };
-                (item, world.api.delete(permit, &route, &warrant, item.disposal.propagation).await)
+                (item, world.writer.delete(permit, &route, &warrant, item.disposal.propagation).await)
             }
         });
         let mut outcome = Ok(());

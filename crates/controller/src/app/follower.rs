@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use wharf_argo::Condition;
-use wharf_argo::source::Origin;
+use wharf_argo::source::Origins;
 
 use crate::target::resolve;
 use crate::world::World;
@@ -17,10 +17,9 @@ pub struct Follower {
 }
 
 struct Resolved {
-    url: String,
-    revision: String,
+    origins: Origins,
     as_of: Instant,
-    commit: Result<String, Condition>,
+    revisions: Result<Vec<String>, Condition>,
 }
 
 impl Follower {
@@ -36,21 +35,25 @@ impl Follower {
         self.as_of = self.as_of.max(as_of);
     }
 
-    /// `arrived` is when the app came to have this origin, at the latest.
-    pub async fn commit(&mut self, world: &World, origin: &Origin, arrived: Instant) -> Result<String, Condition> {
-        match self.last.as_ref().filter(|last| last.url == origin.url && last.revision == origin.revision) {
-            Some(last) if last.as_of >= self.as_of => return last.commit.clone(),
+    /// `arrived` is when the app came to have these sources, at the latest.
+    pub async fn revisions(
+        &mut self,
+        world: &World,
+        origins: &Origins,
+        arrived: Instant,
+    ) -> Result<Vec<String>, Condition> {
+        let is_same = |last: &&Resolved| {
+            last.origins.iter().len() == origins.iter().len()
+                && last.origins.iter().zip(origins.iter()).all(|(old, new)| old.url == new.url && old.moves_with(new))
+        };
+        match self.last.as_ref().filter(is_same) {
+            Some(last) if last.as_of >= self.as_of => return last.revisions.clone(),
             Some(_) => {}
             None => self.freshen(arrived),
         }
-        let commit = resolve(world, &origin.url, &origin.revision, self.as_of).await;
-        self.last = Some(Resolved {
-            url: origin.url.clone(),
-            revision: origin.revision.clone(),
-            as_of: self.as_of,
-            commit: commit.clone(),
-        });
-        commit
+        let revisions = resolve(world, origins, &[], self.as_of).await;
+        self.last = Some(Resolved { origins: origins.clone(), as_of: self.as_of, revisions: revisions.clone() });
+        revisions
     }
 
     pub fn next_poll(&self) -> Option<Instant> {

@@ -37,7 +37,8 @@ use crate::world::World;
 
 /// What all apps share while this process holds the Lease.
 pub struct Term {
-    pub world: World,
+    /// The controller's own cluster, which has the apps and the ledgers.
+    pub world: Arc<World>,
     pub permit: Permit,
     pub config: Config,
     pub surroundings: watch::Receiver<Arc<Surroundings>>,
@@ -66,6 +67,8 @@ pub struct Actor {
     /// When that version of the app arrived.
     arrived: Instant,
     around: Arc<Surroundings>,
+    /// The app's destination.
+    world: Arc<World>,
     books: Books,
     follower: Follower,
     /// Of the app's own revision and options.
@@ -99,6 +102,7 @@ impl Actor {
         let around = term.surroundings.borrow().clone();
         Self {
             books: Books::new(&term.world, app.id(), shelf),
+            world: term.world.clone(),
             follower: Follower::new(arrived),
             current: View::default(),
             pinned: None,

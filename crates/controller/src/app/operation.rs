@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wharf_argo::operation::{Operation, OperationState, Phase, SyncResult};
-use wharf_argo::source::Origin;
+use wharf_argo::source::Origins;
 use wharf_argo::status::{self, SyncRecord, failure_message};
 use wharf_argo::whole_seconds;
 use wharf_engine::guard::Hold;
@@ -18,7 +18,7 @@ use super::pass::Rendering;
 use super::premises::Premises;
 use super::view::View;
 use super::{Actor, Fault};
-use crate::target::{Aim, Target, resolve};
+use crate::target::{Aim, Target};
 
 pub struct Run {
     pub state: OperationState,
@@ -38,8 +38,7 @@ impl Run {
     }
 
     fn set_aim(&mut self, aim: Aim) {
-        let result = self.state.sync_result.get_or_insert_with(SyncResult::default);
-        (result.revision, result.source) = (aim.commit.clone(), aim.origin.written.clone());
+        self.state.sync_result.get_or_insert_with(SyncResult::default).edition = aim.edition();
         self.aim = Some(aim);
     }
 }
@@ -86,7 +85,7 @@ impl Actor {
         let Some(run) = &self.run else { return };
         let outdated = rendering.as_ref().is_ok_and(|target| match (&run.aim, &run.state.sync_result) {
             (Some(aim), _) => target.aim != *aim,
-            (None, Some(begun)) => target.aim.commit != begun.revision || target.aim.origin.written != begun.source,
+            (None, Some(begun)) => !target.edition.is(&begun.edition),
             (None, None) => false,
         });
         if terminating {
@@ -136,15 +135,21 @@ impl Actor {
         let order = request.order(keys, &target.aim.options, &operation.initiated_by);
         let untouched = order.dry_run.then(|| self.books.ledger.clone());
         let premises = Premises { app: &self.app, around: &self.around, mailbox: &self.mailbox, target: Some(&target) };
-        let mut scene =
-            Scene { term: &self.term, goal: &goal, premises, books: &mut self.books, survey: &mut view.survey };
+        let mut scene = Scene {
+            term: &self.term,
+            world: &self.world,
+            goal: &goal,
+            premises,
+            books: &mut self.books,
+            survey: &mut view.survey,
+        };
         let stopped = drive.go(&mut scene, &order).await;
         untouched.into_iter().for_each(|ledger| self.books.ledger = ledger);
         let Stop { plan, ending } = stopped?;
 
         let failures = if let Ending::Failed(failures) = &ending { failures.as_slice() } else { &[] };
         let record = SyncRecord { plan: &plan, order: &order, progress: drive.progress(&plan), failures };
-        state.sync_result.get_or_insert_default().resources = record.results(&|key| self.term.world.version_of(key));
+        state.sync_result.get_or_insert_default().resources = record.results(&|key| self.world.version_of(key));
         let summary = record.summary();
         if self.pinned.is_some() {
             // The watches may not yet have told the other view of what this one wrote.
@@ -182,18 +187,23 @@ impl Actor {
             Some(aim) => aim,
             None => {
                 // A sync that is taken up again goes on with the source and the commit that it began with.
-                let begun = run.state.sync_result.as_ref().filter(|result| result.source.is_object());
-                let source = begun.map(|result| result.source.clone()).or(request.source.clone().map(Value::Object));
-                let origin =
-                    source.map_or_else(|| Origin::of(&self.app), |source| Origin::from_source(&self.app, &source));
-                let origin = origin.map_err(|refusal| refusal.message)?;
-                let is_retry = run.state.retry_count > 0;
-                let asked_for = Some(&request.revision).filter(|_| !(is_retry && run.operation.retry.refresh));
-                let revision =
-                    begun.map(|result| &result.revision).or(asked_for).filter(|revision| !revision.is_empty());
+                let begun = run
+                    .state
+                    .sync_result
+                    .as_ref()
+                    .map(|result| &result.edition)
+                    .filter(|begun| !begun.all_sources().is_empty());
+                let (edition, is_retry) =
+                    (begun.cloned().unwrap_or_else(|| request.edition()), run.state.retry_count > 0);
+                let origins = Origins::named_by(&edition, &self.app).map_err(|refusal| refusal.message)?;
+                let asked = match edition.all_revisions() {
+                    _ if begun.is_none() && is_retry && run.operation.retry.refresh => Vec::new(),
+                    [label] => origins.split(label),
+                    revisions => revisions.to_vec(),
+                };
                 let as_of = if is_retry { Instant::now() } else { self.arrived };
-                let commit = resolve(&self.term.world, &origin.url, revision.unwrap_or(&origin.revision), as_of).await;
-                Aim { commit: commit.map_err(|failure| failure.message)?, origin, options: request.options(&self.app) }
+                let aim = Aim::resolve(&self.world, origins, &asked, request.options(&self.app), as_of).await;
+                aim.map_err(|failure| failure.message)?
             }
         };
         run.set_aim(aim.clone());
@@ -246,7 +256,7 @@ impl Actor {
 
     pub(super) fn end(&mut self, phase: Phase, message: String) {
         let Some(Run { state, .. }) = self.run.take() else { return };
-        let revision = state.sync_result.as_ref().map(|result| result.revision.as_str());
+        let revision = state.sync_result.as_ref().map(|result| result.edition.label());
         tracing::info!(?phase, revision, outcome = message, "the sync has ended");
         if self.pinned.take().is_some() {
             self.publish(None);

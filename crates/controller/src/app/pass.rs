@@ -7,13 +7,12 @@ use jiff::Timestamp;
 use wharf_argo::automation::{Situation, decide};
 use wharf_argo::control::Runner;
 use wharf_argo::marks::slots_in_force;
-use wharf_argo::source::Origin;
+use wharf_argo::source::Origins;
 use wharf_argo::status::{self, Compared};
 use wharf_argo::{Condition, ConditionKind};
 
 use wharf_engine::guard::Purpose;
 use wharf_engine::plan::Plan;
-use wharf_source::Tool;
 
 use super::view::View;
 use super::{Actor, Fault};
@@ -36,11 +35,11 @@ impl Actor {
         }
         self.heed_requests();
         // An app that is refused gets no ledger, and keeps the status that a later takeover will need.
-        let renderable = if self.app.object.is_terminating() { Ok(()) } else { Origin::of(&self.app).map(drop) };
+        let renderable = if self.app.object.is_terminating() { Ok(()) } else { Origins::of(&self.app).map(drop) };
         if let Err(refusal) = self.around.admit(&self.app).and(renderable) {
             return self.report_blocked(refusal).await;
         }
-        self.books.open(&self.term, &self.app, &self.around.settings).await?;
+        self.books.open(&self.term, &self.world, &self.app, &self.around.settings).await?;
         self.books.ledger.remember_marks(slots_in_force(&self.around.settings));
         if self.app.object.is_terminating() {
             return self.finalize().await;
@@ -60,9 +59,9 @@ impl Actor {
             conditions.extend(status::about_plan(self.app.name(), plan, &self.books.ledger, Purpose::Prune));
             conditions.extend(status::about_fights(plan, &self.fights, Timestamp::now()));
         }
-        let term = self.term.clone();
-        let version_of = move |key: &_| term.world.version_of(key);
-        let rendered = rendering.as_ref().ok().map(|target| (target.aim.commit.as_str(), target.tool));
+        let world = self.world.clone();
+        let version_of = move |key: &_| world.version_of(key);
+        let rendered = rendering.as_ref().ok().map(|target| (&target.edition, &target.tools[..]));
         let compared = plan.as_ref().map(|(target, plan)| Compared {
             plan,
             declared: &target.declared,
@@ -140,7 +139,12 @@ impl Actor {
             Ok(aim) => self.aim_view(aim, |actor| &mut actor.current).await,
             Err(condition) => Err(condition.clone()),
         };
-        let render = Render::of(&self.app, self.follower.as_of(), aim.ok().map(|aim| aim.commit), rendering.is_ok());
+        let render = Render::of(
+            &self.app,
+            self.follower.as_of(),
+            aim.map(|aim| aim.revisions).unwrap_or_default(),
+            rendering.is_ok(),
+        );
         self.publish(Some(render));
         self.asked = false;
         rendering
@@ -148,24 +152,24 @@ impl Actor {
 
     async fn aim(&mut self) -> Result<Aim, Condition> {
         self.around.admit(&self.app)?;
-        let (origin, world) = (Origin::of(&self.app)?, &self.term.world);
-        if self.runner() == Runner::Us {
+        let (origins, world) = (Origins::of(&self.app)?, &self.world);
+        if let Some(origin) = origins.main().filter(|_| self.runner() == Runner::Us) {
             let interval = self.term.config.poll_interval.unwrap_or(self.around.settings.poll_interval);
             self.follower.schedule(&origin.url, interval, self.term.began);
         }
-        let commit = self.follower.commit(world, &origin, self.arrived).await?;
-        if self.current.target.as_ref().is_some_and(|target| target.tool == Tool::Helm) {
+        let revisions = self.follower.revisions(world, &origins, self.arrived).await?;
+        if self.current.target.as_ref().is_some_and(|target| target.has_chart()) {
             // A chart is rendered again when the cluster's capabilities change. If this fails, it stays as it is.
             world.discovery.refresh(self.follower.as_of()).await.ok();
         }
-        Ok(Aim { origin, commit, options: self.app.options() })
+        Ok(Aim { origins, revisions, options: self.app.options() })
     }
 
     pub(super) async fn aim_view(&mut self, aim: &Aim, view: fn(&mut Self) -> &mut View) -> Rendering {
-        let (term, app, around) = (self.term.clone(), self.app.clone(), self.around.clone());
+        let (world, app, around) = (self.world.clone(), self.app.clone(), self.around.clone());
         let (earlier_marks, as_of) = (&self.books.ledger.marks().clone(), self.follower.as_of());
         view(self)
-            .aim_at(&Inputs { world: &term.world, app: &app, settings: &around.settings, earlier_marks, as_of }, aim)
+            .aim_at(&Inputs { world: &world, app: &app, settings: &around.settings, earlier_marks, as_of }, aim)
             .await
     }
 
@@ -187,8 +191,7 @@ impl Actor {
         let goal = target.goal(&self.app, &self.around);
         // While a sync works towards another commit, that commit says what is declared.
         let mut aside = self.pinned.as_ref().map(|_| self.books.ledger.clone());
-        let plan =
-            self.current.survey.plan(&self.term.world, &goal, aside.as_mut().unwrap_or(&mut self.books.ledger)).await;
+        let plan = self.current.survey.plan(&self.world, &goal, aside.as_mut().unwrap_or(&mut self.books.ledger)).await;
         Some((target.clone(), plan))
     }
 
@@ -202,12 +205,10 @@ impl Actor {
             && rendering.is_ok()
             && let Some((target, plan)) = self.compare().await
         {
-            let (commit, source, declared) = (&target.aim.commit, &target.aim.origin.written, &target.declared);
             let situation = Situation {
                 app: &self.app,
-                commit,
-                source,
-                declared,
+                edition: &target.edition,
+                declared: &target.declared,
                 plan: &plan,
                 ledger: &self.books.ledger,
                 now: Timestamp::now(),

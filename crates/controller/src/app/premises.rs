@@ -10,6 +10,7 @@ use super::Term;
 use crate::mailbox::Mailbox;
 use crate::surroundings::Surroundings;
 use crate::target::Target;
+use crate::world::World;
 
 pub struct Premises<'a> {
     pub app: &'a Application,
@@ -19,12 +20,12 @@ pub struct Premises<'a> {
 }
 
 impl Premises<'_> {
-    pub fn allow(&self, step: &Step, term: &Term) -> bool {
+    pub fn allow(&self, step: &Step, term: &Term, world: &World) -> bool {
         match step {
             Step::Claim(_) | Step::Write(_) => self.still_hold(term),
             // A chart that was rendered while a kind was not served may lack objects that it has now.
             Step::Condemn(_) | Step::Delete(_) => {
-                self.still_hold(term) && self.target.is_none_or(|target| target.suits(&term.world.discovery.catalog()))
+                self.still_hold(term) && self.target.is_none_or(|target| target.suits(&world.discovery.catalog()))
             }
             _ => true,
         }

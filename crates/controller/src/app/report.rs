@@ -37,7 +37,7 @@ impl Actor {
     pub(super) async fn report_blocked(&mut self, reason: Condition) -> Result<(), Fault> {
         self.follow_operation(&Err(reason.clone()));
         self.end(Phase::Error, reason.message.clone());
-        self.publish(Some(Render::of(&self.app, self.follower.as_of(), None, false)));
+        self.publish(Some(Render::of(&self.app, self.follower.as_of(), Vec::new(), false)));
         self.cluster_retry.set(reason.kind == ConditionKind::LedgerError, Instant::now());
         self.report(None, vec![reason]).await
     }

@@ -35,7 +35,7 @@ pub struct Post {
     pub(super) reserved: BTreeSet<ObjectKey>,
     /// What its status lists, and at which commit, while another controller runs it or it has no ledger yet.
     pub(super) listed: BTreeSet<ObjectKey>,
-    pub(super) listed_at: Option<String>,
+    pub(super) listed_at: Option<Vec<String>>,
     /// Repositories and revisions.
     pub(super) follows: Vec<(String, String)>,
     /// It waits to hear from its siblings.
@@ -51,7 +51,7 @@ impl Post {
         self.app = app.id();
         self.follows = sources.map(|source| (source.repo_url.clone(), source.target_revision.clone())).collect();
         self.listed = if by_status { listed_as_declared(app) } else { BTreeSet::new() };
-        self.listed_at = (by_status && !is_ours).then(|| app.object.text(&["status", "sync", "revision"]).to_owned());
+        self.listed_at = (by_status && !is_ours).then(|| app.compared().all_revisions().to_vec());
     }
 
     pub fn declare(&mut self, declarations: &[&Declaration]) {
@@ -62,10 +62,11 @@ impl Post {
         (self.declared, self.watched) = (Some(keys(true).collect()), keys(false).collect());
         let apps = objects()
             .filter(|desired| desired.key.is(GROUP, "Application") && desired.key.namespace == self.app.namespace);
-        let child = |app: Application| {
-            Some((app.name().to_owned(), app.spec.source.clone().filter(|_| targets_this_cluster(&app))?))
+        let sources = |app: Application| {
+            let sources = app.sources().iter().filter(|_| targets_this_cluster(&app));
+            sources.map(|source| (app.name().to_owned(), source.clone())).collect::<Vec<_>>()
         };
-        self.children = apps.filter_map(|desired| child(Application::new(desired.body.clone()))).collect();
+        self.children = apps.flat_map(|desired| sources(Application::new(desired.body.clone()))).collect();
     }
 
     /// The app is gone. Its ledger counts until it is released.

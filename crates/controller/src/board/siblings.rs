@@ -15,7 +15,8 @@ use super::{Board, Post, Posts};
 pub struct Render {
     /// The revision was resolved no earlier than this.
     pub as_of: Instant,
-    pub commit: Option<String>,
+    /// One for each source, or none if they could not be resolved.
+    pub revisions: Vec<String>,
     pub succeeded: bool,
     /// The spec that was rendered.
     spec: Value,
@@ -32,16 +33,21 @@ pub struct Moment {
 }
 
 impl Render {
-    pub fn of(app: &Application, as_of: Instant, commit: Option<String>, succeeded: bool) -> Self {
-        Self { as_of, commit, succeeded, spec: app.object.at(&["spec"]).clone() }
+    pub fn of(app: &Application, as_of: Instant, revisions: Vec<String>, succeeded: bool) -> Self {
+        Self { as_of, revisions, succeeded, spec: app.object.at(&["spec"]).clone() }
     }
 }
 
 impl Moment {
+    fn is_among(&self, commits: &[String]) -> bool {
+        self.commit.as_ref().is_some_and(|commit| commits.contains(commit))
+    }
+
     /// Whether an app that follows `revisions`, and that failed, may be on the same branch. HEAD may be any.
     fn concerns(&self, failed: &Render, revisions: &[&str]) -> bool {
         let is_head = |revision: &&str| matches!(*revision, "" | "HEAD");
-        let same_commit = failed.commit.as_ref().zip(self.commit.as_ref()).map(|(theirs, ours)| theirs == ours);
+        let same_commit =
+            (self.commit.is_some() && !failed.revisions.is_empty()).then(|| self.is_among(&failed.revisions));
         let ours = self.revision.as_str();
         revisions.contains(&ours) || same_commit.unwrap_or_else(|| is_head(&ours) || revisions.iter().any(is_head))
     }
@@ -49,9 +55,8 @@ impl Moment {
 
 impl Post {
     fn has_seen(&self, moment: &Moment) -> bool {
-        let same_commit = |commit: &Option<String>| commit.is_some() && *commit == moment.commit;
         let current = self.rendered.as_ref().filter(|render| render.spec == self.spec);
-        current.is_some_and(|render| render.as_of >= moment.since || same_commit(&render.commit))
+        current.is_some_and(|render| render.as_of >= moment.since || moment.is_among(&render.revisions))
     }
 }
 
@@ -59,10 +64,13 @@ impl Posts {
     /// Apps on this repository that a parent declares, and has yet to create or to point at their folder.
     fn unborn(&self, url: &str, except: &str) -> Vec<String> {
         let is_there = |name: &str, source: &Source| {
+            let is_it = |its: &Value| {
+                let [repository, path] = ["repoURL", "path"].map(|field| its[field].as_str().unwrap_or_default());
+                same_repository(repository, url) && path == source.path
+            };
             let reads_it = |post: &Post| {
-                let [repository, path] =
-                    ["repoURL", "path"].map(|field| post.spec["source"][field].as_str().unwrap_or_default());
-                post.app.uid == except || (same_repository(repository, url) && path == source.path)
+                let mut sources = post.spec["sources"].as_array().into_iter().flatten().chain([&post.spec["source"]]);
+                post.app.uid == except || sources.any(is_it)
             };
             self.by_app.values().any(|post| post.app.name == name && reads_it(post))
         };
@@ -73,15 +81,13 @@ impl Posts {
     }
 }
 
-impl Board {
-    /// Asks the apps that follow the same repository to catch up with `moment`, and says which have not.
-    pub fn siblings(&self, uid: &str, moment: &Moment) -> Siblings {
-        let mut posts = lock(&self.0);
-        let mut siblings = Siblings { broken: posts.unborn(&moment.url, uid), awaited: Vec::new() };
-        for post in posts.by_app.values().filter(|post| post.app.uid != uid) {
+impl Posts {
+    fn ask(&self, uid: &str, moment: &Moment, siblings: &mut Siblings) {
+        siblings.broken.extend(self.unborn(&moment.url, uid));
+        for post in self.neighbours(uid) {
             let revisions = post.follows.iter().filter(|(url, _)| same_repository(url, &moment.url));
             let revisions: Vec<&str> = revisions.map(|(_, revision)| revision.as_str()).collect();
-            if revisions.is_empty() || (post.listed_at.is_some() && post.listed_at == moment.commit) {
+            if revisions.is_empty() || post.listed_at.as_ref().is_some_and(|commits| moment.is_among(commits)) {
                 continue;
             }
             match post.rendered.as_ref().filter(|_| post.has_seen(moment)) {
@@ -95,12 +101,25 @@ impl Board {
                 Some(_) => {}
             }
         }
+    }
+
+    fn neighbours<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Post> {
+        self.by_app.values().filter(move |post| post.app.uid != uid)
+    }
+}
+
+impl Board {
+    /// Asks the apps that follow the same repositories to catch up with `moments`, and says which have not.
+    pub fn siblings(&self, uid: &str, moments: &[Moment]) -> Siblings {
+        let (mut posts, mut siblings) = (lock(&self.0), Siblings::default());
+        moments.iter().for_each(|moment| posts.ask(uid, moment, &mut siblings));
         if let Some(post) = posts.by_app.get_mut(uid) {
             post.listening = siblings != Siblings::default();
         }
-        siblings.awaited.sort();
-        siblings.broken.sort();
-        siblings.broken.dedup();
+        for names in [&mut siblings.awaited, &mut siblings.broken] {
+            names.sort();
+            names.dedup();
+        }
         siblings
     }
 }

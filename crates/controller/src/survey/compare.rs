@@ -116,7 +116,7 @@ impl<'a> Case<'a> {
             };
             // Whether a create conflicts with the live object is the very question, when recreation is weighed.
             let expects_conflict = request.verb == Verb::Create && live.is_some();
-            let answer = match self.world.api.dry_run(&self.route, &request).await {
+            let answer = match self.world.writer.dry_run(&self.route, &request).await {
                 Err(Error::Refused(refusal)) if refusal.is_stale() && !expects_conflict => {
                     return Err(Setback::Changed);
                 }

@@ -36,8 +36,8 @@ pub struct Goal<'a> {
     pub adoption: Adoption,
     pub confirm_data: bool,
     pub approval: Option<Timestamp>,
-    /// None if no other app could have had the same news from Git.
-    pub moment: Option<Moment>,
+    /// One for each source from which other apps could have had the same news.
+    pub moments: Vec<Moment>,
 }
 
 #[derive(Default)]
@@ -68,8 +68,7 @@ impl Survey {
             self.gather_facts(world, goal, ledger).await;
             // A sibling posts that it has rendered along with what it declares, so the latter is read last.
             let drops = self.observed.facts.keys().any(|key| !goal.declaration.objects.contains_key(key));
-            let moment = goal.moment.as_ref().filter(|_| drops);
-            let siblings = moment.map_or_else(Siblings::default, |moment| world.board.siblings(&app.uid, moment));
+            let siblings = if drops { world.board.siblings(&app.uid, &goal.moments) } else { Siblings::default() };
             if world.board.others(&app, self.observed.live.keys()) == self.observed.others {
                 break siblings;
             }

@@ -48,7 +48,13 @@ impl Run {
             phase: Badge::of(&format!("{:?}", state.phase)),
             can_stop: state.phase == Phase::Running,
             message: state.message,
-            commit: text::commit(&result.revision).to_owned(),
+            commit: result
+                .edition
+                .all_revisions()
+                .iter()
+                .map(|revision| text::commit(revision))
+                .collect::<Vec<_>>()
+                .join(", "),
             by,
             started: Moment::at(Some(state.started_at)),
             took: state.finished_at.map(|end| text::duration(end.duration_since(state.started_at).as_secs())),
