@@ -14,7 +14,7 @@ use wharf_engine::desired::{Declaration, Slot};
 use wharf_engine::guard::Purpose;
 use wharf_engine::ledger::Adoption;
 use wharf_manifest::ObjectKey;
-use wharf_source::{Cache, Recipe, Rendered, Tool};
+use wharf_source::{Address, Cache, Job, Keyring, Recipe, Rendered, Tool};
 
 use crate::board::Moment;
 use crate::surroundings::Surroundings;
@@ -165,7 +165,11 @@ pub async fn resolve(
         let twin = wanted.iter().zip(&resolved).find(|((other, its), _)| other.moves_with(origin) && its == revision);
         resolved.push(match twin {
             Some((_, commit)) => commit.clone(),
-            None => world.sources.resolve(&origin.url, revision, as_of).await.map_err(failure)?,
+            None => world
+                .sources
+                .resolve(&Address::new(&origin.url), revision, &Keyring::default(), as_of)
+                .await
+                .map_err(failure)?,
         });
     }
     Ok(resolved)
@@ -187,11 +191,11 @@ async fn render(
         // Providers add to the version, as in v1.34.3-eks-1, and charts would take that for a pre-release.
         recipe.release.kube_version = catalog.server_version.split(['-', '+']).next().unwrap_or_default().to_owned();
         recipe.release.api_versions = catalog.api_versions();
-        let rendered = match files {
-            Files::Git(cache) => world.sources.render(&origin.url, commit, &recipe, cache).await,
-            Files::Folder(root) => world.sources.render_folder(root, &recipe).await,
+        let (files, cache) = match files {
+            Files::Git(cache) => (wharf_source::Files::Pinned(Address::new(&origin.url).at(commit)), cache),
+            Files::Folder(root) => (wharf_source::Files::Folder(root.to_owned()), Cache::Bypass),
         };
-        let rendered = rendered.map_err(failure)?;
+        let rendered = world.sources.render(&Job::new(files, recipe), cache).await.map_err(failure)?;
         tools.push(Some(rendered.tool));
         match &mut all {
             Some(all) => Arc::make_mut(all).documents.extend_from_slice(&rendered.documents),

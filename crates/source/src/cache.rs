@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::url::Remote;
-use crate::{Document, Recipe, Rendered, Tool};
+use crate::digest::fingerprint;
+use crate::{Document, Job, Recipe, Rendered, Tool};
 
 /// A digest, because a cluster's list of APIs would outweigh a small render.
 pub(crate) type Key = [u8; 32];
@@ -20,11 +20,11 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    /// The login is part of them, so that an app without it cannot read what an app with it has rendered.
-    pub fn new(remote: &Remote, commit: &str, recipe: &Recipe) -> Self {
-        let Recipe { path, tool, directory, release } = recipe;
-        let login = remote.login.as_ref().map(|login| (&login.username, &login.password));
-        let common = Sha256::new_with_prefix(format!("{:?}", (&remote.url, login, commit, path, tool, directory)));
+    /// The keyring is part of them, so that an app cannot read what only another app could have fetched.
+    pub fn new(job: &Job) -> Self {
+        let Recipe { path, tool, directory, release } = &job.recipe;
+        let common = Sha256::new_with_prefix(fingerprint(&(&job.files, &job.refs, job.keyring.fingerprint())))
+            .chain_update(format!("{:?}", (path, tool, directory)));
         let with_release = common.clone().chain_update(format!("{release:?}")).finalize().into();
         Self { with_release, without_release: common.finalize().into() }
     }
@@ -114,8 +114,8 @@ mod tests {
 
     #[test]
     fn the_render_used_longest_ago_makes_room() {
-        let remote = Remote::parse("https://example.com/a").unwrap();
-        let [a, b, c, huge] = ["a", "b", "c", "d"].map(|commit| Keys::new(&remote, commit, &Recipe::default()));
+        let files = |commit| crate::Files::Pinned(crate::Address::new("https://example.com/a").at(commit));
+        let [a, b, c, huge] = ["a", "b", "c", "d"].map(|commit| Keys::new(&Job::new(files(commit), Recipe::default())));
         let rendered = Arc::new(Rendered { tool: Tool::Directory, documents: Vec::new() });
         let mut renders = Renders::new(100);
         renders.insert(a, rendered.clone(), 50);

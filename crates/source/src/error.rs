@@ -11,6 +11,8 @@ const MAX_PROBLEM_CHARS: usize = 600;
 pub enum Error {
     #[error("cannot use the repository {url:?}: {reason}")]
     Url { url: String, reason: &'static str },
+    #[error("the app's project does not permit the repository {url}; add it to the project's sourceRepos")]
+    Forbidden { url: String },
     #[error("cannot read the repository {url}: {detail}")]
     Git { url: String, detail: String },
     #[error("the repository {url} has no branch, tag or commit {revision:?}{hint}")]

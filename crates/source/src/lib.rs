@@ -3,20 +3,28 @@
 //! [`Sources::resolve`] turns a revision into a commit, and [`Sources::render`] a folder of that commit into objects.
 //! A render is whole or it is an error, because whatever is absent from it gets pruned.
 
+mod address;
 mod cache;
+mod checkout;
 mod child;
+mod digest;
 mod error;
 mod git;
+mod keyring;
 mod recipe;
 mod render;
+mod renders;
 mod scratch;
 mod sources;
 mod tree;
 mod url;
 
+pub use address::{Address, Files, Kind, Pinned};
 pub use error::{Error, Problem};
+pub use keyring::{Keyring, Permits};
 pub use recipe::{Directory, Document, Recipe, Release, Rendered, Tool};
-pub use sources::{Cache, Config, Sources};
+pub use renders::{Cache, Job};
+pub use sources::{Config, Sources};
 pub use url::{display_url, same_repository};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,24 +1,17 @@
-//! The crate's entrance: shares repositories and renders between all who ask.
+//! The crate's entrance: shares repositories between all who ask.
 
 use std::collections::HashMap;
-use std::num::NonZero;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use tokio::sync::Semaphore;
-
-use crate::cache::{Key, Keys, Renders, weight};
+use crate::checkout::Checkout;
 use crate::git::Repository;
-use crate::render::{Workshop, render};
+use crate::renders::Renderer;
 use crate::scratch::Area;
-use crate::tree::Tree;
+use crate::tree::{Entry, Tree};
 use crate::url::Remote;
-use crate::{Error, Recipe, Rendered, blocking, lock};
-
-const CACHED_RENDER_BYTES: usize = 64 << 20;
-/// How often a render starts over because the cache folder vanished under it.
-const RETRIES: usize = 2;
+use crate::{Address, Error, Files, Keyring, Kind, blocking, display_url, lock};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -28,13 +21,6 @@ pub struct Config {
     pub allow_local: bool,
 }
 
-/// Whether a render that was made before will do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cache {
-    Use,
-    Bypass,
-}
-
 /// A handle; its clones share everything.
 #[derive(Clone)]
 pub struct Sources(Arc<Shared>);
@@ -42,10 +28,8 @@ pub struct Sources(Arc<Shared>);
 struct Shared {
     allow_local: bool,
     area: Arc<Area>,
-    cores: Arc<Semaphore>,
     repositories: Mutex<HashMap<Remote, Arc<Repository>>>,
-    renders: Mutex<Renders>,
-    under_way: Mutex<HashMap<Key, Weak<tokio::sync::Mutex<()>>>>,
+    renderer: Renderer,
 }
 
 impl Sources {
@@ -54,10 +38,8 @@ impl Sources {
         Ok(Self(Arc::new(Shared {
             allow_local: config.allow_local,
             area: Area::new(&config.cache)?,
-            cores: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(2, NonZero::get))),
             repositories: Mutex::default(),
-            renders: Mutex::new(Renders::new(CACHED_RENDER_BYTES)),
-            under_way: Mutex::default(),
+            renderer: Renderer::new(),
         })))
     }
 
@@ -65,68 +47,71 @@ impl Sources {
     ///
     /// The repository's refs are listed unless a listing that started at or after `not_before` is at hand. Callers
     /// share a listing, and its failure too. A full SHA needs none.
-    pub async fn resolve(&self, url: &str, revision: &str, not_before: Instant) -> Result<String, Error> {
-        self.repository(url)?.resolve(revision.trim(), not_before).await
+    pub async fn resolve(
+        &self,
+        address: &Address,
+        revision: &str,
+        keyring: &Keyring,
+        not_before: Instant,
+    ) -> Result<String, Error> {
+        self.repository(address, keyring)?.resolve(revision.trim(), not_before).await
     }
 
-    /// Renders a folder of a commit, which must be a full SHA. Each commit is fetched once for all callers.
-    pub async fn render(&self, url: &str, commit: &str, recipe: &Recipe, cache: Cache) -> Result<Arc<Rendered>, Error> {
-        let asked = Instant::now();
-        let repository = self.repository(url)?;
-        let keys = Keys::new(repository.remote(), commit, recipe);
-        let turn = self.turn(keys.with_release);
-        let _turn = turn.lock().await;
-        if cache == Cache::Bypass {
-            lock(&self.0.renders).forget(keys);
-        } else if let Some(rendered) = lock(&self.0.renders).get(keys) {
-            return Ok(rendered);
+    /// One file, by its path from the root. `None` if there is no such file.
+    pub async fn read(&self, files: &Files, path: &str, keyring: &Keyring) -> Result<Option<Vec<u8>>, Error> {
+        let read = async || {
+            let checkout = self.checkout(files, keyring).await?;
+            let (tree, path) = (Arc::clone(&checkout.tree), path.to_owned());
+            let content = blocking(move || match tree.resolve(&path)? {
+                Some((_, Entry::File)) => Ok(Some(tree.read(&path)?)),
+                _ => Ok(None),
+            });
+            let content = content.await;
+            if content.is_err() {
+                checkout.check_intact().await?;
+            }
+            content
+        };
+        match read().await {
+            Err(Error::Cache(_)) => read().await,
+            content => content,
         }
-        let mut result = self.render_commit(&repository, commit, recipe, asked).await;
-        for _ in 0..RETRIES {
-            if let Err(Error::Cache(_)) = result {
-                result = self.render_commit(&repository, commit, recipe, Instant::now()).await;
+    }
+
+    /// Each revision is fetched once for all callers with the same login. A chart is at the root of its tree.
+    pub(crate) async fn checkout(&self, files: &Files, keyring: &Keyring) -> Result<Arc<Checkout>, Error> {
+        match files {
+            Files::Pinned(pinned) => {
+                self.repository(&pinned.address, keyring)?.checkout(&pinned.revision, Instant::now()).await
+            }
+            Files::Folder(root) => {
+                let root = root.clone();
+                blocking(move || Ok(Arc::new(Checkout::new(Tree::of_working_copy(&root)?, None)))).await
             }
         }
-        let rendered = Arc::new(result?);
-        let bytes = weight(&rendered.documents);
-        lock(&self.0.renders).insert(keys, Arc::clone(&rendered), bytes);
-        Ok(rendered)
     }
 
-    /// Renders a folder of a working copy whose repository starts at `root`. Nothing is cached, or written there.
-    pub async fn render_folder(&self, root: &Path, recipe: &Recipe) -> Result<Arc<Rendered>, Error> {
-        let root = root.to_owned();
-        let tree = blocking(move || Ok(Arc::new(Tree::of_working_copy(&root)?))).await?;
-        Ok(Arc::new(render(&tree, recipe, &self.workshop(&self.0.cores)).await?))
+    pub(crate) fn area(&self) -> &Arc<Area> {
+        &self.0.area
     }
 
-    async fn render_commit(
-        &self,
-        repository: &Repository,
-        commit: &str,
-        recipe: &Recipe,
-        asked: Instant,
-    ) -> Result<Rendered, Error> {
-        let checkout = repository.checkout(commit, asked).await?;
-        let result = render(&checkout.tree, recipe, &self.workshop(&repository.downloads)).await;
-        let tree = Arc::clone(&checkout.tree);
-        if result.is_err() && !blocking(move || Ok(tree.is_intact())).await? {
-            repository.discard(&checkout);
-            return Err(Error::Cache("a checkout vanished while it was read".to_owned()));
-        }
-        result
-    }
-
-    fn workshop<'a>(&'a self, downloads: &'a Semaphore) -> Workshop<'a> {
-        Workshop { area: &self.0.area, cores: &self.0.cores, downloads }
+    pub(crate) fn renderer(&self) -> &Renderer {
+        &self.0.renderer
     }
 
     /// Also the moment to let go of what nobody has used for a while, so that no task of our own is needed.
-    fn repository(&self, url: &str) -> Result<Arc<Repository>, Error> {
+    fn repository(&self, address: &Address, keyring: &Keyring) -> Result<Arc<Repository>, Error> {
+        let url = &address.url;
+        if !keyring.permits(url) {
+            return Err(Error::Forbidden { url: display_url(url) });
+        }
+        if address.kind() != Kind::Git {
+            return Err(Error::Url { url: display_url(url), reason: "only Git repositories are supported" });
+        }
         let remote = Remote::parse(url)?;
         if remote.is_local && !self.0.allow_local {
             let reason = "it is a local path; use an https:// address, or start wharf with --allow-local-repos";
-            return Err(Error::Url { url: crate::display_url(url), reason });
+            return Err(Error::Url { url: display_url(url), reason });
         }
         let mut repositories = lock(&self.0.repositories);
         let now = Instant::now();
@@ -138,14 +123,5 @@ impl Sources {
         let repository = repositories.entry(remote).or_insert_with_key(new);
         repository.touch(now);
         Ok(Arc::clone(repository))
-    }
-
-    /// Equal renders take turns, so that all but the first find the result cached.
-    fn turn(&self, key: Key) -> Arc<tokio::sync::Mutex<()>> {
-        let mut under_way = lock(&self.0.under_way);
-        under_way.retain(|_, turn| turn.strong_count() > 0);
-        let turn = under_way.get(&key).and_then(Weak::upgrade).unwrap_or_default();
-        under_way.insert(key, Arc::downgrade(&turn));
-        turn
     }
 }

@@ -11,11 +11,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tokio::sync::Semaphore;
-
 use self::refs::Refs;
-pub(crate) use self::store::Checkout;
 use self::store::{Git, Store};
+use crate::checkout::Checkout;
 use crate::scratch::Area;
 use crate::url::Remote;
 use crate::{Error, lock};
@@ -24,7 +22,6 @@ use crate::{Error, lock};
 const IDLE_CHECKOUTS: usize = 3;
 const CHECKOUT_IDLE_TIME: Duration = Duration::from_secs(10 * 60);
 const REPOSITORY_IDLE_TIME: Duration = Duration::from_secs(60 * 60);
-const CONCURRENT_DOWNLOADS: usize = 4;
 const REMEMBERED_ANSWERS: usize = 256;
 
 pub(crate) struct Repository {
@@ -33,8 +30,6 @@ pub(crate) struct Repository {
     listing_turn: tokio::sync::Mutex<()>,
     /// Empty while a fetch has it, so that one that is cut short takes its lock files along.
     store: tokio::sync::Mutex<Option<Store>>,
-    /// For renders that download bases or charts, and so may wait as long as a fetch.
-    pub downloads: Semaphore,
 }
 
 #[derive(Default)]
@@ -43,7 +38,7 @@ struct State {
     /// With the time at which it started.
     listing: Option<(Instant, Result<Arc<Refs>, Error>)>,
     /// The last to be used comes first.
-    checkouts: Vec<(Instant, Arc<Checkout>)>,
+    checkouts: Vec<(Instant, String, Arc<Checkout>)>,
     /// With the time at which they ended, as only those who waited for a fetch share its failure.
     failed_fetches: HashMap<String, (Instant, Error)>,
     short_shas: HashMap<String, (Instant, Result<String, Error>)>,
@@ -56,12 +51,7 @@ impl Repository {
             state: Mutex::default(),
             listing_turn: tokio::sync::Mutex::default(),
             store: tokio::sync::Mutex::default(),
-            downloads: Semaphore::new(CONCURRENT_DOWNLOADS),
         }
-    }
-
-    pub fn remote(&self) -> &Remote {
-        &self.git.remote
     }
 
     pub async fn resolve(&self, revision: &str, not_before: Instant) -> Result<String, Error> {
@@ -122,7 +112,7 @@ impl Repository {
         let result = self.git.check_out(&mut store, commit).await.map(Arc::new);
         let (mut state, now) = (lock(&self.state), Instant::now());
         match &result {
-            Ok(checkout) => state.checkouts.insert(0, (now, Arc::clone(checkout))),
+            Ok(checkout) => state.checkouts.insert(0, (now, commit.to_owned(), Arc::clone(checkout))),
             Err(error) => remember(&mut state.failed_fetches, commit, (now, error.clone())),
         }
         result
@@ -130,16 +120,13 @@ impl Repository {
 
     fn checkout_at_hand(&self, commit: &str, asked: Instant) -> Option<Result<Arc<Checkout>, Error>> {
         let mut state = lock(&self.state);
-        if let Some(at) = state.checkouts.iter().position(|(_, checkout)| checkout.commit == commit) {
-            let (_, checkout) = state.checkouts.remove(at);
-            state.checkouts.insert(0, (Instant::now(), Arc::clone(&checkout)));
+        state.checkouts.retain(|(_, _, checkout)| !checkout.is_damaged());
+        if let Some(at) = state.checkouts.iter().position(|(_, held, _)| held == commit) {
+            let (_, commit, checkout) = state.checkouts.remove(at);
+            state.checkouts.insert(0, (Instant::now(), commit, Arc::clone(&checkout)));
             return Some(Ok(checkout));
         }
         state.failed_fetches.get(commit).filter(|(ended, _)| *ended > asked).map(|(_, error)| Err(error.clone()))
-    }
-
-    pub fn discard(&self, damaged: &Arc<Checkout>) {
-        lock(&self.state).checkouts.retain(|(_, checkout)| !Arc::ptr_eq(checkout, damaged));
     }
 
     pub fn touch(&self, now: Instant) {
@@ -152,7 +139,7 @@ impl Repository {
 
     pub fn remove_old_checkouts(&self, now: Instant) {
         let mut rank = 0;
-        lock(&self.state).checkouts.retain(|(used, checkout)| {
+        lock(&self.state).checkouts.retain(|(used, _, checkout)| {
             rank += 1;
             Arc::strong_count(checkout) > 1 || (rank <= IDLE_CHECKOUTS && now - *used < CHECKOUT_IDLE_TIME)
         });

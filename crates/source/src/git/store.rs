@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::command::{explain, git};
 use super::index;
 use super::refs::Refs;
+use crate::checkout::Checkout;
 use crate::scratch::{Area, Scratch};
 use crate::tree::Tree;
 use crate::url::Remote;
@@ -20,13 +21,6 @@ const FETCHES_PER_STORE: usize = 100;
 pub(super) struct Store {
     home: Scratch,
     fetches: usize,
-}
-
-/// The files of one commit. Nothing writes to them, so all renders can share them.
-pub(crate) struct Checkout {
-    pub commit: String,
-    pub tree: Arc<Tree>,
-    _folder: Scratch,
 }
 
 pub(super) struct Git {
@@ -126,7 +120,7 @@ impl Git {
         let write = git("git read-tree", &self.remote, store.home.path()).args(["--reset", "-u", commit]);
         let write = write.env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", folder.path().join("index"));
         write.run(DEADLINE).await.map_err(on_disk)?;
-        Ok(Checkout { commit: commit.to_owned(), tree: Arc::new(Tree::of_commit(root, index)), _folder: folder })
+        Ok(Checkout::new(Tree::of_commit(root, index), Some(folder)))
     }
 
     async fn run(&self, name: &'static str, store: &Store, args: &[&str]) -> Result<Vec<u8>, Error> {

@@ -6,8 +6,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{fail_on, read_settings};
+use serde_json::json;
+
+use super::{DEADLINE, Workshop, fail_on, read_settings, stderr, within};
+use crate::child::Child;
 use crate::tree::{Entry, Tree, file_name, join, relative_to};
 use crate::{Error, Problem};
 
@@ -15,6 +19,36 @@ use crate::{Error, Problem};
 const MAX_ENTRIES: usize = 50_000;
 const MAX_MIB: usize = 256;
 const DEPENDENCY_FILES: [&str; 4] = ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"];
+
+/// Fills the `charts/` folder of a chart in the replica with its dependencies, for when Helm misses one.
+pub(super) async fn complete(
+    tree: &Arc<Tree>,
+    chart: &str,
+    mut replica: Replica,
+    workshop: &Workshop<'_>,
+) -> Result<Replica, Error> {
+    let home = workshop.area.scratch().await?;
+    let (files, start, list) = (Arc::clone(tree), chart.to_owned(), home.path().join("repositories.yaml"));
+    let build = Child::new("helm dependency build", home.path())
+        .args([replica.root.join(chart)])
+        .env("HELM_REPOSITORY_CONFIG", &list);
+    let (keyring, _) = (workshop.keyring.clone(), workshop.sources);
+    let prepare = move || {
+        let Dependencies { folders, servers } = Dependencies::of(&files, &start)?;
+        if let Some(url) = servers.iter().find(|url| !keyring.permits(url)) {
+            return Err(Error::Forbidden { url: crate::display_url(url) });
+        }
+        folders.iter().try_for_each(|folder| replica.add(&files, folder))?;
+        replica.forget_archives(&start);
+        let entries =
+            servers.iter().enumerate().map(|(at, url)| json!({"name": format!("repository-{at}"), "url": url}));
+        fs::write(list, json!({"repositories": entries.collect::<Vec<_>>()}).to_string()).map_err(Error::cache)?;
+        Ok(replica)
+    };
+    let replica = workshop.compute(prepare).await?;
+    within(workshop.downloads, build.run(DEADLINE)).await.map_err(|error| stderr::explain(error, &replica.root))?;
+    Ok(replica)
+}
 
 /// Files at the same paths under `root` as in the repository.
 pub(super) struct Replica {

@@ -1,11 +1,9 @@
-//! `helm template`, and `helm dependency build` before it where needed. Helm is given no cluster.
+//! `helm template`. Helm is given no cluster.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::json;
-
-use super::chart::{Dependencies, Replica};
+use super::chart::{self, Replica};
 use super::{DEADLINE, Workshop, read_output, stderr, within};
 use crate::child::Child;
 use crate::tree::{Tree, join};
@@ -27,13 +25,8 @@ pub(super) async fn template(
     let run = || within(workshop.cores, helm("helm template", home, &chart).args(&arguments).run(DEADLINE));
     let mut output = run().await;
     if output.as_ref().is_err_and(lacks_dependencies) {
-        let (files, start, list) = (Arc::clone(tree), folder.clone(), home.join(REPOSITORIES));
-        replica = workshop.compute(move || prepare_dependencies(&files, &start, replica, &list)).await?;
-        let build = helm("helm dependency build", home, &chart).run(DEADLINE);
-        output = match within(workshop.downloads, build).await {
-            Ok(_) => run().await,
-            Err(error) => Err(error),
-        };
+        replica = chart::complete(tree, &folder, replica, workshop).await?;
+        output = run().await;
     }
     let finish = move || {
         replica.check_intact()?;
@@ -44,10 +37,8 @@ pub(super) async fn template(
     workshop.compute(finish).await
 }
 
-const REPOSITORIES: &str = "repositories.yaml";
-
 fn helm(name: &'static str, home: &Path, chart: &Path) -> Child {
-    Child::new(name, home).args([chart]).env("HELM_REPOSITORY_CONFIG", home.join(REPOSITORIES))
+    Child::new(name, home).args([chart])
 }
 
 /// Each value is joined to its flag, so none can pass for a flag of its own.
@@ -73,16 +64,6 @@ fn copy_chart(tree: &Tree, folder: &str, mut replica: Replica) -> Result<Replica
 /// Helm has only its words to tell this failure from others.
 fn lacks_dependencies(error: &Error) -> bool {
     matches!(error, Error::Program { detail, .. } if detail.contains("but missing in charts"))
-}
-
-/// Writes the list that `helm repo add` would, which keeps the addresses and their credentials off command lines.
-fn prepare_dependencies(tree: &Tree, folder: &str, mut replica: Replica, list: &Path) -> Result<Replica, Error> {
-    let Dependencies { folders, servers } = Dependencies::of(tree, folder)?;
-    folders.iter().try_for_each(|folder| replica.add(tree, folder))?;
-    replica.forget_archives(folder);
-    let entries = servers.iter().enumerate().map(|(at, url)| json!({"name": format!("repository-{at}"), "url": url}));
-    std::fs::write(list, json!({"repositories": entries.collect::<Vec<_>>()}).to_string()).map_err(Error::cache)?;
-    Ok(replica)
 }
 
 /// The template behind each part of Helm's output, from the comment that Helm puts after each `---`.

@@ -14,7 +14,7 @@ use wharf_manifest::yaml;
 
 use crate::scratch::Area;
 use crate::tree::{Entry, Tree, file_name, join};
-use crate::{Document, Error, Problem, Recipe, Rendered, Tool, blocking};
+use crate::{Document, Error, Keyring, Problem, Recipe, Rendered, Sources, Tool, blocking};
 
 const DEADLINE: Duration = Duration::from_secs(90);
 
@@ -24,6 +24,9 @@ pub(crate) struct Workshop<'a> {
     /// Shared by all repositories, and so never held while waiting for the network.
     pub cores: &'a Arc<Semaphore>,
     pub downloads: &'a Semaphore,
+    /// For other repositories that the files name.
+    pub sources: &'a Sources,
+    pub keyring: &'a Keyring,
 }
 
 impl Workshop<'_> {

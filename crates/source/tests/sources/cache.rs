@@ -3,10 +3,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
-use wharf_source::{Cache, Config, Sources};
+use wharf_source::{Address, Cache, Config, Keyring, Sources};
 
 use crate::helm::chart;
-use crate::support::{World, at, config_map, find, names};
+use crate::support::{World, at, config_map, find, job, names};
 
 #[tokio::test]
 async fn a_hundred_apps_share_one_checkout() {
@@ -16,8 +16,8 @@ async fn a_hundred_apps_share_one_checkout() {
     for n in 0..100 {
         let (sources, url, name) = (world.sources.clone(), world.url.clone(), format!("app-{n}"));
         apps.spawn(async move {
-            let commit = sources.resolve(&url, "main", start).await.unwrap();
-            assert_eq!(names(&sources.render(&url, &commit, &at(&name), Cache::Use).await.unwrap()), [name]);
+            let commit = sources.resolve(&Address::new(&url), "main", &Keyring::default(), start).await.unwrap();
+            assert_eq!(names(&sources.render(&job(&url, &commit, &at(&name)), Cache::Use).await.unwrap()), [name]);
         });
     }
     apps.join_all().await;
@@ -28,7 +28,7 @@ async fn a_hundred_apps_share_one_checkout() {
 #[tokio::test]
 async fn a_render_is_reused_unless_bypassed() {
     let world = World::new(&[("a.yaml", &config_map("a"))]);
-    let render = async |cache| world.sources.render(&world.url, &world.head(), &at(""), cache).await.unwrap();
+    let render = async |cache| world.sources.render(&job(&world.url, &world.head(), &at("")), cache).await.unwrap();
     let (first, second) = tokio::join!(render(Cache::Use), render(Cache::Use));
     let fresh = render(Cache::Bypass).await;
     assert!(Arc::ptr_eq(&first, &second) && !Arc::ptr_eq(&first, &fresh));
@@ -42,8 +42,9 @@ async fn a_cache_that_vanishes_in_whole_or_in_part_loses_no_object() {
         ("templates/a.yaml", &config_map("a")),
         ("templates/b.yaml", &config_map("b")),
     ]);
-    let render =
-        async |path| names(&world.sources.render(&world.url, &world.head(), &at(path), Cache::Bypass).await.unwrap());
+    let render = async |path| {
+        names(&world.sources.render(&job(&world.url, &world.head(), &at(path)), Cache::Bypass).await.unwrap())
+    };
     for path in ["templates", ""] {
         for lost in ["b.yaml", "templates", "objects", "lock"] {
             assert_eq!(render(path).await, ["a", "b"]);

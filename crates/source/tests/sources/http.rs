@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
-use wharf_source::Cache;
+use wharf_source::{Address, Cache, Keyring};
 
 use crate::helm::{chart, depending_on};
-use crate::support::{World, assert_has, at, config_map, names};
+use crate::support::{World, assert_has, at, config_map, job, names};
 
 /// Serves a folder's files, which is enough for a chart repository and for Git's dumb protocol.
 /// Gives its address and the paths asked for.
@@ -42,11 +42,16 @@ async fn credentials_reach_the_server_and_nothing_else() {
     // me:hunter@2
     let (address, _) = serve(&world.repo, "Basic bWU6aHVudGVyQDI=").await;
     let url = |login: &str| format!("http://{login}{address}/.git");
-    let commit = world.sources.resolve(&url("me:hunter%402@"), "main", Instant::now()).await.unwrap();
-    let rendered = world.sources.render(&url("me:hunter%402@"), &commit, &at(""), Cache::Use).await.unwrap();
+    let commit = world
+        .sources
+        .resolve(&Address::new(url("me:hunter%402@")), "main", &Keyring::default(), Instant::now())
+        .await
+        .unwrap();
+    let rendered = world.sources.render(&job(&url("me:hunter%402@"), &commit, &at("")), Cache::Use).await.unwrap();
     assert_eq!(names(&rendered), ["a"]);
     for (login, cause) in [("", "needs credentials"), ("me:hunter3@", "Authentication failed")] {
-        let error = world.sources.render(&url(login), &commit, &at(""), Cache::Use).await.unwrap_err().to_string();
+        let error =
+            world.sources.render(&job(&url(login), &commit, &at("")), Cache::Use).await.unwrap_err().to_string();
         assert_has(&error, cause);
         assert!(!error.contains("hunter"), "{error}");
     }
@@ -59,7 +64,12 @@ async fn concurrent_callers_share_one_failure() {
     let (start, mut apps) = (Instant::now(), JoinSet::new());
     for _ in 0..20 {
         let sources = world.sources.clone();
-        apps.spawn(async move { sources.resolve(&format!("http://{address}/none"), "", start).await.is_err() });
+        apps.spawn(async move {
+            sources
+                .resolve(&Address::new(format!("http://{address}/none")), "", &Keyring::default(), start)
+                .await
+                .is_err()
+        });
     }
     assert_eq!(apps.join_all().await, [true; 20]);
     assert_eq!(*log.lock().unwrap(), ["none/info/refs"]);
@@ -74,8 +84,8 @@ async fn silent_servers_delay_nobody_else() {
         let (sources, url) = (world.sources.clone(), format!("http://{address}/{n}"));
         hanging.spawn(async move {
             match n % 2 {
-                0 => sources.resolve(&url, "", Instant::now()).await.is_ok(),
-                _ => sources.render(&url, &"1".repeat(40), &at(""), Cache::Use).await.is_ok(),
+                0 => sources.resolve(&Address::new(&url), "", &Keyring::default(), Instant::now()).await.is_ok(),
+                _ => sources.render(&job(&url, &"1".repeat(40), &at("")), Cache::Use).await.is_ok(),
             }
         });
     }
@@ -83,7 +93,7 @@ async fn silent_servers_delay_nobody_else() {
     while connections.len() < 40 {
         connections.push(silent.accept().await.unwrap().0);
     }
-    world.sources.resolve(&world.url, "", Instant::now()).await.unwrap();
+    world.sources.resolve(&Address::new(&world.url), "", &Keyring::default(), Instant::now()).await.unwrap();
     assert_eq!(world.names(&at("")).await, ["a"]);
     assert!(hanging.try_join_next().is_none());
 

@@ -1,8 +1,8 @@
 use std::time::Instant;
 
-use wharf_source::{Cache, Config, Error, Sources};
+use wharf_source::{Address, Cache, Config, Error, Keyring, Sources};
 
-use crate::support::{World, assert_has, at, config_map, names};
+use crate::support::{World, assert_has, at, config_map, job, names};
 
 #[tokio::test]
 async fn every_kind_of_revision_resolves_to_its_commit() {
@@ -20,10 +20,14 @@ async fn every_kind_of_revision_resolves_to_its_commit() {
         (&oldest, vec![&oldest, &oldest[..8], &oldest.to_uppercase()]),
     ] {
         for revision in revisions {
-            assert_eq!(&world.sources.resolve(&world.url, revision, now).await.unwrap(), commit, "{revision}");
+            assert_eq!(
+                &world.sources.resolve(&Address::new(&world.url), revision, &Keyring::default(), now).await.unwrap(),
+                commit,
+                "{revision}"
+            );
         }
     }
-    let rendered = world.sources.render(&format!("file://{}", world.url), &oldest, &at(""), Cache::Use).await;
+    let rendered = world.sources.render(&job(&format!("file://{}", world.url), &oldest, &at("")), Cache::Use).await;
     assert_eq!(names(&rendered.unwrap()), ["oldest"]);
 }
 
@@ -31,11 +35,15 @@ async fn every_kind_of_revision_resolves_to_its_commit() {
 async fn an_unknown_revision_is_named() {
     let world = World::new(&[]);
     for revision in ["mian", "0000000", "--help", "1.*"] {
-        let error = world.sources.resolve(&world.url, revision, Instant::now()).await.unwrap_err();
+        let error = world
+            .sources
+            .resolve(&Address::new(&world.url), revision, &Keyring::default(), Instant::now())
+            .await
+            .unwrap_err();
         assert_has(&error.to_string(), &format!("has no branch, tag or commit {revision:?}"));
     }
     for commit in ["1".repeat(40).as_str(), "--help"] {
-        let result = world.sources.render(&world.url, commit, &at(""), Cache::Use).await;
+        let result = world.sources.render(&job(&world.url, commit, &at("")), Cache::Use).await;
         assert!(matches!(result, Err(Error::Revision { .. })), "{result:?}");
     }
 }
@@ -44,10 +52,19 @@ async fn an_unknown_revision_is_named() {
 async fn a_listing_serves_only_those_who_accept_its_age() {
     let world = World::new(&[]);
     let (start, first) = (Instant::now(), world.head());
-    assert_eq!(world.sources.resolve(&world.url, "main", start).await.unwrap(), first);
+    assert_eq!(
+        world.sources.resolve(&Address::new(&world.url), "main", &Keyring::default(), start).await.unwrap(),
+        first
+    );
     let second = world.commit(&[]);
-    assert_eq!(world.sources.resolve(&world.url, "main", start).await.unwrap(), first);
-    assert_eq!(world.sources.resolve(&world.url, "main", Instant::now()).await.unwrap(), second);
+    assert_eq!(
+        world.sources.resolve(&Address::new(&world.url), "main", &Keyring::default(), start).await.unwrap(),
+        first
+    );
+    assert_eq!(
+        world.sources.resolve(&Address::new(&world.url), "main", &Keyring::default(), Instant::now()).await.unwrap(),
+        second
+    );
 }
 
 #[tokio::test]
@@ -55,10 +72,16 @@ async fn a_repository_that_goes_away_is_an_error_until_it_returns() {
     let world = World::new(&[("a.yaml", &config_map("a"))]);
     let (head, hidden) = (world.head(), world.folder.path().join("hidden"));
     std::fs::rename(&world.repo, &hidden).unwrap();
-    assert!(matches!(world.sources.resolve(&world.url, "", Instant::now()).await, Err(Error::Git { .. })));
-    assert!(matches!(world.sources.render(&world.url, &head, &at(""), Cache::Use).await, Err(Error::Git { .. })));
+    assert!(matches!(
+        world.sources.resolve(&Address::new(&world.url), "", &Keyring::default(), Instant::now()).await,
+        Err(Error::Git { .. })
+    ));
+    assert!(matches!(world.sources.render(&job(&world.url, &head, &at("")), Cache::Use).await, Err(Error::Git { .. })));
     std::fs::rename(&hidden, &world.repo).unwrap();
-    assert_eq!(world.sources.resolve(&world.url, "", Instant::now()).await.unwrap(), head);
+    assert_eq!(
+        world.sources.resolve(&Address::new(&world.url), "", &Keyring::default(), Instant::now()).await.unwrap(),
+        head
+    );
     assert_eq!(world.names(&at("")).await, ["a"]);
 }
 
@@ -67,7 +90,14 @@ async fn local_repositories_need_the_flag() {
     let world = World::new(&[]);
     let strict = Sources::new(Config { cache: world.cache.clone(), allow_local: false }).unwrap();
     for url in [world.url.clone(), format!("file://{}", world.url)] {
-        assert_has(&strict.resolve(&url, "", Instant::now()).await.unwrap_err().to_string(), "--allow-local-repos");
-        assert!(matches!(strict.render(&url, &world.head(), &at(""), Cache::Use).await, Err(Error::Url { .. })));
+        assert_has(
+            &strict
+                .resolve(&Address::new(&url), "", &Keyring::default(), Instant::now())
+                .await
+                .unwrap_err()
+                .to_string(),
+            "--allow-local-repos",
+        );
+        assert!(matches!(strict.render(&job(&url, &world.head(), &at("")), Cache::Use).await, Err(Error::Url { .. })));
     }
 }

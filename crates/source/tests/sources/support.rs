@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use tempfile::TempDir;
-use wharf_source::{Cache, Config, Error, Recipe, Rendered, Sources};
+use wharf_source::{Address, Cache, Config, Error, Files, Job, Recipe, Rendered, Sources};
 
 /// A repository and a cache, side by side in a temporary folder.
 pub struct World {
@@ -57,8 +57,11 @@ impl World {
 
     /// Renders the head, and checks that the working copy gives the same.
     pub async fn render(&self, recipe: &Recipe) -> Result<Arc<Rendered>, Error> {
-        let result = self.sources.render(&self.url, &self.head(), recipe, Cache::Use).await;
-        assert_eq!(result, self.sources.render_folder(&self.repo, recipe).await);
+        let result = self.sources.render(&job(&self.url, &self.head(), recipe), Cache::Use).await;
+        assert_eq!(
+            result,
+            self.sources.render(&Job::new(Files::Folder(self.repo.clone()), recipe.clone()), Cache::Use).await
+        );
         result
     }
 
@@ -69,6 +72,10 @@ impl World {
     pub async fn error(&self, recipe: &Recipe) -> String {
         self.render(recipe).await.unwrap_err().to_string()
     }
+}
+
+pub fn job(url: &str, revision: &str, recipe: &Recipe) -> Job {
+    Job::new(Files::Pinned(Address::new(url).at(revision)), recipe.clone())
 }
 
 pub fn names(rendered: &Rendered) -> Vec<String> {

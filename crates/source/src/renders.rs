@@ -1,0 +1,107 @@
+//! Shares renders between all who ask.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZero;
+use std::sync::{Arc, Mutex, Weak};
+
+use tokio::sync::Semaphore;
+
+use crate::cache::{Key, Keys, Renders, weight};
+use crate::render::{Workshop, render};
+use crate::{Error, Files, Keyring, Recipe, Rendered, Sources, lock};
+
+const CACHED_RENDER_BYTES: usize = 64 << 20;
+/// How often a render starts over because the cache folder vanished under it.
+const RETRIES: usize = 2;
+
+/// One source of an app.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub files: Files,
+    pub recipe: Recipe,
+    /// The app's sources that have a `ref`, by that name.
+    pub refs: BTreeMap<String, Files>,
+    pub keyring: Keyring,
+}
+
+impl Job {
+    /// With no refs and no logins.
+    pub fn new(files: Files, recipe: Recipe) -> Self {
+        Self { files, recipe, refs: BTreeMap::new(), keyring: Keyring::default() }
+    }
+}
+
+/// Whether a render that was made before will do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cache {
+    Use,
+    Bypass,
+}
+
+pub(crate) struct Renderer {
+    cores: Arc<Semaphore>,
+    renders: Mutex<Renders>,
+    under_way: Mutex<HashMap<Key, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+impl Renderer {
+    pub fn new() -> Self {
+        Self {
+            cores: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(2, NonZero::get))),
+            renders: Mutex::new(Renders::new(CACHED_RENDER_BYTES)),
+            under_way: Mutex::default(),
+        }
+    }
+
+    /// Equal renders take turns, so that all but the first find the result cached.
+    fn turn(&self, key: Key) -> Arc<tokio::sync::Mutex<()>> {
+        let mut under_way = lock(&self.under_way);
+        under_way.retain(|_, turn| turn.strong_count() > 0);
+        let turn = under_way.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+        under_way.insert(key, Arc::downgrade(&turn));
+        turn
+    }
+}
+
+impl Sources {
+    /// Renders a folder of the job's files. What comes from a working copy is not cached.
+    pub async fn render(&self, job: &Job, cache: Cache) -> Result<Arc<Rendered>, Error> {
+        if job.refs.values().chain([&job.files]).any(|files| matches!(files, Files::Folder(_))) {
+            return self.render_once(job).await.map(Arc::new);
+        }
+        let (renderer, keys) = (self.renderer(), Keys::new(job));
+        let turn = renderer.turn(keys.with_release);
+        let _turn = turn.lock().await;
+        if cache == Cache::Bypass {
+            lock(&renderer.renders).forget(keys);
+        } else if let Some(rendered) = lock(&renderer.renders).get(keys) {
+            return Ok(rendered);
+        }
+        let mut result = self.render_once(job).await;
+        for _ in 0..RETRIES {
+            if let Err(Error::Cache(_)) = result {
+                result = self.render_once(job).await;
+            }
+        }
+        let rendered = Arc::new(result?);
+        let bytes = weight(&rendered.documents);
+        lock(&renderer.renders).insert(keys, Arc::clone(&rendered), bytes);
+        Ok(rendered)
+    }
+
+    async fn render_once(&self, job: &Job) -> Result<Rendered, Error> {
+        let checkout = self.checkout(&job.files, &job.keyring).await?;
+        let workshop = Workshop {
+            area: self.area(),
+            cores: &self.renderer().cores,
+            downloads: &checkout.downloads,
+            sources: self,
+            keyring: &job.keyring,
+        };
+        let result = render(&checkout.tree, &job.recipe, &workshop).await;
+        if result.is_err() {
+            checkout.check_intact().await?;
+        }
+        result
+    }
+}
