@@ -276,7 +276,7 @@ mod tests {
                     .then_some(!matches!(kind.kind.as_str(), "Namespace" | "CustomResourceDefinition"))
             },
         };
-        let rendered = Rendered { tool: Tool::Directory, documents: manifests.iter().map(document).collect() };
+        let rendered = Rendered::new(Tool::Directory, manifests.iter().map(document).collect());
         declare(&rendered, &context).map_err(|condition| condition.message)
     }
 

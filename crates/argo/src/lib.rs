@@ -18,6 +18,7 @@ pub mod marks;
 pub mod operation;
 pub mod options;
 pub mod project;
+pub mod recipe;
 pub mod rival;
 pub mod settings;
 pub mod source;

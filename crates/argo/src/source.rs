@@ -160,6 +160,7 @@ impl Origin {
                 namespace: app.spec.destination.namespace.clone(),
                 ..Release::default()
             },
+            ..Recipe::default()
         };
         let Source { repo_url: url, chart, target_revision: revision, reference, .. } = source;
         Ok(Self { url, chart, revision, reference, recipe, written: written.clone() })

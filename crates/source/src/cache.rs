@@ -22,7 +22,7 @@ pub(crate) struct Keys {
 impl Keys {
     /// The keyring is part of them, so that an app cannot read what only another app could have fetched.
     pub fn new(job: &Job) -> Self {
-        let Recipe { path, tool, directory, release } = &job.recipe;
+        let Recipe { path, tool, directory, release, .. } = &job.recipe;
         let common = Sha256::new_with_prefix(fingerprint(&(&job.files, &job.refs, job.keyring.fingerprint())))
             .chain_update(format!("{:?}", (path, tool, directory)));
         let with_release = common.clone().chain_update(format!("{release:?}")).finalize().into();
@@ -116,7 +116,7 @@ mod tests {
     fn the_render_used_longest_ago_makes_room() {
         let files = |commit| crate::Files::Pinned(crate::Address::new("https://example.com/a").at(commit));
         let [a, b, c, huge] = ["a", "b", "c", "d"].map(|commit| Keys::new(&Job::new(files(commit), Recipe::default())));
-        let rendered = Arc::new(Rendered { tool: Tool::Directory, documents: Vec::new() });
+        let rendered = Arc::new(Rendered::new(Tool::Directory, Vec::new()));
         let mut renders = Renders::new(100);
         renders.insert(a, rendered.clone(), 50);
         renders.insert(b, rendered.clone(), 50);

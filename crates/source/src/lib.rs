@@ -15,6 +15,7 @@ mod recipe;
 mod render;
 mod renders;
 mod scratch;
+mod secrets;
 mod sources;
 mod tree;
 mod url;
@@ -22,8 +23,9 @@ mod url;
 pub use address::{Address, Files, Kind, Pinned};
 pub use error::{Error, Problem};
 pub use keyring::{Keyring, Permits};
-pub use recipe::{Directory, Document, Recipe, Release, Rendered, Tool};
+pub use recipe::*;
 pub use renders::{Cache, Job};
+pub use secrets::Secrets;
 pub use sources::{Config, Sources};
 pub use url::{display_url, same_repository};
 

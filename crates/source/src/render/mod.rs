@@ -60,7 +60,7 @@ pub(crate) async fn render(tree: &Arc<Tree>, recipe: &Recipe, workshop: &Worksho
         Tool::Kustomize => kustomize::build(tree, folder, workshop).await?,
         Tool::Helm => helm::template(tree, folder, &recipe.release, workshop).await?,
     };
-    Ok(Rendered { tool, documents })
+    Ok(Rendered::new(tool, documents))
 }
 
 /// The real folder that `path` names, and the tool for it.
