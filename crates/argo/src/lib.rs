@@ -6,6 +6,7 @@
 pub mod admission;
 mod application;
 pub mod automation;
+pub mod clusters;
 mod condition;
 pub mod control;
 pub mod declare;

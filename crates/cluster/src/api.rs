@@ -7,16 +7,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
-use http::{HeaderValue, Method, Response};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use http::{Method, Response, StatusCode};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
+use wharf_engine::login::Login;
 
 use crate::error::Error;
 use crate::lease::Permit;
+use crate::login::{Link, Session, tuned};
 
 /// A little longer than the server's own limit, so that its verdict arrives.
 const DEADLINE: Duration = Duration::from_secs(65);
@@ -31,16 +33,38 @@ pub struct Connection {
     pub context: Option<String>,
 }
 
+/// What can be connected to: `&Connection` or `&Login`.
+pub enum Target<'a> {
+    Kubeconfig(&'a Connection),
+    Login(&'a Login),
+}
+
+impl<'a> From<&'a Connection> for Target<'a> {
+    fn from(connection: &'a Connection) -> Self {
+        Self::Kubeconfig(connection)
+    }
+}
+
+impl<'a> From<&'a Login> for Target<'a> {
+    fn from(login: &'a Login) -> Self {
+        Self::Login(login)
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
-#[error("cannot connect to a cluster: {0}. Check --kubeconfig, KUBECONFIG and --context")]
-pub struct ConnectError(String);
+pub enum ConnectError {
+    #[error("cannot connect to a cluster: {0}. Check --kubeconfig, KUBECONFIG and --context")]
+    Kubeconfig(String),
+    #[error("cannot connect to the cluster {server}: {fault}. Correct its Secret")]
+    Login { server: String, fault: String },
+}
 
 impl From<KubeconfigError> for ConnectError {
     fn from(error: KubeconfigError) -> Self {
         // The parser's message shows the lines around a fault, which may hold a token.
         let text = error.to_string();
         let first_line = text.lines().next().unwrap_or_default();
-        Self(
+        Self::Kubeconfig(
             if matches!(error, KubeconfigError::Parse(_)) { "the kubeconfig is not valid YAML" } else { first_line }
                 .to_owned(),
         )
@@ -49,7 +73,9 @@ impl From<KubeconfigError> for ConnectError {
 
 #[derive(Clone)]
 pub struct Api {
-    client: kube::Client,
+    link: Arc<Link>,
+    /// Whom to impersonate.
+    user: Option<Arc<str>>,
     lane: Arc<Semaphore>,
     reports: Arc<Semaphore>,
 }
@@ -74,7 +100,19 @@ impl<'a> Call<'a> {
 }
 
 impl Api {
-    pub async fn connect(connection: &Connection) -> Result<Self, ConnectError> {
+    /// With a `Login` this only checks its form: nothing is sent, and no plugin runs, before the first call.
+    pub async fn connect<'a>(target: impl Into<Target<'a>>) -> Result<Self, ConnectError> {
+        let link = match target.into() {
+            Target::Kubeconfig(connection) => Link::fixed(Self::client_of(connection).await?, None),
+            Target::Login(login) => {
+                Link::new(login).map_err(|fault| ConnectError::Login { server: login.server.clone(), fault })?
+            }
+        };
+        let lane = |width| Arc::new(Semaphore::new(width));
+        Ok(Self { link: Arc::new(link), user: None, lane: lane(MOST_IN_FLIGHT), reports: lane(MOST_REPORTS_IN_FLIGHT) })
+    }
+
+    async fn client_of(connection: &Connection) -> Result<kube::Client, ConnectError> {
         let options = KubeConfigOptions { context: connection.context.clone(), ..KubeConfigOptions::default() };
         let file = match &connection.kubeconfig {
             Some(path) => Kubeconfig::read_from(path),
@@ -82,22 +120,22 @@ impl Api {
         };
         let named =
             connection.kubeconfig.is_some() || connection.context.is_some() || std::env::var_os("KUBECONFIG").is_some();
-        let mut config = match file {
+        let config = match file {
             Ok(file) => kube::Config::from_custom_kubeconfig(file, &options).await?,
             Err(error) if named => return Err(error.into()),
             Err(error) => kube::Config::incluster().map_err(|_| error)?,
         };
-        config.default_retry = false;
-        config.read_timeout = None;
-        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("wharfinger/", env!("CARGO_PKG_VERSION")))));
-        let client = kube::Client::try_from(config).map_err(|error| ConnectError(error.to_string()))?;
-        let lane = |width| Arc::new(Semaphore::new(width));
-        Ok(Self { client, lane: lane(MOST_IN_FLIGHT), reports: lane(MOST_REPORTS_IN_FLIGHT) })
+        kube::Client::try_from(tuned(config)).map_err(|error| ConnectError::Kubeconfig(error.to_string()))
+    }
+
+    /// The same connections and queues, with the rights of another user, such as `system:serviceaccount:shop:deployer`.
+    pub fn impersonating(&self, user: &str) -> Self {
+        Self { user: Some(user.into()), ..self.clone() }
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        self.link.default_namespace()
     }
 
     /// The same connection, through the narrow queue for status and Events, which must not crowd out real writes.
@@ -146,7 +184,25 @@ impl Api {
     }
 
     async fn send(&self, call: &Call<'_>) -> Result<Response<Body>, Error> {
-        let request = http::Request::builder().method(&call.method).uri(&call.path).header(ACCEPT, call.accept);
+        let session = self.link.session().await.map_err(Error::Unreachable)?;
+        let response = self.send_in(&session, call).await?;
+        if response.status() != StatusCode::UNAUTHORIZED || !self.link.refused(&session).await {
+            return Ok(response);
+        }
+        let session = self.link.session().await.map_err(Error::Unreachable)?;
+        self.send_in(&session, call).await
+    }
+
+    async fn send_in(&self, session: &Session, call: &Call<'_>) -> Result<Response<Body>, Error> {
+        let mut request = http::Request::builder().method(&call.method).uri(&call.path).header(ACCEPT, call.accept);
+        if let Some(authorization) = &session.authorization {
+            request = request.header(AUTHORIZATION, authorization);
+        }
+        if let Some(user) = self.user.as_deref() {
+            // The server would take an empty name for no impersonation.
+            request =
+                request.header("impersonate-user", if user.trim().is_empty() { "system:anonymous" } else { user });
+        }
         let request = match call.body {
             Some((content_type, body)) => request.header(CONTENT_TYPE, content_type).body(encoded(body).into()),
             None => request.body(Body::empty()),
@@ -154,14 +210,17 @@ impl Api {
         if call.permit.is_some_and(|permit| !permit.is_valid()) {
             return Err(Error::NoLease);
         }
-        self.client.send(request.map_err(unreachable)?).await.map_err(unreachable)
+        session.client.send(request.map_err(unreachable)?).await.map_err(unreachable)
     }
 }
 
 /// The innermost cause says the most: "connection refused", "certificate expired".
+pub(crate) fn innermost(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}
+
 pub(crate) fn unreachable(error: impl std::error::Error + 'static) -> Error {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let text = causes.last().map(ToString::to_string).unwrap_or_default();
+    let text = innermost(&error);
     // A failing credential plugin is reported with all that it printed.
     let is_auth = matches!((&error as &dyn std::error::Error).downcast_ref(), Some(kube::Error::Auth(_)));
     Error::Unreachable(if is_auth { "the kubeconfig's credentials could not be had".to_owned() } else { text })

@@ -10,6 +10,7 @@ mod error;
 mod index;
 mod lease;
 mod ledgers;
+mod login;
 mod read;
 mod resource;
 mod watch;
@@ -17,7 +18,7 @@ mod write;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use api::{Api, ConnectError, Connection};
+pub use api::{Api, ConnectError, Connection, Target};
 pub use catalog::Catalog;
 pub use digest_key::{KEY_SECRET, load_digester, throwaway_digester};
 pub use discovery::Discovery;

@@ -17,6 +17,7 @@ pub mod guard;
 pub mod health;
 pub mod ledger;
 pub mod lineage;
+pub mod login;
 pub mod observed;
 pub mod order;
 pub mod plan;

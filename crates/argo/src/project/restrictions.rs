@@ -1,38 +1,10 @@
-//! AppProjects. Their limits are not enforced one by one, so an app in a project that has any is refused.
+//! Which of a project's fields limit its apps at all.
 
-use schemars::JsonSchema;
 use serde::Deserialize;
 use wharf_manifest::Object;
 
-use crate::spec::{Destination, Fields, set_fields};
-
-/// What the apps of a project may deploy, and where.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct ProjectSpec {
-    pub description: String,
-    /// Globs for the repositories that are allowed.
-    pub source_repos: Vec<String>,
-    pub destinations: Vec<Destination>,
-    /// The cluster-scoped kinds that are allowed; none by default.
-    pub cluster_resource_whitelist: Vec<KindPattern>,
-    /// The namespaced kinds that are allowed; all by default.
-    pub namespace_resource_whitelist: Option<Vec<KindPattern>>,
-    #[serde(flatten)]
-    #[schemars(skip)]
-    pub other: Fields,
-}
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct KindPattern {
-    pub group: String,
-    pub kind: String,
-    pub name: String,
-}
-
-/// These grant or report, and forbid nothing to an app in the controller's namespace.
-const HARMLESS: [&str; 3] = ["spec.roles", "spec.sourceNamespaces", "spec.orphanedResources"];
+use super::spec::{KindPattern, ProjectSpec};
+use crate::spec::set_fields;
 
 /// The fields by which the project limits its apps.
 pub fn restrictions(project: &Object) -> Vec<String> {
@@ -53,9 +25,15 @@ pub fn restrictions(project: &Object) -> Vec<String> {
         ("spec.destinations", all_places),
         ("spec.clusterResourceWhitelist", all_kinds(&spec.cluster_resource_whitelist)),
         ("spec.namespaceResourceWhitelist", spec.namespace_resource_whitelist.as_ref().is_none_or(all_kinds)),
+        ("spec.clusterResourceBlacklist", spec.cluster_resource_blacklist.is_empty()),
+        ("spec.namespaceResourceBlacklist", spec.namespace_resource_blacklist.is_empty()),
+        ("spec.syncWindows", spec.sync_windows.is_empty()),
+        ("spec.signatureKeys", spec.signature_keys.is_empty()),
+        ("spec.permitOnlyProjectScopedClusters", !spec.permit_only_project_scoped_clusters),
+        ("spec.destinationServiceAccounts", spec.destination_service_accounts.is_empty()),
     ];
     let limiting = lists.into_iter().filter(|(_, allows_all)| !allows_all).map(|(field, _)| field.to_owned());
-    limiting.chain(set_fields("spec", &spec.other).filter(|field| !HARMLESS.contains(&field.as_str()))).collect()
+    limiting.chain(set_fields("spec", &spec.other)).collect()
 }
 
 #[cfg(test)]
