@@ -15,6 +15,7 @@ mod edition;
 mod glob;
 pub mod handback;
 pub mod handover;
+pub mod health_scripts;
 pub mod marks;
 pub mod operation;
 pub mod options;

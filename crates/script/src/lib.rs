@@ -5,6 +5,9 @@
 
 mod error;
 mod jq;
+mod limits;
+mod lua;
 
 pub use error::{Error, Fault};
 pub use jq::{Jq, answer_jq_request, check_jq};
+pub use lua::{Lua, LuaCall, LuaFault, answer_lua_requests};

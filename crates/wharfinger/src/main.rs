@@ -6,6 +6,7 @@ mod crds;
 mod doctor;
 mod handback;
 mod handover;
+mod health;
 mod named_app;
 mod output;
 mod pause;
@@ -55,11 +56,16 @@ enum Command {
     Takeover(takeover::Args),
     /// Give an app to Argo CD, unless that would destroy something
     Handback(handback::Args),
+    /// Print the health of the object in a file, by the built-in check or a Lua script. It needs no cluster
+    Health(health::Args),
     /// Print the CustomResourceDefinitions that the controller needs
     Crds(crds::Args),
     /// The controller's own child process, which evaluates jq within limits
     #[command(hide = true)]
     JqPaths,
+    /// The controller's own child process, which runs Lua within limits
+    #[command(hide = true)]
+    LuaScripts,
 }
 
 fn main() -> ExitCode {
@@ -75,6 +81,8 @@ fn main() -> ExitCode {
         Command::Doctor(args) => block_on(doctor::run(args)),
         Command::Takeover(args) => block_on(takeover::run(args)),
         Command::Handback(args) => block_on(handback::run(args)),
+        Command::Health(args) => block_on(health::run(args)),
+        Command::LuaScripts => return wharf_script::answer_lua_requests(),
         Command::Crds(args) => crds::run(&args),
         Command::JqPaths => return wharf_script::answer_jq_request(),
     };

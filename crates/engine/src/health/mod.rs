@@ -5,9 +5,12 @@
 mod api_service;
 mod autoscaler;
 mod claim;
+mod conditions;
 mod job;
 mod network;
+mod operators;
 mod pod;
+mod script;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -16,6 +19,13 @@ use std::fmt;
 
 use serde_json::Value;
 use wharf_manifest::{GroupKind, Object};
+
+pub use self::script::{Script, script_failure};
+
+/// Keeps a hook in being until its sync has seen how it ended.
+const HOOK_FINALIZER: &str = "argocd.argoproj.io/hook-finalizer";
+
+type Check = fn(&Object) -> Health;
 
 /// Ordered from best to worst, so the health of many objects is the maximum of theirs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,6 +40,9 @@ pub enum Status {
 }
 
 impl Status {
+    pub const ALL: [Self; 6] =
+        [Self::Healthy, Self::Suspended, Self::Progressing, Self::Missing, Self::Degraded, Self::Unknown];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Healthy => "Healthy",
@@ -61,12 +74,17 @@ pub struct Health {
 
 const HEALTHY: Health = Health { status: Status::Healthy, message: String::new() };
 
-/// The health of a live object, or `None` if its kind has no check. A terminating object of any kind is progressing.
+/// The health of a live object, or `None` if its kind has no check. One that [`is_leaving`] is progressing.
 pub fn assess(object: &Object) -> Option<Health> {
-    if object.is_terminating() {
+    if is_leaving(object) {
         return Some(Status::Progressing.because("Waiting to be deleted"));
     }
     check_for(object.group(), object.kind()).map(|check| check(object))
+}
+
+/// Whether it is being deleted, so that no check or script is asked. A hook that is held for its outcome is not.
+pub fn is_leaving(object: &Object) -> bool {
+    object.is_terminating() && !object.finalizers().any(|finalizer| finalizer == HOOK_FINALIZER)
 }
 
 /// Whether [`assess`] reads the body of this kind, so that watching its metadata is not enough.
@@ -74,7 +92,7 @@ pub fn has_check(kind: &GroupKind) -> bool {
     check_for(&kind.group, &kind.kind).is_some()
 }
 
-fn check_for(group: &str, kind: &str) -> Option<fn(&Object) -> Health> {
+fn check_for(group: &str, kind: &str) -> Option<Check> {
     Some(match (group, kind) {
         ("", "PersistentVolumeClaim") => claim::check,
         ("", "Pod") => pod::check,
@@ -87,7 +105,7 @@ fn check_for(group: &str, kind: &str) -> Option<fn(&Object) -> Health> {
         ("autoscaling", "HorizontalPodAutoscaler") => autoscaler::check,
         ("batch", "Job") => job::check,
         ("networking.k8s.io" | "extensions", "Ingress") => network::load_balancer,
-        _ => return None,
+        _ => return operators::check_for(group, kind),
     })
 }
 

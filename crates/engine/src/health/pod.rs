@@ -6,7 +6,7 @@ use wharf_manifest::Object;
 use super::{Health, Status, holds, text};
 
 pub(super) fn check(pod: &Object) -> Health {
-    let runs_forever = matches!(pod.text(&["spec", "restartPolicy"]), "Always" | "");
+    let runs_forever = runs_forever(pod);
     let containers = pod.items(&["status", "containerStatuses"]);
     // A task that cannot pull its image yet may still succeed, and calling it degraded would fail the sync it is in.
     let stuck: Vec<&str> = containers.iter().filter_map(why_stuck).collect();
@@ -25,6 +25,13 @@ pub(super) fn check(pod: &Object) -> Health {
         _ => Status::Unknown,
     };
     status.because(message)
+}
+
+/// A hook cannot ask to be judged so, because its sync must wait for its end.
+fn runs_forever(pod: &Object) -> bool {
+    let is_hook = ["argocd.argoproj.io/hook", "helm.sh/hook"].iter().any(|name| pod.annotation(name).is_some());
+    let asks = pod.annotation("argocd.argoproj.io/ignore-restart-policy") == Some("true");
+    matches!(pod.text(&["spec", "restartPolicy"]), "Always" | "") || (asks && !is_hook)
 }
 
 /// The kubelet's reasons are an open set, but those for trouble share a shape: `ErrImagePull`, `CrashLoopBackOff`.

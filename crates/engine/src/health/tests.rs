@@ -6,13 +6,13 @@ use wharf_manifest::{GroupKind, Object, yaml};
 use super::Status::{Degraded, Healthy, Missing, Progressing, Suspended, Unknown};
 use super::{Status, assess, has_check};
 
-fn object(api_version: &str, kind: &str, fields: &str) -> Object {
+pub(super) fn object(api_version: &str, kind: &str, fields: &str) -> Object {
     Object::new(yaml::parse(&format!("{{apiVersion: {api_version}, kind: {kind}, {fields}}}")).unwrap())
 }
 
 /// Each case is an object's fields, its status, and a part of its message.
 #[track_caller]
-fn check(api_version: &str, kind: &str, cases: &[(&str, Status, &str)]) {
+pub(super) fn check(api_version: &str, kind: &str, cases: &[(&str, Status, &str)]) {
     for (fields, status, message) in cases {
         let object = object(api_version, kind, fields);
         let health = assess(&object).unwrap();
@@ -38,6 +38,18 @@ fn other_kinds_have_health_only_while_terminating() {
     assert_eq!(assess(&object("serving.knative.dev/v1", "Service", "")), None);
     let leaving = object("v1", "ConfigMap", "metadata: {deletionTimestamp: '2026-01-02T03:04:05Z'}");
     assert_eq!(assess(&leaving).unwrap().status, Progressing);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_deleted_hook_keeps_its_outcome() {
+    let deleted = |finalizer: &str| format!(
+        "metadata: {{deletionTimestamp: '2026-01-02T03:04:05Z', finalizers: [{finalizer}]}}, status: {{phase: Failed}}"
+    );
+    check("v1", "Pod", &[
+        (&deleted("argocd.argoproj.io/hook-finalizer"), Degraded, ""),
+        (&deleted("example.com/other"), Progressing, "deleted"),
+    ]);
 }
 
 #[test]
@@ -99,6 +111,9 @@ fn stateful_sets() {
 fn pods() {
     let pulling = "status: {phase: Pending, containerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]}";
     let ready = "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}";
+    let asking = |more: &str| format!(
+        "metadata: {{annotations: {{argocd.argoproj.io/ignore-restart-policy: 'true', {more}}}}}, spec: {{restartPolicy: Never}}"
+    );
     let ended = |how: &str| format!("status: {{phase: Failed, containerStatuses: [{{name: a, state: {{terminated: {how}}}}}]}}");
     check("v1", "Pod", &[
         ("status: {phase: Pending}", Progressing, ""),
@@ -106,6 +121,9 @@ fn pods() {
         (&format!("spec: {{restartPolicy: Never}}, {pulling}"), Progressing, ""),
         (&format!("spec: {{restartPolicy: Always}}, {ready}"), Healthy, ""),
         (&format!("spec: {{restartPolicy: OnFailure}}, {ready}"), Progressing, ""),
+        (&format!("{}, {ready}", asking("")), Healthy, ""),
+        (&format!("{}, {pulling}", asking("")), Degraded, "ErrImagePull"),
+        (&format!("{}, {ready}", asking("helm.sh/hook: pre-install")), Progressing, ""),
         ("status: {phase: Running}", Progressing, ""),
         ("status: {phase: Running, containerStatuses: [{lastState: {terminated: {exitCode: 1}}}]}", Degraded, ""),
         ("status: {phase: Succeeded}", Healthy, ""),
@@ -176,7 +194,11 @@ fn autoscalers() {
 /// Argo CD's own fixtures are not ours to ship, so they are used only where they lie beside the workspace.
 #[test]
 fn agrees_with_argo_cd_on_its_fixtures() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/argocd/health-builtin");
+    ["health-builtin", "health-custom"].into_iter().for_each(agrees_with_table);
+}
+
+fn agrees_with_table(name: &str) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/argocd").join(name);
     if !folder.is_dir() {
         println!("skipped: there is no {}", folder.display());
         return;

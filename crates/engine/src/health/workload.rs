@@ -2,6 +2,7 @@
 
 use wharf_manifest::Object;
 
+use super::conditions::unseen;
 use super::{HEALTHY, Health, Status, condition, holds, text};
 
 pub(super) fn deployment(object: &Object) -> Health {
@@ -71,7 +72,7 @@ pub(super) fn stateful_set(object: &Object) -> Health {
 }
 
 /// Kubernetes leaves out a count of zero.
-fn count(object: &Object, field: &str) -> u64 {
+pub(super) fn count(object: &Object, field: &str) -> u64 {
     object.at(&["status", field]).as_u64().unwrap_or(0)
 }
 
@@ -88,10 +89,6 @@ fn is_unseen(object: &Object) -> bool {
     object.at(&["metadata", "generation"]).as_u64().unwrap_or(0) > count(object, "observedGeneration")
 }
 
-fn unseen() -> Health {
-    Status::Progressing.because("Its controller has not seen the latest change yet")
-}
-
-fn short_of(have: u64, want: u64, state: &str) -> Option<Health> {
+pub(super) fn short_of(have: u64, want: u64, state: &str) -> Option<Health> {
     (have < want).then(|| Status::Progressing.because(format!("{have} of {want} pods are {state}")))
 }

@@ -3,11 +3,11 @@
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::Resource;
 
 use super::compile::{check_size, compile, on_deep_stack};
 use super::{Answer, places};
-use crate::Fault;
+use crate::{Fault, limits};
 
 /// As long as Argo CD allows.
 const CPU_SECONDS: u64 = 1;
@@ -28,16 +28,8 @@ pub fn answer_jq_request() -> ExitCode {
 }
 
 fn confine() -> io::Result<()> {
-    // A core file would hold the documents.
-    lower(Resource::Core, 0)?;
-    lower(Resource::Cpu, CPU_SECONDS)?;
-    // Only Linux counts mapped memory as data, and macOS refuses a limit this low.
-    if cfg!(target_os = "linux") { lower(Resource::Data, MEMORY) } else { Ok(()) }
-}
-
-fn lower(resource: Resource, limit: u64) -> io::Result<()> {
-    let limit = Some(getrlimit(resource).maximum.map_or(limit, |maximum| maximum.min(limit)));
-    Ok(setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
+    limits::lower(Resource::Cpu, CPU_SECONDS)?;
+    limits::confine(MEMORY)
 }
 
 fn evaluate(request: &str) -> Answer {
