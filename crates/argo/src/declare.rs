@@ -171,13 +171,10 @@ impl Builder<'_> {
 
     fn note_settings(&mut self, tool: Tool) {
         let settings = self.context.settings;
-        let kinds: BTreeSet<GroupKind> = self.declared.declaration.objects.keys().map(ObjectKey::group_kind).collect();
-        let scripted = list(kinds.iter().filter(|kind| settings.has_health_script(kind)));
         let (hooks, delete_hooks) = (list(&self.declared.hooks), list(&self.declared.delete_hooks));
         let build_options = if tool == Tool::Kustomize { settings.kustomize_build_options.as_str() } else { "" };
         for (subject, note) in [
-            (scripted.as_str(), "this release does not run the health scripts in argocd-cm for"),
-            (&hooks, "this release does not run hooks, so a full sync of this app will fail:"),
+            (hooks.as_str(), "this release does not run hooks, so a full sync of this app will fail:"),
             (&delete_hooks, "this release does not run hooks when an app is deleted:"),
             (build_options, "this release does not pass kustomize.buildOptions to kustomize:"),
         ] {

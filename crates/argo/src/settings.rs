@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wharf_manifest::{GroupKind, Object, yaml};
 
+use crate::health_scripts::HealthScripts;
 use crate::spec::{IgnoreRule, parse_duration};
 use crate::{IN_CLUSTER_SERVER, glob};
 
@@ -35,8 +36,7 @@ pub struct Settings {
     pub ignore_differences: Vec<IgnoreRule>,
     exclusions: Vec<KindFilter>,
     inclusions: Vec<KindFilter>,
-    /// Patterns of the kinds that have a health script, which this release does not run.
-    scripted_health: Vec<GroupKind>,
+    pub health_scripts: HealthScripts,
     pub kustomize_build_options: String,
     /// Settings that cannot be followed, and that it would be unsafe to go without. They stop every app.
     pub faults: Vec<String>,
@@ -77,7 +77,7 @@ impl Default for Settings {
             ignore_differences: Vec::new(),
             exclusions: Vec::new(),
             inclusions: Vec::new(),
-            scripted_health: Vec::new(),
+            health_scripts: HealthScripts::default(),
             kustomize_build_options: String::new(),
             faults: Vec::new(),
             warnings: Vec::new(),
@@ -99,6 +99,7 @@ impl Settings {
             settings.faults.extend(data.next().map(|_| fault.to_owned()));
             return settings;
         }
+        (settings.health_scripts, settings.warnings) = HealthScripts::read(config_map);
         for (key, text) in data {
             settings.data.insert(key.clone(), text.to_owned());
             if let Err(fault) = settings.set(key, text) {
@@ -150,18 +151,13 @@ impl Settings {
     }
 
     fn customize(&mut self, field: &str, kind: &GroupKind, text: &str) -> Result<(), String> {
-        match field {
-            "ignoreDifferences" => {
-                let rule: IgnoreRule = parse(text)?;
-                let unknown = rule.other.keys();
-                self.warnings
-                    .extend(unknown.map(|name| {
-                        format!("{name} in argocd-cm's ignoreDifferences for {kind} is not a known field")
-                    }));
-                self.ignore_differences.push(IgnoreRule { group: kind.group.clone(), kind: kind.kind.clone(), ..rule });
-            }
-            "health" | "health.lua" => self.scripted_health.push(kind.clone()),
-            _ => {}
+        if field == "ignoreDifferences" {
+            let rule: IgnoreRule = parse(text)?;
+            let unknown = rule.other.keys();
+            self.warnings.extend(
+                unknown.map(|name| format!("{name} in argocd-cm's ignoreDifferences for {kind} is not a known field")),
+            );
+            self.ignore_differences.push(IgnoreRule { group: kind.group.clone(), kind: kind.kind.clone(), ..rule });
         }
         Ok(())
     }
@@ -179,12 +175,6 @@ impl Settings {
     /// Whether `resource.exclusions` itself names the kind.
     pub fn has_exclusion_for(&self, kind: &GroupKind) -> bool {
         self.exclusions.iter().any(|filter| filter.matches(kind))
-    }
-
-    pub fn has_health_script(&self, kind: &GroupKind) -> bool {
-        self.scripted_health
-            .iter()
-            .any(|pattern| glob::matches(&pattern.group, &kind.group) && glob::matches(&pattern.kind, &kind.kind))
     }
 }
 

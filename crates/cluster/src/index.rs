@@ -13,10 +13,12 @@ use wharf_engine::observed::{Record, Sight};
 use wharf_manifest::{GroupKind, Object, ObjectKey};
 
 use crate::api::Api;
+use crate::judge::{Judge, Ruling};
+use crate::judged_watch::judged_watch;
 use crate::lock;
 use crate::read::Query;
 use crate::resource::Resource;
-use crate::watch::{Event, watch};
+use crate::watch::Event;
 
 /// After this long, reading one's own objects is quicker than waiting for the list of everybody's.
 const LIST_PATIENCE: Duration = Duration::from_secs(10);
@@ -30,6 +32,7 @@ pub enum Changed<'a> {
 pub struct Index {
     api: Api,
     digester: Digester,
+    judge: Judge,
     notify: Arc<dyn Fn(Changed) + Send + Sync>,
     watches: Mutex<HashMap<Arc<Resource>, Weak<KindWatch>>>,
 }
@@ -49,8 +52,8 @@ fn place(namespace: &str, name: &str) -> Box<str> {
 }
 
 impl Index {
-    pub fn new(api: Api, digester: Digester, notify: impl Fn(Changed) + Send + Sync + 'static) -> Self {
-        Self { api, digester, notify: Arc::new(notify), watches: Mutex::default() }
+    pub fn new(api: Api, digester: Digester, judge: Judge, notify: impl Fn(Changed) + Send + Sync + 'static) -> Self {
+        Self { api, digester, judge, notify: Arc::new(notify), watches: Mutex::default() }
     }
 
     pub fn watch(&self, resource: &Arc<Resource>) -> Arc<KindWatch> {
@@ -68,9 +71,9 @@ impl Index {
             has_tried,
         };
         let records = reducer.records.clone();
-        let task = tokio::spawn(watch(self.api.clone(), (**resource).clone(), Query::default(), move |event| {
-            reducer.on(event)
-        }));
+        let (api, judge) = (self.api.clone(), self.judge.clone());
+        let on = move |event, ruling| reducer.on(event, ruling);
+        let task = tokio::spawn(judged_watch(api, (**resource).clone(), Query::default(), judge, on));
         let started = Arc::new(KindWatch { records, tried, _task: AbortOnDropHandle::new(task) });
         watches.retain(|_, watch| watch.strong_count() > 0);
         watches.insert(resource.clone(), Arc::downgrade(&started));
@@ -102,10 +105,10 @@ struct Reducer {
 }
 
 impl Reducer {
-    fn on(&mut self, event: Event) {
+    fn on(&mut self, event: Event, ruling: Ruling) {
         match event {
             Event::Listing => self.listing = Some(Records::new()),
-            Event::Seen(object) => self.set(&object, Some(Arc::new(Record::of(&object, &self.digester)))),
+            Event::Seen(object) => self.set(&object, Some(Arc::new(ruling.record(&object, &self.digester)))),
             Event::Gone(object) => self.set(&object, None),
             Event::Listed => {
                 *lock(&self.records) = self.listing.take();

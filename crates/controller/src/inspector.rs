@@ -74,6 +74,7 @@ impl Inspector {
             World::open(tools, namespace, throwaway_digester(), holder.as_deref()),
             Surroundings::load(api, namespace),
         )?;
+        around.instruct(&world.judge);
         // Before anything of ours is installed, there is no such kind as a ledger.
         let shelves = match world.ledgers.load_all().await {
             Err(Error::Unserved(_)) => BTreeMap::new(),

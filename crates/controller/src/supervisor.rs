@@ -68,7 +68,8 @@ async fn open(tools: &Tools, config: &Config, permit: &Permit) -> (World, BTreeM
         let digester = load_digester(&tools.api, permit, &config.namespace).await?;
         let mut world = World::open(tools, &config.namespace, digester.clone(), Some(&config.identity)).await?;
         let board = world.board.clone();
-        world.index = Some(Index::new(tools.api.clone(), digester, move |changed| board.deliver(&changed)));
+        world.index =
+            Some(Index::new(tools.api.clone(), digester, world.judge.clone(), move |changed| board.deliver(&changed)));
         let shelves = world.ledgers.load_all().await?;
         for (uid, shelf) in &shelves {
             world.board.update(uid, |post| {
@@ -107,9 +108,12 @@ async fn follow_surroundings(
         (mirror(config_maps(), |name| Surroundings::CONFIG_MAPS.contains(&name)), mirror(projects(), |_| true));
     maps.wait_for(Option::is_some).await.ok();
     projects.wait_for(Option::is_some).await.ok();
-    let read = |maps: &mut Mirror, projects: &mut Mirror| {
+    let judge = world.judge.clone();
+    let read = move |maps: &mut Mirror, projects: &mut Mirror| {
         let [maps, projects] = [maps, projects].map(|mirror| mirror.borrow_and_update().clone().unwrap_or_default());
-        Arc::new(Surroundings::of(&maps, projects))
+        let around = Surroundings::of(&maps, projects);
+        around.instruct(&judge);
+        Arc::new(around)
     };
     let (sender, receiver) = signal::channel(read(&mut maps, &mut projects));
     let board = world.board.clone();

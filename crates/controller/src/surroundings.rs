@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wharf_argo::admission::{admit, not_honoured};
 use wharf_argo::control::{OwnSettings, PAUSES_MAP, Pauses, SETTINGS_MAP};
 use wharf_argo::{Application, Condition, ConditionKind, Settings, settings};
-use wharf_cluster::{Api, Error, Query};
+use wharf_cluster::{Api, Error, Judge, Query};
 use wharf_manifest::Object;
 
 use crate::world::{config_maps, projects};
@@ -53,5 +53,11 @@ impl Surroundings {
         conditions.extend(ConditionKind::SyncOptionWarning.each(app.options().notes));
         conditions.extend(self.pauses.condition_for(app.name()));
         conditions
+    }
+
+    /// Puts the health scripts in force.
+    pub(crate) fn instruct(&self, judge: &Judge) {
+        let settings = self.settings.clone();
+        judge.set_scripts(move |kind| settings.health_scripts.script_for(kind));
     }
 }

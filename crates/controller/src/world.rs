@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use wharf_argo::{GROUP, VERSION};
-use wharf_cluster::{Api, Discovery, Error, Index, Ledgers, Resource};
+use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Resource};
 use wharf_engine::digest::Digester;
 use wharf_manifest::ObjectKey;
-use wharf_script::Jq;
+use wharf_script::{Jq, Lua};
 use wharf_source::Sources;
 
 use crate::board::Board;
@@ -18,6 +18,7 @@ pub struct Tools {
     pub api: Api,
     pub sources: Sources,
     pub jq: Jq,
+    pub lua: Lua,
 }
 
 pub(crate) struct World {
@@ -26,6 +27,7 @@ pub(crate) struct World {
     pub writer: Api,
     pub sources: Sources,
     pub jq: Jq,
+    pub judge: Judge,
     pub discovery: Discovery,
     pub digester: Digester,
     pub ledgers: Ledgers,
@@ -38,7 +40,7 @@ pub(crate) struct World {
 impl World {
     /// `holder` is the identity of the process that runs the apps, if any does.
     pub async fn open(tools: &Tools, namespace: &str, digester: Digester, holder: Option<&str>) -> Result<Self, Error> {
-        let Tools { api, sources, jq } = tools.clone();
+        let Tools { api, sources, jq, lua } = tools.clone();
         let (discovery, cluster, vital) =
             futures::try_join!(Discovery::start(api.clone()), api.cluster_id(), vital::find(&api, namespace, holder))?;
         let ledgers = Ledgers::new(api.clone(), namespace, &cluster);
@@ -47,6 +49,7 @@ impl World {
             api,
             sources,
             jq,
+            judge: Judge::new(lua),
             discovery,
             digester,
             ledgers,

@@ -10,8 +10,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use wharf_argo::control::{LINEAGE_MAP, OwnSettings, SETTINGS_MAP};
 use wharf_argo::settings::{self, Settings, TrackingMethod};
-use wharf_cluster::{Api, Detail, Discovery, Error, Event, Ledgers, Query, Resource, lock, watch};
-use wharf_controller::{applications, config_maps};
+use wharf_cluster::{
+    Api, Detail, Discovery, Error, Event, Judge, Ledgers, Query, Resource, Ruling, judged_watch, lock,
+};
+use wharf_controller::{Tools, applications, config_maps};
 use wharf_engine::health;
 use wharf_engine::lineage::{Context, Rules};
 use wharf_manifest::{GroupKind, Object};
@@ -69,11 +71,17 @@ impl Shared {
 }
 
 impl Atlas {
-    pub fn start(api: &Api, discovery: Arc<Discovery>, home: &str, changes: signal::Sender<()>) -> Self {
+    pub fn start(tools: &Tools, discovery: Arc<Discovery>, home: &str, changes: signal::Sender<()>) -> Self {
         let shared =
             Arc::new(Shared { home: home.to_owned(), state: Mutex::default(), changes, unsettled: Notify::new() });
-        let keeper =
-            Keeper { api: api.clone(), discovery, shared: shared.clone(), basis: None, watches: HashMap::new() };
+        let keeper = Keeper {
+            api: tools.api.clone(),
+            judge: Judge::new(tools.lua.clone()),
+            discovery,
+            shared: shared.clone(),
+            basis: None,
+            watches: HashMap::new(),
+        };
         let task = AbortOnDropHandle::new(tokio::spawn(keeper.run()));
         Self { shared, started: Instant::now(), drawn: tokio::sync::Mutex::default(), _task: task }
     }
@@ -142,6 +150,7 @@ impl State {
 /// Keeps one watch running for each kind that is to be shown.
 struct Keeper {
     api: Api,
+    judge: Judge,
     discovery: Arc<Discovery>,
     shared: Arc<Shared>,
     /// The rules, and what they were made from.
@@ -174,6 +183,7 @@ impl Keeper {
         let [argo, own, lineage] = self.config_maps().await?;
         let catalog = self.discovery.refresh(Instant::now()).await?;
         let (settings, own) = (Settings::read(argo.as_ref()), OwnSettings::read(own.as_ref()));
+        self.judge.set_scripts(move |kind| settings.health_scripts.script_for(kind));
         let mark_label = (settings.tracking != TrackingMethod::Annotation).then_some(settings.label_key);
         let basis = (
             Context { home: self.shared.home.clone(), mark_label },
@@ -217,8 +227,9 @@ impl Keeper {
                 shared: self.shared.clone(),
                 listing: None,
             };
+            let on = move |event, ruling| reducer.on(event, ruling);
             let task =
-                tokio::spawn(watch(self.api.clone(), (**resource).clone(), query, move |event| reducer.on(event)));
+                tokio::spawn(judged_watch(self.api.clone(), (**resource).clone(), query, self.judge.clone(), on));
             self.watches.insert(resource.clone(), AbortOnDropHandle::new(task));
         }
         Ok(())
@@ -265,11 +276,11 @@ struct Reducer {
 }
 
 impl Reducer {
-    fn on(&mut self, event: Event) {
+    fn on(&mut self, event: Event, ruling: Ruling) {
         let listing = match event {
             Event::Listing => return self.listing = Some(Sightings::new()),
             Event::Seen(object) => {
-                return self.set(&object, Some(Sighting::of(&object, &self.rules, &self.shared.home)));
+                return self.set(&object, Some(Sighting::of(&object, ruling, &self.rules, &self.shared.home)));
             }
             Event::Gone(object) => return self.set(&object, None),
             Event::Listed => Ok(self.listing.take().unwrap_or_default()),

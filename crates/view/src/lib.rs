@@ -110,7 +110,7 @@ impl Observatory {
     pub async fn map(&self) -> Result<Arc<Map>, Error> {
         let discovery = self.discovery().await?.clone();
         let atlas =
-            self.0.atlas.get(|| Atlas::start(self.api(), discovery, self.namespace(), self.0.map_changes.clone()));
+            self.0.atlas.get(|| Atlas::start(&self.0.tools, discovery, self.namespace(), self.0.map_changes.clone()));
         Ok(atlas.map().await?)
     }
 

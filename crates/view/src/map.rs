@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use wharf_argo::takeover::{listed_as_declared, listed_for_pruning, was_applied_by_argo_cd};
 use wharf_argo::{Application, GROUP, admission};
-use wharf_cluster::Ledgers;
+use wharf_cluster::{Ledgers, Ruling};
 use wharf_engine::health::{Health, Status};
 use wharf_engine::ledger::format::Chunk;
 use wharf_engine::lineage::{Evidence, Graph, Node, NodeId, Rules};
@@ -45,7 +45,7 @@ enum Claims {
 }
 
 impl Sighting {
-    pub fn of(object: &Object, rules: &Rules, home: &str) -> Self {
+    pub fn of(object: &Object, ruling: Ruling, rules: &Rules, home: &str) -> Self {
         let claims = if object.group_kind() == Ledgers::resource().kind && object.namespace() == home {
             Chunk::deserialize(object.at(&["spec"])).ok().map(|chunk| {
                 let app: Arc<str> = chunk.app.name.into();
@@ -71,11 +71,9 @@ impl Sighting {
         } else {
             None
         };
-        Self {
-            node: Arc::new(Node::of(object, rules)),
-            claims: claims.map(Arc::new),
-            applied: was_applied_by_argo_cd(object),
-        }
+        let mut node = Node::of(object, rules);
+        ruling.overrule(&mut node.health);
+        Self { node: Arc::new(node), claims: claims.map(Arc::new), applied: was_applied_by_argo_cd(object) }
     }
 }
 

@@ -6,7 +6,7 @@ use wharf_argo::control::Mode;
 use wharf_cluster::{Api, Connection};
 use wharf_controller::Tools;
 use wharf_manifest::ObjectKey;
-use wharf_script::Jq;
+use wharf_script::{Jq, Lua};
 use wharf_source::{Config, Sources};
 use wharf_testbed::objects::{config_map, definition, object};
 use wharf_testbed::{ControlPlane, within};
@@ -26,7 +26,11 @@ fn rules_and_definitions_arrive_without_a_restart() -> Result<()> {
     let observatory = runtime.block_on(async {
         let api = Api::connect(&Connection { kubeconfig: Some(plane.kubeconfig().to_owned()), context: None }).await?;
         let sources = Sources::new(Config { cache: plane.folder().join("cache"), allow_local: false })?;
-        anyhow::Ok(Observatory::new(Tools { api, sources, jq: Jq::new("unused".into()) }, "home", Mode::default()))
+        anyhow::Ok(Observatory::new(
+            Tools { api, sources, jq: Jq::new("unused".into()), lua: Lua::new("unused".into()) },
+            "home",
+            Mode::default(),
+        ))
     })?;
     let soon =
         |what, check: &dyn Fn(&Map) -> bool| within(SOON, what, || Ok(check(&*runtime.block_on(observatory.map())?)));

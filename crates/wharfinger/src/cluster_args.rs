@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use wharf_cluster::{Api, Connection, Error, Query, Resource};
 use wharf_controller::Tools;
-use wharf_script::Jq;
+use wharf_script::{Jq, Lua};
 use wharf_source::Sources;
 
 pub const DEFAULT_NAMESPACE: &str = "argocd";
@@ -38,7 +38,8 @@ impl SourceArgs {
     pub fn tools(&self, api: Api) -> Result<Tools> {
         let sources =
             Sources::new(wharf_source::Config { cache: cache_folder(), allow_local: self.allow_local_repos })?;
-        Ok(Tools { api, sources, jq: Jq::new(std::env::current_exe().context("cannot find this program's own file")?) })
+        let program = std::env::current_exe().context("cannot find this program's own file")?;
+        Ok(Tools { api, sources, jq: Jq::new(program.clone()), lua: Lua::new(program) })
     }
 }
 

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use wharf_engine::guard::list;
-use wharf_manifest::{GroupKind, Object, ObjectKey};
+use wharf_manifest::{Object, ObjectKey};
 use wharf_source::{display_url, same_repository};
 
 use super::{Check, Finding, Setup};
@@ -16,7 +16,6 @@ use crate::options::{Options, is_protection};
 use crate::settings::Settings;
 use crate::source::Origins;
 use crate::spec::Source;
-use crate::takeover::listed;
 
 const LEAVE: &str =
     "Change that, or leave these apps to Argo CD: run `wharf serve --alongside`, and take over the others";
@@ -66,14 +65,7 @@ pub fn of_installation(setup: &Setup) -> Vec<Finding> {
         Check::Unsupported.finds(set.clone(), "this release generates no apps", cure)
     });
 
-    let kinds: BTreeSet<GroupKind> = setup.apps.iter().flat_map(listed).map(|key| key.group_kind()).collect();
-    let scripted = list(kinds.iter().filter(|kind| settings.has_health_script(kind)));
     let mut notes = settings.warnings.clone();
-    if !scripted.is_empty() {
-        notes.push(format!(
-            "the health scripts for {scripted} are not run, so sync waves do not wait for their verdict"
-        ));
-    }
     let uses_kustomize = |app: &Application| app.object.text(&["status", "sourceType"]) == "Kustomize";
     if !settings.kustomize_build_options.is_empty() && setup.apps.iter().any(uses_kustomize) {
         notes.push("kustomize.buildOptions is not passed on, so a kustomization that needs it fails".to_owned());

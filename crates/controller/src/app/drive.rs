@@ -143,7 +143,7 @@ impl Scene<'_> {
                     if done == Outcome::Created && desired.is_tracked() {
                         self.books.ledger.created(key, written.uid());
                     }
-                    self.survey.wrote(world, desired, comparison, &written);
+                    self.survey.wrote(world, desired, comparison, &written).await;
                     progress.record(key, done);
                     continue;
                 }

@@ -87,7 +87,7 @@ impl<'a> Case<'a> {
                 Some(live) => Ok(live),
                 None => self.world.api.get(&self.route, &key.namespace, &key.name).await,
             };
-            let sight = sight_of(self.world, &read);
+            let sight = sight_of(self.world, &read).await;
             let Ok(live) = read else { return (key, sight, None) };
             match self.compare(live.as_ref()).await {
                 Ok(comparison) => return (key, sight, Some(Ok(comparison))),

@@ -42,7 +42,7 @@ impl Survey {
             for (key, read) in concurrently(reads.collect()).await {
                 // A declared object has just been compared, and a change since then will come as an event.
                 if !goal.declaration.objects.contains_key(key) {
-                    self.saw(key, sight_of(world, &read));
+                    self.saw(key, sight_of(world, &read).await);
                 }
                 let facts = match read {
                     Ok(Some(live)) => inquiry.about(&live).await,

@@ -44,7 +44,7 @@ impl Survey {
         }
         let reads = unsure.iter().enumerate().map(|(count, (key, route))| async move {
             let read = world.api.get(route, &key.namespace, &key.name).await;
-            (*key, sight_of(world, &read), read.ok().flatten().filter(|_| count < MOST_BODIES))
+            (*key, sight_of(world, &read).await, read.ok().flatten().filter(|_| count < MOST_BODIES))
         });
         let mut bodies = Bodies::new();
         for (key, sight, body) in concurrently(reads.collect()).await {

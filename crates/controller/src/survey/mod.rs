@@ -16,7 +16,7 @@ use wharf_engine::compare::{Comparison, Verdict};
 use wharf_engine::desired::{Declaration, Desired};
 use wharf_engine::guard::{Circumstances, Hold, Purpose, Siblings};
 use wharf_engine::ledger::{Adoption, Ledger, State};
-use wharf_engine::observed::{Observed, Record, Sight};
+use wharf_engine::observed::{Observed, Sight};
 use wharf_engine::plan::{Action, Plan, plan};
 use wharf_manifest::{Object, ObjectKey};
 
@@ -113,8 +113,8 @@ impl Survey {
     }
 
     /// The answer to a write is the comparison after it.
-    pub fn wrote(&mut self, world: &World, desired: &Desired, planned: &Comparison, answer: &Object) {
-        self.saw(&desired.key, Sight::Present(Arc::new(Record::of(answer, &world.digester))));
+    pub async fn wrote(&mut self, world: &World, desired: &Desired, planned: &Comparison, answer: &Object) {
+        self.saw(&desired.key, Sight::Present(Arc::new(world.judge.record(answer, &world.digester).await)));
         self.observed.comparisons.insert(desired.key.clone(), Ok(Arc::new(planned.after_write(desired, answer))));
     }
 
@@ -180,9 +180,9 @@ impl Survey {
 }
 
 /// What a live read says of an object.
-fn sight_of(world: &World, read: &Result<Option<Object>, wharf_cluster::Error>) -> Sight {
+async fn sight_of(world: &World, read: &Result<Option<Object>, wharf_cluster::Error>) -> Sight {
     match read {
-        Ok(Some(live)) => Sight::Present(Arc::new(Record::of(live, &world.digester))),
+        Ok(Some(live)) => Sight::Present(Arc::new(world.judge.record(live, &world.digester).await)),
         Ok(None) => Sight::Absent,
         Err(wharf_cluster::Error::Unserved(_)) => Sight::Unserved,
         Err(error) => Sight::Unknown(error.to_string()),

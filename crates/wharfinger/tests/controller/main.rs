@@ -2,6 +2,7 @@
 
 mod deleting;
 mod guards;
+mod health;
 mod ledger;
 mod operations;
 mod process;

@@ -70,13 +70,3 @@ fn credentials_are_named_and_never_shown() {
     );
     assert!(told.contains("Secret shop/team-login") && told.lines().count() == 2 && !told.contains("llama"), "{told}");
 }
-
-#[test]
-fn health_scripts_matter_only_for_kinds_in_use() {
-    let settings =
-        settings(json!({"resource.customizations.health.Service": "x", "resource.customizations.health.Pod": "x"}));
-    let shop = app("shop", &[&marked("Service", "web", "")], json!({}));
-    assert!(
-        problems(&Setup { settings, ..setup(vec![shop], &[]) }, Check::WorksDifferently).contains("for Service are")
-    );
-}
