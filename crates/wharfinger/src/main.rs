@@ -11,6 +11,7 @@ mod named_app;
 mod output;
 mod pause;
 mod plan;
+mod plugin_server;
 mod serve;
 mod sight;
 mod takeover;
@@ -60,6 +61,8 @@ enum Command {
     Health(health::Args),
     /// Print the CustomResourceDefinitions that the controller needs
     Crds(crds::Args),
+    /// Run a config management plugin from its plugin.yaml, as a sidecar of the controller
+    PluginServer(plugin_server::Args),
     /// The controller's own child process, which evaluates jq within limits
     #[command(hide = true)]
     JqPaths,
@@ -69,7 +72,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(plugin_server::command_line()).command {
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Plan(args) => block_on(plan::run(args)),
         Command::Tree(args) => block_on(tree::run(args)),
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Command::Health(args) => block_on(health::run(args)),
         Command::LuaScripts => return wharf_script::answer_lua_requests(),
         Command::Crds(args) => crds::run(&args),
+        Command::PluginServer(args) => block_on(plugin_server::run(args)),
         Command::JqPaths => return wharf_script::answer_jq_request(),
     };
     outcome.unwrap_or_else(|error| {

@@ -48,7 +48,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
+pub enum LogFormat {
     Json,
     Text,
 }
@@ -58,7 +58,7 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    start_logging(&args);
+    start_logging(args.log_format, args.log_level);
     let stop = stop_on_signal()?;
     let tools = args.source.tools(args.cluster.connect().await?)?;
     // The port is part of our identity, so it is taken before the Lease is.
@@ -90,7 +90,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn stop_on_signal() -> Result<CancellationToken> {
+pub fn stop_on_signal() -> Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = CancellationToken::new();
     let guard = stop.clone().drop_guard();
@@ -102,13 +102,13 @@ fn stop_on_signal() -> Result<CancellationToken> {
 }
 
 /// Only our own crates log. Libraries would log requests, and those can hold Secrets.
-fn start_logging(args: &Args) {
+pub fn start_logging(format: Option<LogFormat>, level: LevelFilter) {
     let on_terminal = std::io::stderr().is_terminal();
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(on_terminal).with_target(false);
-    let lines = match args.log_format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
+    let lines = match format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
         LogFormat::Text => lines.boxed(),
     };
-    let ours = Targets::new().with_target("wharf", args.log_level);
+    let ours = Targets::new().with_target("wharf", level);
     tracing_subscriber::registry().with(lines).with(ours).init();
 }
