@@ -1,16 +1,142 @@
 //! Whether an app may be run at all, and what in it is accepted without being honoured.
 
-use wharf_manifest::Object;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use wharf_manifest::{Object, ObjectKey};
+use wharf_source::{Keyring, Permits, display_url};
 
 use crate::application::Application;
+use crate::clusters::{Cluster, Clusters};
 use crate::condition::{Condition, Kind};
-use crate::settings::Settings;
+use crate::project::{NamespacePatterns, Project, Projects, application_namespaces};
+use crate::settings::{PARAMETERS_MAP, Settings};
 use crate::spec::{parse_duration, set_fields};
-use crate::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, project};
+use crate::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
 
-/// No dry run, adoption or delete happens for an app that this refuses.
-pub fn admit(app: &Application, project: Option<&Object>, settings: &Settings) -> Result<(), Condition> {
-    refusal(app, project, settings).map_or(Ok(()), |reason| Err(Kind::InvalidSpecError.saying(reason)))
+/// What the administrators have laid down for all apps.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rules {
+    pub projects: Projects,
+    pub clusters: Clusters,
+    pub namespaces: AppNamespaces,
+}
+
+/// Where Applications are looked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AppNamespaces {
+    home: String,
+    others: NamespacePatterns,
+}
+
+/// What one app may do. No read, dry run, adoption or delete happens without it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mandate {
+    pub project: Arc<Project>,
+    pub cluster: Arc<Cluster>,
+    /// The user to impersonate.
+    pub identity: Option<String>,
+}
+
+impl Rules {
+    /// From the objects of the controller's namespace, by name.
+    pub fn read(
+        settings: &Settings,
+        config_maps: &BTreeMap<String, Object>,
+        projects: &BTreeMap<String, Object>,
+        secrets: &[&Object],
+    ) -> Self {
+        let others = config_maps.get(PARAMETERS_MAP).map(|map| map.text(&["data", "application.namespaces"]));
+        Self {
+            projects: Projects::read(projects, settings.get("globalProjects")),
+            clusters: Clusters::read(secrets, settings.switch("cluster.inClusterEnabled") != Some(false)),
+            namespaces: AppNamespaces {
+                home: settings.namespace.clone(),
+                others: application_namespaces(others.unwrap_or_default()),
+            },
+        }
+    }
+
+    pub fn admit(&self, app: &Application, settings: &Settings) -> Result<Mandate, Condition> {
+        check_spec(app)?;
+        let mandate = self.mandate(app, settings).map_err(|reason| Kind::InvalidSpecError.saying(reason))?;
+        // A deletion reads no source, but for its hooks, which are checked when they are fetched.
+        let mut sources =
+            app.sources().iter().filter(|source| !source.repo_url.is_empty() && !app.object.is_terminating());
+        sources.try_for_each(|source| mandate.check_source(&source.repo_url))?;
+        Ok(mandate)
+    }
+
+    fn mandate(&self, app: &Application, settings: &Settings) -> Result<Mandate, String> {
+        let (home, destination) = (app.object.namespace(), &app.spec.destination);
+        if !settings.faults.is_empty() {
+            return Err(format!("the ConfigMap argocd-cm cannot be followed: {}", settings.faults.join("; ")));
+        }
+        if !self.namespaces.contains(home) {
+            return Err(format!(
+                "apps in the namespace {home} are not run: add it to application.namespaces in {PARAMETERS_MAP}"
+            ));
+        }
+        self.projects.get(app.project())?.check_app_namespace(home, &settings.namespace)?;
+        self.admit_to(app, &self.clusters.resolve(destination)?, settings)
+    }
+
+    /// What an app that is admitted could do if its destination were `cluster`.
+    pub fn admit_to(&self, app: &Application, cluster: &Arc<Cluster>, settings: &Settings) -> Result<Mandate, String> {
+        let (home, destination) = (app.object.namespace(), &app.spec.destination);
+        let (project, cluster) = (self.projects.get(app.project())?, cluster.clone());
+        project.check_destination(&cluster, &destination.namespace)?;
+        let switch = |name: &str| settings.switch(&format!("application.sync.impersonation.{name}"));
+        let identity = match (switch("enabled"), switch("enforced")) {
+            (Some(true), Some(false)) => project.listed_service_account(&cluster, &destination.namespace, home)?,
+            (Some(true), _) => Some(project.service_account(&cluster, &destination.namespace, home)?),
+            _ => None,
+        };
+        Ok(Mandate { project, cluster, identity })
+    }
+
+    pub fn keyring(&self, mandate: &Mandate) -> Keyring {
+        let project = mandate.project.clone();
+        let permits = Permits::new(&project.source_rules(), move |url| project.permits_source(url));
+        Keyring::default().within(permits)
+    }
+
+    /// What is wrong with Secrets and patterns, which no app may be there to report.
+    pub fn warnings(&self) -> Vec<String> {
+        let clusters = self.clusters.warnings.values().flatten().cloned();
+        let patterns = self.namespaces.others.malformed();
+        let patterns =
+            patterns.map(|text| format!("{text:?} in application.namespaces is malformed, and matches nothing"));
+        clusters.chain(patterns).collect()
+    }
+}
+
+impl AppNamespaces {
+    pub fn contains(&self, namespace: &str) -> bool {
+        namespace == self.home || self.others.matches(namespace)
+    }
+
+    /// The namespace to list and watch, which is empty for all.
+    pub fn scope(&self) -> &str {
+        if self.others.is_empty() { &self.home } else { "" }
+    }
+}
+
+impl Mandate {
+    pub fn check_object(&self, key: &ObjectKey) -> Result<(), String> {
+        self.project.check_object(&self.cluster, key)
+    }
+
+    pub fn check_source(&self, url: &str) -> Result<(), Condition> {
+        if self.project.permits_source(url) {
+            return Ok(());
+        }
+        Err(Kind::InvalidSpecError.saying(format!(
+            "the repository {} is not permitted in the AppProject {}: add it to the project's spec.sourceRepos",
+            display_url(url),
+            self.project.name()
+        )))
+    }
 }
 
 pub fn targets_this_cluster(app: &Application) -> bool {
@@ -18,41 +144,23 @@ pub fn targets_this_cluster(app: &Application) -> bool {
     destination.server.trim_end_matches('/') == IN_CLUSTER_SERVER || destination.name == IN_CLUSTER_NAME
 }
 
-fn refusal(app: &Application, project: Option<&Object>, settings: &Settings) -> Option<String> {
+/// What no project could allow.
+pub fn check_spec(app: &Application) -> Result<(), Condition> {
     let destination = &app.spec.destination;
-    let name = app.project();
-    if let Some(fault) = &app.fault {
-        return Some(format!("the spec cannot be read: {fault}"));
-    }
-    if !settings.faults.is_empty() {
-        return Some(format!("the ConfigMap argocd-cm cannot be followed: {}", settings.faults.join("; ")));
-    }
-    if destination.server.is_empty() == destination.name.is_empty() {
-        return Some("spec.destination needs either server or name, and not both".to_owned());
-    }
-    if !targets_this_cluster(app) {
-        return Some(format!(
-            "this release deploys only to its own cluster: set spec.destination.server to {IN_CLUSTER_SERVER}"
-        ));
-    }
-    if !app.object.at(&["spec", "sourceHydrator"]).is_null() {
-        return Some("this release does not support spec.sourceHydrator: leave the app to Argo CD".to_owned());
-    }
-    match project.map(project::restrictions) {
-        // Argo CD's server creates this project, allowing everything, whenever it is absent.
-        None if name == "default" => None,
-        None => Some(format!("the AppProject {name} does not exist: create it, or correct spec.project")),
-        Some(fields) if fields.is_empty() => None,
-        Some(fields) => Some(format!(
-            "the AppProject {name} limits its apps by {}. This release cannot enforce limits, so it refuses the app. \
-             Move it to a project that allows everything, or leave it to Argo CD",
-            fields.join(", ")
-        )),
-    }
+    let reason = if let Some(fault) = &app.fault {
+        format!("the spec cannot be read: {fault}")
+    } else if destination.server.is_empty() == destination.name.is_empty() {
+        "spec.destination needs either server or name, and not both".to_owned()
+    } else if !app.object.at(&["spec", "sourceHydrator"]).is_null() {
+        "this release does not support spec.sourceHydrator: leave the app to Argo CD".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Kind::InvalidSpecError.saying(reason))
 }
 
-/// What the app or its project asks for, and is safe to go without.
-pub fn not_honoured(app: &Application, project: Option<&Object>) -> Vec<String> {
+/// What the app asks for, and is safe to go without.
+pub fn not_honoured(app: &Application) -> Vec<String> {
     let (spec, policy) = (&app.spec, &app.spec.sync_policy);
     let unknown = (set_fields("spec", &spec.other))
         .chain(set_fields("spec.syncPolicy", &policy.other))
@@ -95,10 +203,6 @@ pub fn not_honoured(app: &Application, project: Option<&Object>) -> Vec<String> 
         (
             !annotation("deletion-approved").is_empty() && app.approval().is_none(),
             "the annotation deletion-approved approves nothing: it must be a time such as 2026-01-31T12:00:00Z",
-        ),
-        (
-            project.is_some_and(|project| !project.at(&["spec", "orphanedResources"]).is_null()),
-            "the project's orphanedResources has no effect",
         ),
     ];
     notes.extend(checks.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()));

@@ -11,10 +11,9 @@ use base64::engine::general_purpose::STANDARD;
 use wharf_engine::login::Login;
 use wharf_manifest::{LAST_APPLIED, Object, ObjectKey};
 
+use crate::SECRET_TYPE;
 use crate::spec::Destination;
 use crate::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
-
-const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster {

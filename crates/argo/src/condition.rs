@@ -14,6 +14,7 @@ pub enum Kind {
     UnknownError,
     LedgerError,
     RivalControllerError,
+    DependencyError,
     PausedWarning,
     DeletionHeldWarning,
     ChangeRefusedWarning,
@@ -23,6 +24,9 @@ pub enum Kind {
     ExcludedResourceWarning,
     SyncOptionWarning,
     NotHonouredWarning,
+
+    DependencyInfo,
+    SyncWindowInfo,
     FieldsKeptInfo,
     StatusTruncatedInfo,
 }

@@ -10,6 +10,7 @@ pub mod clusters;
 mod condition;
 pub mod control;
 pub mod declare;
+pub mod depends;
 pub mod doctor;
 mod edition;
 mod glob;
@@ -32,19 +33,17 @@ pub use application::Application;
 pub use condition::{Condition, Kind as ConditionKind};
 pub use edition::Edition;
 pub use settings::Settings;
+pub use wharf_engine::whole_seconds;
 
 pub const GROUP: &str = "argoproj.io";
 pub const VERSION: &str = "v1alpha1";
 /// The field manager that managed objects are written as.
 pub const MANAGER: &str = "argocd-controller";
+/// The label on the Secrets of repositories and clusters.
+pub const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
 pub const IN_CLUSTER_NAME: &str = "in-cluster";
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-/// Kubernetes stores times in whole seconds.
-pub fn whole_seconds(time: jiff::Timestamp) -> jiff::Timestamp {
-    jiff::Timestamp::from_second(time.as_second()).unwrap_or(time)
 }

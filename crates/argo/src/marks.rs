@@ -29,11 +29,12 @@ pub fn marks_for(key: &ObjectKey, app: &Application, settings: &Settings, earlie
     preserved.insert(Slot::Label("argocd.argoproj.io/instance".to_owned()));
     let maybe = [DEFAULT_LABEL, &settings.label_key].map(|key| Slot::Label(key.to_owned()));
     let slots: BTreeSet<&Slot> = in_force.iter().chain(&preserved).chain(&maybe).collect();
+    let name = settings.instance_name(app);
     let role = |slot: &Slot| match slot {
         _ if !in_force.contains(slot) && preserved.contains(slot) => MarkRole::Preserved,
-        _ if !in_force.contains(slot) => MarkRole::PreservedAs(label_value(app.name())),
-        Slot::Label(_) => MarkRole::Written(label_value(app.name())),
-        Slot::Annotation(name) if name == TRACKING_ID => MarkRole::Written(tracking_id(key, app)),
+        _ if !in_force.contains(slot) => MarkRole::PreservedAs(label_value(&name)),
+        Slot::Label(_) => MarkRole::Written(label_value(&name)),
+        Slot::Annotation(slot) if slot == TRACKING_ID => MarkRole::Written(tracking_id(key, app, &name)),
         Slot::Annotation(_) => MarkRole::Written(settings.installation_id.clone()),
     };
     slots.into_iter().map(|slot| Mark { slot: slot.clone(), role: role(slot) }).collect()
@@ -59,9 +60,9 @@ pub fn parse_tracking_id(id: &str) -> Option<(&str, ObjectKey)> {
     Some((app, ObjectKey::new(group, kind, namespace, name)))
 }
 
-fn tracking_id(key: &ObjectKey, app: &Application) -> String {
+fn tracking_id(key: &ObjectKey, app: &Application, name: &str) -> String {
     let namespace = if key.namespace.is_empty() { &app.spec.destination.namespace } else { &key.namespace };
-    format!("{}:{}/{}:{namespace}/{}", app.name(), key.group, key.kind, key.name)
+    format!("{name}:{}/{}:{namespace}/{}", key.group, key.kind, key.name)
 }
 
 fn label_value(app: &str) -> String {

@@ -8,11 +8,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wharf_manifest::{GroupKind, Object, yaml};
 
+use crate::application::Application;
 use crate::health_scripts::HealthScripts;
 use crate::spec::{IgnoreRule, parse_duration};
 use crate::{IN_CLUSTER_SERVER, glob};
 
 pub const CONFIG_MAP: &str = "argocd-cm";
+pub const PARAMETERS_MAP: &str = "argocd-cmd-params-cm";
 pub const DEFAULT_LABEL: &str = "app.kubernetes.io/instance";
 const CUSTOMIZATIONS: &str = "resource.customizations";
 
@@ -109,9 +111,31 @@ impl Settings {
         settings
     }
 
+    pub fn at(self, namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), ..self }
+    }
+
+    /// What the app is called in marks.
+    pub fn instance_name(&self, app: &Application) -> String {
+        self.qualified_name(app).replace('/', "_")
+    }
+
+    /// What people call the app: its name, with its namespace in front unless that is the controller's.
+    pub fn qualified_name(&self, app: &Application) -> String {
+        match app.object.namespace() {
+            namespace if namespace == self.namespace || self.namespace.is_empty() => app.name().to_owned(),
+            namespace => format!("{namespace}/{}", app.name()),
+        }
+    }
+
     /// The value of a key, unless it is blank.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.data.get(key).map(String::as_str)
+    }
+
+    /// None unless the key says true or false.
+    pub fn switch(&self, key: &str) -> Option<bool> {
+        self.get(key)?.trim().to_lowercase().parse().ok()
     }
 
     fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
@@ -129,10 +153,8 @@ impl Settings {
             },
             "resource.exclusions" => self.exclusions = filters(text)?,
             "resource.inclusions" => self.inclusions = filters(text)?,
-            "globalProjects" => return Err(CANNOT_ENFORCE.to_owned()),
-            "application.sync.impersonation.enabled" if word == "true" => return Err(CANNOT_ENFORCE.to_owned()),
-            "cluster.inClusterEnabled" if word == "false" => {
-                return Err("forbids the only cluster that this release serves".to_owned());
+            "application.sync.impersonation.enabled" | "cluster.inClusterEnabled" if self.switch(key).is_none() => {
+                return Err(format!("is {word:?}, and must be true or false"));
             }
             CUSTOMIZATIONS => {
                 for (selector, fields) in parse::<BTreeMap<String, BTreeMap<String, Value>>>(text)? {
@@ -177,8 +199,6 @@ impl Settings {
         self.exclusions.iter().any(|filter| filter.matches(kind))
     }
 }
-
-const CANNOT_ENFORCE: &str = "limits apps in a way that this release cannot enforce";
 
 fn tracking_method(word: &str) -> Result<TrackingMethod, String> {
     match word {
@@ -268,8 +288,8 @@ pub(crate) mod tests {
         for (key, value) in [
             ("application.resourceTrackingMethod", "labels"),
             ("resource.exclusions", "kinds: [a"),
+            ("application.sync.impersonation.enabled", "yes"),
             ("resource.customizations.ignoreDifferences.all", "jsonPointers: /spec"),
-            ("globalProjects", "- projectName: base"),
         ] {
             assert!(settings(json!({key: value})).faults[0].starts_with(key));
         }

@@ -2,12 +2,14 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use wharf_source::{Directory, Recipe, Release, Tool, display_url, same_repository};
+use wharf_source::{Address, Tool, display_url, same_repository};
 
 use crate::application::Application;
 use crate::condition::{Condition, Kind};
 use crate::edition::{Edition, as_stored, echo};
-use crate::spec::{Source, is_blank, set_fields};
+use crate::recipe::{Context, recipe};
+use crate::settings::Settings;
+use crate::spec::Source;
 
 /// An app's sources, or those that a sync names in their place.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,17 +28,22 @@ pub struct Origin {
     pub revision: String,
     /// The name by which other sources read its files.
     pub reference: String,
-    /// Without the cluster's capabilities, which the caller adds.
-    pub recipe: Recipe,
+
     pub written: Value,
 }
 
 impl Origins {
     pub fn of(app: &Application) -> Result<Self, Condition> {
         match app.object.items(&["spec", "sources"]) {
-            [] => Self::read(app, std::slice::from_ref(app.object.at(&["spec", "source"])), false),
-            sources => Self::read(app, sources, true),
+            [] => Self::read(std::slice::from_ref(app.object.at(&["spec", "source"])), false),
+            sources => Self::read(sources, true),
         }
+    }
+
+    /// What can be said against the app's sources without fetching them.
+    pub fn check(app: &Application, settings: &Settings) -> Result<(), Condition> {
+        let context = Context { app, settings, revision: "", overrides: &[], kube_version: "", api_versions: &[] };
+        Self::of(app)?.iter().try_for_each(|origin| recipe(&origin.written, &context).map(drop))
     }
 
     /// The sources that an operation or its record names, or else the app's.
@@ -53,15 +60,15 @@ impl Origins {
         };
         match edition.all_sources() {
             [] => Self::of(app),
-            named => Self::read(app, &named.iter().map(restore).collect::<Vec<_>>(), !edition.sources.is_empty()),
+            named => Self::read(&named.iter().map(restore).collect::<Vec<_>>(), !edition.sources.is_empty()),
         }
     }
 
-    fn read(app: &Application, written: &[Value], is_plural: bool) -> Result<Self, Condition> {
+    fn read(written: &[Value], is_plural: bool) -> Result<Self, Condition> {
         let mut list: Vec<Origin> = Vec::new();
         for (position, source) in written.iter().enumerate() {
             let field = if is_plural { format!("spec.sources[{position}]") } else { "spec.source".to_owned() };
-            let origin = Origin::read(app, source, &field)?;
+            let origin = Origin::read(source, &field)?;
             let name = &origin.reference;
             let fault = match name.is_empty() {
                 true => None,
@@ -139,72 +146,25 @@ impl Origins {
 }
 
 impl Origin {
-    /// Rendering without one of a source's options would deploy, and prune, the wrong things. So those are refused.
-    fn read(app: &Application, written: &Value, field: &str) -> Result<Self, Condition> {
+    fn read(written: &Value, field: &str) -> Result<Self, Condition> {
         let source = Source::deserialize(written).ok().filter(|source| !source.repo_url.is_empty());
         let source = source
             .ok_or_else(|| Kind::InvalidSpecError.saying(format!("{field}.repoURL is missing: name a repository")))?;
-        let lacking = unsupported_fields(&source);
-        if !lacking.is_empty() {
-            return Err(unsupported(&lacking));
-        }
-        let directory = source.directory.clone().unwrap_or_default();
-        let release_name =
-            source.helm.as_ref().and_then(|helm| helm.get("releaseName")?.as_str()).filter(|name| !name.is_empty());
-        let recipe = Recipe {
-            path: source.path.clone(),
-            tool: tool(written)?,
-            directory: Directory { recurse: directory.recurse, include: directory.include, exclude: directory.exclude },
-            release: Release {
-                name: release_name.unwrap_or(app.name()).to_owned(),
-                namespace: app.spec.destination.namespace.clone(),
-                ..Release::default()
-            },
-            ..Recipe::default()
-        };
         let Source { repo_url: url, chart, target_revision: revision, reference, .. } = source;
-        Ok(Self { url, chart, revision, reference, recipe, written: written.clone() })
+        Ok(Self { url, chart, revision, reference, written: written.clone() })
     }
 
     pub fn is_git(&self) -> bool {
-        self.chart.is_empty() && !self.url.starts_with("oci://")
+        self.address().kind() == wharf_source::Kind::Git
+    }
+
+    pub fn address(&self) -> Address {
+        Address { url: self.url.clone(), chart: self.chart.clone() }
     }
 
     /// Whether the two always resolve to the same.
     pub fn moves_with(&self, other: &Self) -> bool {
         same_repository(&self.url, &other.url) && self.chart == other.chart && self.revision == other.revision
-    }
-}
-
-/// The fields of a source that this release cannot render.
-pub fn unsupported_fields(source: &Source) -> Vec<String> {
-    let helm = source.helm.iter().flat_map(|helm| set_fields("source.helm", helm));
-    (set_fields("source", &source.other))
-        .chain(source.directory.iter().flat_map(|directory| set_fields("source.directory", &directory.other)))
-        .chain(helm.filter(|field| !matches!(field.as_str(), "source.helm.releaseName" | "source.helm.version")))
-        .chain(source.kustomize.iter().flat_map(|kustomize| set_fields("source.kustomize", kustomize)))
-        .chain(source.plugin.iter().map(|_| "source.plugin".to_owned()))
-        .chain((!source.chart.is_empty()).then(|| "source.chart".to_owned()))
-        .collect()
-}
-
-fn unsupported(fields: &[String]) -> Condition {
-    Kind::InvalidSpecError.saying(format!(
-        "this release cannot render a source with {}, and leaves the app alone. Remove that, or leave the app to Argo CD",
-        fields.join(", ")
-    ))
-}
-
-/// A block with anything in it decides the tool. Argo CD, too, removes the empty ones before it looks.
-fn tool(source: &Value) -> Result<Option<Tool>, Condition> {
-    let blocks = [("directory", Tool::Directory), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize)];
-    let is_set = |block: &str| source[block].as_object().is_some_and(|fields| !fields.values().all(is_blank));
-    match blocks.iter().filter(|(block, _)| is_set(block)).collect::<Vec<_>>()[..] {
-        [] => Ok(None),
-        [(_, tool)] => Ok(Some(*tool)),
-        [(one, _), (other, _), ..] => {
-            Err(Kind::InvalidSpecError.saying(format!("the source has both {one} and {other}: keep one")))
-        }
     }
 }
 
@@ -221,20 +181,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    fn origin(mut source: Value) -> Result<Origin, String> {
-        source["repoURL"] = "https://example.com/repo".into();
-        let app = Application::new(json!({"metadata": {"name": "shop"}, "spec": {"source": source}}).into());
-        Origins::of(&app).map(|origins| origins.list[0].clone()).map_err(|condition| condition.message)
-    }
-
-    #[test]
-    fn empty_blocks_decide_nothing() {
-        let recipe =
-            origin(json!({"directory": {"recurse": false, "jsonnet": {}}, "helm": {"valueFiles": []}})).unwrap().recipe;
-        assert_eq!((recipe.tool, recipe.release.name.as_str()), (None, "shop"));
-        assert_eq!(origin(json!({"directory": {"recurse": true}})).unwrap().recipe.tool, Some(Tool::Directory));
-    }
 
     #[test]
     fn what_the_status_leaves_out_is_restored_from_the_spec() {
@@ -272,14 +218,5 @@ mod tests {
         let named = |name| json!({"repoURL": "https://example.com/a", "ref": name});
         assert!(several(json!([named("a"), named("a")])).unwrap_err().contains("spec.sources[1].ref"));
         assert!(several(json!([named("a/b")])).unwrap_err().contains("only letters"));
-    }
-
-    #[test]
-    fn an_option_that_would_change_the_render_is_refused_by_name() {
-        assert!(origin(json!({"helm": {"values": "a: 1"}})).unwrap_err().contains("source.helm.values"));
-        let switched_off = json!({"helm": {"valuesObject": {"ingress": {"enabled": false}}}});
-        assert!(origin(switched_off).unwrap_err().contains("source.helm.valuesObject"));
-        assert!(origin(json!({"chart": "redis"})).unwrap_err().contains("source.chart"));
-        assert!(origin(json!({"plugin": {}})).unwrap_err().contains("source.plugin"));
     }
 }

@@ -42,7 +42,7 @@ fn resources(app: &Application, test: impl Fn(&Value) -> bool) -> BTreeSet<Objec
 
 /// For an object that the status lists. Its metadata is enough.
 pub fn was_argo_cds(live: &Object, app: &Application, settings: &Settings) -> bool {
-    app_named_by(live, settings) == Some(app.name()) && was_applied_by_argo_cd(live) && !is_hook(live)
+    app_named_by(live, settings) == Some(&settings.instance_name(app)) && was_applied_by_argo_cd(live) && !is_hook(live)
 }
 
 pub fn was_applied_by_argo_cd(live: &Object) -> bool {

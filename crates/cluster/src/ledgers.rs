@@ -55,7 +55,15 @@ impl Shelf {
         self.ledger().ok()??.warrant(key)
     }
 
-    fn of(objects: &[Object], cluster: &str) -> Self {
+    /// Sees the ledger from another cluster.
+    pub fn face(&mut self, cluster: &str) {
+        if self.ledger.as_ref().is_ok_and(|ledger| ledger.as_ref().is_some_and(|ledger| ledger.cluster() != cluster)) {
+            self.ledger = assemble(&self.chunks, cluster).map(|ledger| ledger.map(Arc::new));
+        }
+    }
+
+    /// The ledger is seen from the cluster that has most of its entries, until the app's destination is known.
+    fn of(objects: &[Object], home: &str) -> Self {
         let mut shelf = Self::default();
         for object in objects {
             match (Chunk::deserialize(object.at(&["spec"])), object.at(&["spec", "format"]).as_u64()) {
@@ -69,6 +77,11 @@ impl Shelf {
             }
         }
         shelf.chunks.sort_by_key(|chunk| chunk.index);
+        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+        for row in shelf.chunks.iter().flat_map(|chunk| &chunk.entries) {
+            *counts.entry(&row.cluster).or_default() += 1;
+        }
+        let cluster = counts.into_iter().max_by_key(|(_, count)| *count).map_or(home, |(cluster, _)| cluster);
         shelf.ledger = shelf.ledger.and_then(|_| Ok(assemble(&shelf.chunks, cluster)?.map(Arc::new)));
         shelf
     }
@@ -77,6 +90,15 @@ impl Shelf {
 impl Ledgers {
     pub fn new(api: Api, namespace: &str, cluster: &str) -> Self {
         Self { api, namespace: namespace.to_owned(), cluster: cluster.to_owned() }
+    }
+
+    /// The same store, for the apps that target another cluster.
+    pub fn facing(&self, cluster: &str) -> Self {
+        Self { cluster: cluster.to_owned(), ..self.clone() }
+    }
+
+    pub fn cluster(&self) -> &str {
+        &self.cluster
     }
 
     pub fn resource() -> Resource {

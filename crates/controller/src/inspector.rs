@@ -10,7 +10,7 @@ use wharf_argo::declare::Declared;
 use wharf_argo::marks::slots_in_force;
 use wharf_argo::source::{Origin, Origins};
 use wharf_argo::{Application, Condition, ConditionKind};
-use wharf_cluster::{Catalog, Error, Lease, Query, Shelf, throwaway_digester};
+use wharf_cluster::{Api, Catalog, Error, Lease, Query, Shelf, throwaway_digester};
 use wharf_engine::desired::Slot;
 use wharf_engine::guard::Hold;
 use wharf_engine::ledger::{Damage, Ledger};
@@ -20,14 +20,12 @@ use wharf_manifest::ObjectKey;
 use wharf_source::{Cache, same_repository};
 
 use crate::board::Render;
+use crate::fleet::Fleet;
 use crate::surroundings::Surroundings;
 use crate::survey::{Survey, concurrently};
 use crate::takeover::evidence;
-use crate::target::{Aim, Files, Inputs, Target};
+use crate::target::{Aim, Inputs, Reading, Target, WORKING_COPY};
 use crate::world::{Tools, World, applications};
-
-/// Stands for the commit of a working copy. As a full SHA, it is not looked up.
-const WORKING_COPY: &str = "0000000000000000000000000000000000000000";
 
 /// What to compare the cluster with.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +51,8 @@ pub struct Preview {
 
 /// The apps of one namespace, as they were when it was opened.
 pub struct Inspector {
-    world: World,
+    world: Arc<World>,
+    fleet: Fleet,
     around: Surroundings,
     apps: Vec<Application>,
     shelves: BTreeMap<String, Shelf>,
@@ -62,18 +61,26 @@ pub struct Inspector {
 
 impl Inspector {
     pub async fn open(tools: &Tools, namespace: &str) -> Result<Self, Error> {
-        let apps = tools.api.list(&applications(), &Query::whole(namespace)).await?;
-        Self::over(tools, namespace, apps.into_iter().map(Application::new).collect()).await
+        let around = Surroundings::load(&tools.api, namespace).await?;
+        let (namespaces, list) =
+            (&around.rules.namespaces, async |scope| tools.api.list(&applications(), &Query::whole(scope)).await);
+        let mut apps = match list(namespaces.scope()).await {
+            Err(error) if error.code() == Some(403) => list(namespace).await?,
+            apps => apps?,
+        };
+        apps.retain(|app| namespaces.contains(app.namespace()));
+        Self::amid(tools, around, apps.into_iter().map(Application::new).collect()).await
     }
 
     /// For a caller that has the namespace's apps at hand.
     pub async fn over(tools: &Tools, namespace: &str, apps: Vec<Application>) -> Result<Self, Error> {
-        let (api, opened) = (&tools.api, Instant::now());
-        let holder = Lease::holder_in(api, namespace).await.unwrap_or_default();
-        let (world, around) = futures::try_join!(
-            World::open(tools, namespace, throwaway_digester(), holder.as_deref()),
-            Surroundings::load(api, namespace),
-        )?;
+        Self::amid(tools, Surroundings::load(&tools.api, namespace).await?, apps).await
+    }
+
+    async fn amid(tools: &Tools, around: Surroundings, apps: Vec<Application>) -> Result<Self, Error> {
+        let (namespace, opened) = (&around.settings.namespace, Instant::now());
+        let holder = Lease::holder_in(&tools.api, namespace).await.unwrap_or_default();
+        let world = Arc::new(World::open(tools, namespace, throwaway_digester(), holder.as_deref()).await?);
         around.instruct(&world.judge);
         // Before anything of ours is installed, there is no such kind as a ledger.
         let shelves = match world.ledgers.load_all().await {
@@ -83,11 +90,11 @@ impl Inspector {
         for app in &apps {
             world.board.update(app.object.uid(), |post| {
                 post.ledger = shelves.get(app.object.uid()).and_then(|shelf| shelf.ledger().ok()?.cloned());
-                post.describe(app, runner(app, Mode::Alone) == Runner::Us);
+                post.describe(app, runner(app, Mode::Alone) == Runner::Us, &around);
             });
             world.board.note_spec(app);
         }
-        Ok(Self { world, around, apps, shelves, opened })
+        Ok(Self { fleet: Fleet::new(world.clone()), world, around, apps, shelves, opened })
     }
 
     /// By name.
@@ -113,14 +120,15 @@ impl Inspector {
     }
 
     pub async fn preview(&self, app: &Application, proposal: Proposal<'_>) -> Result<Preview, Condition> {
-        let mut ledger = self.open_ledger(app).await?;
+        let world = self.world_of(app).await?;
+        let mut ledger = self.open_ledger(&world, app).await?;
         let target = self.render(app, proposal, ledger.marks()).await?;
         let (goal, mut survey) = (target.goal(app, &self.around), Survey::default());
-        let mut plan = survey.plan(&self.world, &goal, &mut ledger).await;
+        let mut plan = survey.plan(&world, &goal, &mut ledger).await;
         let is_unheard = |item: &Item| item.holds().iter().any(|hold| matches!(hold, Hold::AwaitingApps(_)));
         if plan.items.iter().any(is_unheard) {
             self.hear_siblings(app, &target.aim, proposal).await;
-            plan = survey.plan(&self.world, &goal, &mut ledger).await;
+            plan = survey.plan(&world, &goal, &mut ledger).await;
         }
         let fail_on_shared = target.aim.options.fail_on_shared == Some(true);
         let (order, progress) =
@@ -131,21 +139,33 @@ impl Inspector {
                 Step::Fail(failures) => break failures,
                 _ => break Vec::new(),
             }
-            plan = survey.plan(&self.world, &goal, &mut ledger).await;
+            plan = survey.plan(&world, &goal, &mut ledger).await;
         };
         let commit = Some(target.edition.label()).filter(|_| !matches!(proposal, Proposal::Folder(_)));
         Ok(Preview { commit, declared: target.declared, plan, ledger, failures })
     }
 
-    async fn open_ledger(&self, app: &Application) -> Result<Ledger, Condition> {
-        self.around.admit(app)?;
+    /// The connection to the app's destination, and what is served there.
+    pub async fn destination(&self, app: &Application) -> Result<(Api, Arc<Catalog>), Condition> {
+        let world = self.world_of(app).await?;
+        Ok((world.api.clone(), world.discovery.catalog()))
+    }
+
+    async fn world_of(&self, app: &Application) -> Result<World, Condition> {
+        let mandate = self.around.admit(app)?;
+        let keyring = self.around.rules.keyring(&mandate);
+        Ok(self.fleet.reach(&mandate.cluster).await?.within(mandate, keyring))
+    }
+
+    async fn open_ledger(&self, world: &World, app: &Application) -> Result<Ledger, Condition> {
         let failed = |error: &dyn std::fmt::Display| {
             ConditionKind::LedgerError.saying(format!("the app's ledger cannot be had: {error}"))
         };
         let mut ledger = match self.ledger(app).map_err(|damage| failed(damage))? {
             Some(stored) => stored.clone(),
-            None => evidence(&self.world, app, &self.around.settings).await.map_err(|error| failed(&error))?,
+            None => evidence(world, app, &self.around.settings).await.map_err(|error| failed(&error))?,
         };
+        ledger.face(world.cluster());
         ledger.remember_marks(slots_in_force(&self.around.settings));
         Ok(ledger)
     }
@@ -156,16 +176,15 @@ impl Inspector {
         proposal: Proposal<'_>,
         earlier_marks: &BTreeSet<Slot>,
     ) -> Result<Target, Condition> {
-        self.around.admit(app)?;
-        let (origins, world, as_of) = (Origins::of(app)?, &self.world, self.opened);
-        let (asked, files) = match proposal {
-            Proposal::Current => (Vec::new(), Files::Git(Cache::Use)),
-            Proposal::Revision(revision) => (origins.split(revision), Files::Git(Cache::Use)),
-            Proposal::Folder(root) => (vec![WORKING_COPY.to_owned()], Files::Folder(root)),
+        let (origins, world, as_of) = (Origins::of(app)?, &self.world_of(app).await?, self.opened);
+        let (asked, reading) = match proposal {
+            Proposal::Current => (Vec::new(), Reading::Remote(Cache::Use)),
+            Proposal::Revision(revision) => (origins.split(revision), Reading::Remote(Cache::Use)),
+            Proposal::Folder(root) => (vec![WORKING_COPY.to_owned()], Reading::Folder(root)),
         };
         let aim = Aim::resolve(world, origins, &asked, app.options(), as_of).await?;
         let inputs = Inputs { world, app, settings: &self.around.settings, earlier_marks, as_of };
-        Target::build(&inputs, &aim, files).await
+        Target::build(&inputs, &aim, reading).await
     }
 
     /// Hears the other apps of the repository. Those on the same branch would get the proposal too.
@@ -190,12 +209,17 @@ impl Inspector {
                 post.rendered = Some(Render::of(other, Instant::now(), revisions, succeeded));
             });
         };
-        let siblings = self.apps.iter().filter(|other| other.object.uid() != app.object.uid()).filter_map(|other| {
-            aim.pins().filter(|(origin, _)| origin.chart.is_empty()).find_map(|pin| {
-                let source = other.sources().iter().find(|source| same_repository(&source.repo_url, &pin.0.url))?;
-                Some(hear(other, &source.target_revision, pin))
-            })
-        });
+        let siblings = self
+            .apps
+            .iter()
+            .filter(|other| other.object.uid() != app.object.uid())
+            .filter(|other| self.world.board.are_neighbours(app.object.uid(), other.object.uid()))
+            .filter_map(|other| {
+                aim.pins().filter(|(origin, _)| origin.chart.is_empty()).find_map(|pin| {
+                    let source = other.sources().iter().find(|source| same_repository(&source.repo_url, &pin.0.url))?;
+                    Some(hear(other, &source.target_revision, pin))
+                })
+            });
         concurrently(siblings.collect()).await;
     }
 }

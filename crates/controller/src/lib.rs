@@ -6,6 +6,7 @@
 mod app;
 mod backoff;
 mod board;
+mod fleet;
 mod inspector;
 mod mailbox;
 mod supervisor;
@@ -24,7 +25,7 @@ use wharf_cluster::Lease;
 
 pub use inspector::{Inspector, Preview, Proposal};
 pub use surroundings::Surroundings;
-pub use world::{Tools, applications, config_maps, projects};
+pub use world::{Tools, applications, config_maps, projects, secrets};
 
 /// The whole stop must fit into the few seconds that a process gets after SIGTERM.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(1);

@@ -7,23 +7,25 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::join_all;
-use tokio::sync::{mpsc, watch as signal};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use wharf_argo::Application;
+use wharf_argo::admission::AppNamespaces;
 use wharf_argo::control::{Runner, runner};
-use wharf_cluster::{Api, Error, Event, Index, Permit, Query, Resource, Shelf, load_digester, watch};
+use wharf_cluster::{Api, Error, Event, Permit, Query, Resource, Shelf, load_digester, watch};
 use wharf_engine::ledger::AppId;
 use wharf_manifest::Object;
 
 use crate::Config;
 use crate::app::{Actor, Term};
+use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
-use crate::surroundings::Surroundings;
-use crate::world::{Tools, World, applications, config_maps, projects};
+use crate::surroundings::follow;
+use crate::world::{Tools, World, applications};
 
 const RETRY: Duration = Duration::from_secs(2);
 const STOP_DEADLINE: Duration = Duration::from_secs(2);
@@ -32,22 +34,31 @@ const EVENT_BACKLOG: usize = 4096;
 
 /// Returns after `stop`. Dropping the future ends every task that it started.
 pub async fn run(tools: &Tools, config: &Config, permit: Permit, stop: &CancellationToken) {
-    let Some((world, shelves)) = stop.run_until_cancelled(open(tools, config, &permit)).await else { return };
+    while !stop.is_cancelled() {
+        run_namespaces(tools, config, permit.clone(), &stop.child_token()).await;
+    }
+}
+
+/// Also returns when the settings name other namespaces for apps.
+async fn run_namespaces(tools: &Tools, config: &Config, permit: Permit, stop: &CancellationToken) {
     let mut chores = JoinSet::new();
-    let Some(surroundings) =
-        stop.run_until_cancelled(follow_surroundings(&world, &config.namespace, &mut chores)).await
-    else {
-        return;
-    };
+    let start = futures::future::join(open(tools, config, &permit), follow(&tools.api, &config.namespace, &mut chores));
+    let Some(((world, shelves), surroundings)) = stop.run_until_cancelled(start).await else { return };
+    surroundings.borrow().instruct(&world.judge);
     let (events, backlog) = mpsc::channel(EVENT_BACKLOG);
     chores.spawn(post_events(tools.api.for_reports(), permit.clone(), backlog));
     let (sender, mut news) = mpsc::unbounded_channel();
-    chores.spawn(watch(tools.api.clone(), applications(), Query::whole(&config.namespace), move |event| {
-        drop(sender.send(event))
+    let namespaces = surroundings.borrow().rules.namespaces.clone();
+    let (query, ours) = (Query::whole(namespaces.scope()), namespaces.clone());
+    chores.spawn(watch(tools.api.clone(), applications(), query, move |event| match &event {
+        Event::Seen(app) | Event::Gone(app) if !ours.contains(app.namespace()) => {}
+        _ => drop(sender.send(event)),
     }));
 
+    let world = Arc::new(world);
     let term = Arc::new(Term {
-        world: Arc::new(world),
+        fleet: Fleet::new(world.clone()),
+        world,
         permit,
         config: config.clone(),
         surroundings,
@@ -55,6 +66,7 @@ pub async fn run(tools: &Tools, config: &Config, permit: Permit, stop: &Cancella
         stop: stop.clone(),
         began: Instant::now(),
     });
+    chores.spawn(pass_on_changes(term.clone(), namespaces));
     let mut supervisor = Supervisor { term, shelves, tasks: HashMap::new(), listing: None, chores };
     while let Some(Some(event)) = stop.run_until_cancelled(news.recv()).await {
         supervisor.on(event);
@@ -62,14 +74,31 @@ pub async fn run(tools: &Tools, config: &Config, permit: Permit, stop: &Cancella
     timeout(STOP_DEADLINE, join_all(supervisor.tasks.into_values().map(|task| task.handle))).await.ok();
 }
 
+async fn pass_on_changes(term: Arc<Term>, namespaces: AppNamespaces) {
+    let (mut surroundings, mut told) = (term.surroundings.clone(), Vec::new());
+    loop {
+        let rules = surroundings.borrow_and_update().rules.clone();
+        if rules.namespaces != namespaces {
+            tracing::info!("application.namespaces has changed, so the apps are listed again");
+            return term.stop.cancel();
+        }
+        let warnings = rules.warnings();
+        warnings.iter().filter(|warning| !told.contains(*warning)).for_each(|warning| tracing::warn!("{warning}"));
+        told = warnings;
+        term.fleet.keep(&rules.clusters);
+        if surroundings.changed().await.is_err() {
+            return;
+        }
+        surroundings.borrow().instruct(&term.world.judge);
+        term.world.board.nudge_all();
+    }
+}
+
 /// All ledgers are loaded before any app acts.
 async fn open(tools: &Tools, config: &Config, permit: &Permit) -> (World, BTreeMap<String, Shelf>) {
     let attempt = async || -> Result<_, Error> {
         let digester = load_digester(&tools.api, permit, &config.namespace).await?;
-        let mut world = World::open(tools, &config.namespace, digester.clone(), Some(&config.identity)).await?;
-        let board = world.board.clone();
-        world.index =
-            Some(Index::new(tools.api.clone(), digester, world.judge.clone(), move |changed| board.deliver(&changed)));
+        let world = World::open(tools, &config.namespace, digester, Some(&config.identity)).await?.watched();
         let shelves = world.ledgers.load_all().await?;
         for (uid, shelf) in &shelves {
             world.board.update(uid, |post| {
@@ -88,70 +117,9 @@ async fn open(tools: &Tools, config: &Config, permit: &Permit) -> (World, BTreeM
     }
 }
 
-fn complain(what: &str, error: &Error) {
+pub fn complain(what: &str, error: &Error) {
     let cure = matches!(error, Error::Unserved(_)).then_some("install the definitions that `wharf crds` prints");
     tracing::error!(%error, cure, "{what}");
-}
-
-/// Returns once the settings and the projects have been read, and keeps them current from then on.
-async fn follow_surroundings(
-    world: &World,
-    namespace: &str,
-    chores: &mut JoinSet<()>,
-) -> signal::Receiver<Arc<Surroundings>> {
-    let mut mirror = |resource: Resource, wanted: fn(&str) -> bool| {
-        let (sender, receiver) = signal::channel(None);
-        chores.spawn(mirror(world.api.clone(), resource, namespace.to_owned(), wanted, sender));
-        receiver
-    };
-    let (mut maps, mut projects) =
-        (mirror(config_maps(), |name| Surroundings::CONFIG_MAPS.contains(&name)), mirror(projects(), |_| true));
-    maps.wait_for(Option::is_some).await.ok();
-    projects.wait_for(Option::is_some).await.ok();
-    let judge = world.judge.clone();
-    let read = move |maps: &mut Mirror, projects: &mut Mirror| {
-        let [maps, projects] = [maps, projects].map(|mirror| mirror.borrow_and_update().clone().unwrap_or_default());
-        let around = Surroundings::of(&maps, projects);
-        around.instruct(&judge);
-        Arc::new(around)
-    };
-    let (sender, receiver) = signal::channel(read(&mut maps, &mut projects));
-    let board = world.board.clone();
-    chores.spawn(async move {
-        while tokio::select! { changed = maps.changed() => changed, changed = projects.changed() => changed }.is_ok() {
-            let fresh = read(&mut maps, &mut projects);
-            if sender.send_replace(fresh.clone()) != fresh {
-                board.nudge_all();
-            }
-        }
-    });
-    receiver
-}
-
-/// The objects of one kind, by name. None until they have been listed.
-type Objects = Option<BTreeMap<String, Object>>;
-type Mirror = signal::Receiver<Objects>;
-
-async fn mirror(
-    api: Api,
-    resource: Resource,
-    namespace: String,
-    wanted: fn(&str) -> bool,
-    copy: signal::Sender<Objects>,
-) {
-    let (mut listing, plural): (Objects, String) = (None, resource.plural.clone());
-    let on = |event| match (event, &mut listing) {
-        (Event::Seen(object) | Event::Gone(object), _) if !wanted(object.name()) => {}
-        (Event::Listing, _) => listing = Some(BTreeMap::new()),
-        (Event::Listed, _) => drop(copy.send_replace(listing.take())),
-        (Event::Seen(object), Some(listing)) => drop(listing.insert(object.name().to_owned(), object)),
-        (Event::Seen(object), None) => {
-            copy.send_modify(|copy| drop(copy.get_or_insert_default().insert(object.name().to_owned(), object)))
-        }
-        (Event::Gone(object), _) => copy.send_modify(|copy| drop(copy.get_or_insert_default().remove(object.name()))),
-        (Event::Failed(error), _) => complain(&format!("cannot watch {plural}"), &error),
-    };
-    watch(api, resource, Query::whole(&namespace), on).await;
 }
 
 async fn post_events(api: Api, permit: Permit, mut backlog: mpsc::Receiver<Object>) {
@@ -204,7 +172,7 @@ impl Supervisor {
 
     /// Every new app is on the board before any of them starts.
     fn take_in(&mut self, apps: Vec<Application>, arrived: Instant) {
-        let mut new = Vec::new();
+        let (mut new, around) = (Vec::new(), self.term.surroundings.borrow().clone());
         for app in apps {
             if let Some(task) = self.tasks.get(app.object.uid()) {
                 self.term.world.board.note_spec(&app);
@@ -214,7 +182,7 @@ impl Supervisor {
             let mailbox = Arc::<Mailbox>::default();
             self.term.world.board.update(app.object.uid(), |post| {
                 post.mailbox = mailbox.clone();
-                post.describe(&app, runner(&app, self.term.config.mode) == Runner::Us);
+                post.describe(&app, runner(&app, self.term.config.mode) == Runner::Us, &around);
             });
             self.term.world.board.note_spec(&app);
             new.push((app, mailbox));

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use wharf_argo::admission::Mandate;
 use wharf_argo::{GROUP, VERSION};
 use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Resource};
 use wharf_engine::digest::Digester;
 use wharf_manifest::ObjectKey;
 use wharf_script::{Jq, Lua};
-use wharf_source::Sources;
+use wharf_source::{Keyring, Sources};
 
 use crate::board::Board;
 use crate::vital;
@@ -21,42 +22,84 @@ pub struct Tools {
     pub lua: Lua,
 }
 
+/// One cluster and, once [`World::within`] has narrowed it, what one app may do there.
+#[derive(Clone)]
 pub(crate) struct World {
     pub api: Api,
     /// For dry runs, writes and deletes of the app's objects.
     pub writer: Api,
     pub sources: Sources,
+    pub keyring: Keyring,
     pub jq: Jq,
+    pub discovery: Arc<Discovery>,
     pub judge: Judge,
-    pub discovery: Discovery,
     pub digester: Digester,
     pub ledgers: Ledgers,
-    pub board: Arc<Board>,
+    pub board: Board,
     /// Without one, everything is read live.
-    pub index: Option<Index>,
+    pub index: Option<Arc<Index>>,
     pub vital: Arc<BTreeSet<ObjectKey>>,
+    pub mandate: Option<Mandate>,
+    /// The app has objects here, and another destination.
+    pub is_abandoned: bool,
 }
 
 impl World {
-    /// `holder` is the identity of the process that runs the apps, if any does.
+    /// The controller's own cluster. `holder` is the identity of the process that runs the apps, if any does.
     pub async fn open(tools: &Tools, namespace: &str, digester: Digester, holder: Option<&str>) -> Result<Self, Error> {
         let Tools { api, sources, jq, lua } = tools.clone();
         let (discovery, cluster, vital) =
             futures::try_join!(Discovery::start(api.clone()), api.cluster_id(), vital::find(&api, namespace, holder))?;
-        let ledgers = Ledgers::new(api.clone(), namespace, &cluster);
         Ok(Self {
+            ledgers: Ledgers::new(api.clone(), namespace, &cluster),
             writer: api.clone(),
             api,
             sources,
-            jq,
+            keyring: Keyring::default(),
             judge: Judge::new(lua),
-            discovery,
+            jq,
+            discovery: Arc::new(discovery),
             digester,
-            ledgers,
-            board: Arc::default(),
+            board: Board::new(&cluster),
             index: None,
             vital: Arc::new(vital),
+            mandate: None,
+            is_abandoned: false,
         })
+    }
+
+    /// From now on, watches tell the apps of this cluster what changes.
+    pub fn watched(self) -> Self {
+        let board = self.board.clone();
+        let index = Index::new(self.api.clone(), self.digester.clone(), self.judge.clone(), move |changed| {
+            board.deliver(&changed)
+        });
+        Self { index: Some(Arc::new(index)), ..self }
+    }
+
+    pub fn within(&self, mandate: Mandate, keyring: Keyring) -> Self {
+        let writer = mandate.identity.as_ref().map_or_else(|| self.api.clone(), |user| self.api.impersonating(user));
+        Self { writer, keyring, mandate: Some(mandate), ..self.clone() }
+    }
+
+    /// What tells the cluster from any other.
+    pub fn cluster(&self) -> &str {
+        self.ledgers.cluster()
+    }
+
+    /// Whom the app acts as, if not the controller.
+    pub fn identity(&self) -> Option<&str> {
+        self.mandate.as_ref()?.identity.as_deref()
+    }
+
+    /// Whether the two go through one connection.
+    pub fn is_linked_like(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.discovery, &other.discovery)
+    }
+
+    /// Why the app may not touch the object, if it may not.
+    pub fn forbids(&self, key: &ObjectKey) -> Option<String> {
+        self.mandate.as_ref()?.check_object(key).err()
     }
 
     pub fn version_of(&self, key: &ObjectKey) -> String {
@@ -78,4 +121,8 @@ pub fn projects() -> Resource {
 
 pub fn config_maps() -> Resource {
     Resource::core("ConfigMap", "configmaps")
+}
+
+pub fn secrets() -> Resource {
+    Resource::core("Secret", "secrets")
 }

@@ -25,7 +25,7 @@ pub struct Fight {
     pub fields: Vec<Path>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Fights(BTreeMap<ObjectKey, Fight>);
 
 impl Fights {

@@ -24,3 +24,8 @@ pub mod plan;
 pub mod prepare;
 pub mod request;
 pub mod sync;
+
+/// Kubernetes stores times in whole seconds.
+pub fn whole_seconds(time: jiff::Timestamp) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(time.as_second()).unwrap_or(time)
+}

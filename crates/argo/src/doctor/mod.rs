@@ -12,7 +12,7 @@ pub(crate) mod tests;
 mod unsupported;
 mod workarounds;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 use wharf_manifest::{GroupKind, Object, ObjectKey};
@@ -20,8 +20,8 @@ use wharf_manifest::{GroupKind, Object, ObjectKey};
 pub use self::census::{Census, Interest};
 pub(crate) use self::protections::unheeded_protections;
 pub(crate) use self::prunes::{holds_data, maker, prune_option};
-pub use self::unsupported::Credential;
-use crate::admission::targets_this_cluster;
+
+use crate::admission::{Rules, targets_this_cluster};
 use crate::application::Application;
 use crate::handover::is_ours;
 use crate::settings::{CONFIG_MAP, Settings};
@@ -34,10 +34,10 @@ pub struct Setup {
     pub settings: Settings,
     /// Those in other namespaces too.
     pub apps: Vec<Application>,
-    /// None if they may not be read.
-    pub projects: Option<BTreeMap<String, Object>>,
+    /// None if what they come from may not be read.
+    pub rules: Option<Rules>,
     pub application_sets: Vec<ObjectKey>,
-    pub credentials: Vec<Credential>,
+
     pub served: BTreeSet<GroupKind>,
     pub census: Census,
 }

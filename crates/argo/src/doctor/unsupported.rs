@@ -2,58 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use serde_json::{Value, json};
+use serde_json::Value;
 use wharf_engine::guard::list;
-use wharf_manifest::{Object, ObjectKey};
-use wharf_source::{display_url, same_repository};
+use wharf_manifest::ObjectKey;
 
 use super::{Check, Finding, Setup};
-use crate::admission::{admit, not_honoured};
+use crate::admission::{Rules, check_spec, not_honoured};
 use crate::application::Application;
 use crate::options::{Options, is_protection};
-use crate::settings::Settings;
+
 use crate::source::Origins;
-use crate::spec::Source;
 
 const LEAVE: &str =
     "Change that, or leave these apps to Argo CD: run `wharf serve --alongside`, and take over the others";
 const REVIEW: &str = "Check that you can do without, or correct the setting. None of this stops a takeover";
-
-/// A Secret that gives Argo CD access to repositories. It holds none of the Secret's values but the address.
-#[derive(Debug)]
-pub struct Credential {
-    secret: ObjectKey,
-    url: String,
-    is_prefix: bool,
-}
-
-impl Credential {
-    /// The label selector for the Secrets that [`Self::of`] reads.
-    pub const SELECTOR: &str = "argocd.argoproj.io/secret-type in (repository,repo-creds)";
-
-    /// None for a Secret that only names a public repository.
-    pub fn of(secret: &Object) -> Option<Self> {
-        let keys = [
-            "password",
-            "bearerToken",
-            "sshPrivateKey",
-            "tlsClientCertKey",
-            "githubAppPrivateKey",
-            "gcpServiceAccountKey",
-            "useAzureWorkloadIdentity",
-        ];
-        keys.iter().find(|key| !secret.text(&["data", key]).is_empty())?;
-        let url = String::from_utf8(STANDARD.decode(secret.text(&["data", "url"])).ok()?).ok()?;
-        let is_prefix = secret.label("argocd.argoproj.io/secret-type") == Some("repo-creds");
-        Some(Self { secret: secret.key(), url: display_url(&url).to_lowercase(), is_prefix })
-    }
-
-    fn covers(&self, url: &str) -> bool {
-        same_repository(&self.url, url) || (self.is_prefix && display_url(url).to_lowercase().starts_with(&self.url))
-    }
-}
 
 pub fn of_installation(setup: &Setup) -> Vec<Finding> {
     let settings = &setup.settings;
@@ -66,33 +28,23 @@ pub fn of_installation(setup: &Setup) -> Vec<Finding> {
     });
 
     let mut notes = settings.warnings.clone();
-    let uses_kustomize = |app: &Application| app.object.text(&["status", "sourceType"]) == "Kustomize";
-    if !settings.kustomize_build_options.is_empty() && setup.apps.iter().any(uses_kustomize) {
-        notes.push("kustomize.buildOptions is not passed on, so a kustomization that needs it fails".to_owned());
-    }
+    notes.extend(setup.rules.iter().flat_map(Rules::warnings));
     let notes = notes.into_iter().map(|note| Check::WorksDifferently.finds(setup.settings_key(), note, REVIEW));
     faults.chain(sets).chain(notes).collect()
 }
 
 pub fn of_app(app: &Application, setup: &Setup) -> Vec<Finding> {
-    let project = match &setup.projects {
-        Some(projects) => projects.get(app.project()).cloned(),
-        None => Some(project_without_limits()),
-    };
     // The settings' faults are told once, and must not hide the app's own.
+    let mut settings = setup.settings.clone();
+    settings.faults.clear();
+    let admitted = setup.rules.as_ref().map_or_else(|| check_spec(app), |rules| rules.admit(app, &settings).map(drop));
+    let renderable = check_spec(app).map_or(Ok(()), |()| Origins::check(app, &settings));
     let mut refusals: Vec<String> =
-        admit(app, project.as_ref(), &Settings::default()).err().into_iter().map(|refusal| refusal.message).collect();
-    if app.fault.is_none() && app.object.at(&["spec", "sourceHydrator"]).is_null() {
-        refusals.extend(Origins::of(app).err().map(|refusal| refusal.message));
-    }
-    if app.object.namespace() != setup.namespace {
-        refusals.push(format!("this release runs only the apps in the namespace {}", setup.namespace));
-    }
-    refusals.extend(app.sources().iter().filter_map(|source| unreadable(source, &setup.credentials)));
+        [admitted, renderable].into_iter().filter_map(|check| Some(check.err()?.message)).collect();
     refusals.extend(hooks(app));
 
     let mut notes: Vec<(ObjectKey, String)> =
-        not_honoured(app, project.as_ref()).into_iter().map(|note| (app.object.key(), note)).collect();
+        not_honoured(app).into_iter().map(|note| (app.object.key(), note)).collect();
     let of_objects = setup.objects_of(app).into_iter().map(|live| (live.key(), Options::of_object(live)));
     for (key, options) in of_objects.chain([(app.object.key(), app.options())]) {
         notes.extend(option_notes(options).into_iter().map(|note| (key.clone(), note)));
@@ -100,32 +52,6 @@ pub fn of_app(app: &Application, setup: &Setup) -> Vec<Finding> {
     let refusals = refusals.into_iter().map(|reason| Check::Unsupported.finds(app.object.key(), reason, LEAVE));
     let notes = notes.into_iter().map(|(key, note)| Check::WorksDifferently.finds(key, note, REVIEW));
     refusals.chain(notes).map(|finding| finding.within(app)).collect()
-}
-
-/// Stands in for a project that may not be read, so that it is not taken for missing.
-fn project_without_limits() -> Object {
-    Object::new(json!({"spec": {
-        "sourceRepos": ["*"],
-        "destinations": [{"server": "*", "namespace": "*"}],
-        "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
-    }}))
-}
-
-fn unreadable(source: &Source, credentials: &[Credential]) -> Option<String> {
-    let (url, shown) = (source.repo_url.trim().to_lowercase(), display_url(&source.repo_url));
-    // A chart repository is refused for its `chart` field already.
-    if url.is_empty() || !source.chart.is_empty() {
-        return None;
-    }
-    if !url.starts_with("https://") && !url.starts_with("http://") {
-        return Some(format!("this release reads Git only over HTTP(S), and the repository is {shown}"));
-    }
-    if source.target_revision.contains(['*', '<', '>', '^', '~']) {
-        return Some(format!("this release cannot follow the version range {}", source.target_revision));
-    }
-    let has_own_login = url.contains('@');
-    let credential = credentials.iter().find(|credential| !has_own_login && credential.covers(&url))?;
-    Some(format!("this release does not use the credentials for {shown} in {}", credential.secret))
 }
 
 /// Only hooks that are alive, or that ran in the last sync, have left a trace.

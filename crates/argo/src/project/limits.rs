@@ -7,6 +7,11 @@ use super::{Project, pattern};
 use crate::clusters::Cluster;
 
 impl Project {
+    /// All that [`Self::permits_source`] reads.
+    pub fn source_rules(&self) -> String {
+        format!("{:?}", self.spec.source_repos)
+    }
+
     pub fn permits_source(&self, url: &str) -> bool {
         let url = normalised(url);
         let mut permitted = false;

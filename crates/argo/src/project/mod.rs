@@ -5,7 +5,6 @@ mod global;
 mod limits;
 mod namespaces;
 mod pattern;
-mod restrictions;
 mod spec;
 mod window;
 
@@ -13,7 +12,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use namespaces::{NamespacePatterns, application_namespaces};
-pub use restrictions::restrictions;
 use serde::Deserialize;
 use serde_json::json;
 pub use spec::{KindPattern, Orphans, ProjectSpec};

@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use serde_json::json;
 use wharf_engine::fights::{Fight, Fights};
 use wharf_engine::guard::{Hold, Purpose, list};
-use wharf_engine::ledger::Ledger;
+
 use wharf_engine::plan::{Action, Item, Plan};
 use wharf_manifest::{ObjectKey, Path, Step};
 
 use crate::condition::{Condition, Kind};
 
-pub fn about_plan(app: &str, plan: &Plan, ledger: &Ledger, purpose: Purpose) -> Vec<Condition> {
+pub fn about_plan(app: &str, plan: &Plan, purpose: Purpose) -> Vec<Condition> {
     let each = |kind: Kind, message: &dyn Fn(&Item) -> Option<String>| kind.each(plan.items.iter().filter_map(message));
     let unknown = each(Kind::ComparisonError, &|item| match &item.action {
         Action::Unknown(error) => Some(format!("{} cannot be compared: {error}", item.key)),
@@ -35,11 +35,7 @@ pub fn about_plan(app: &str, plan: &Plan, ledger: &Ledger, purpose: Purpose) -> 
         let kept = &item.comparison.as_ref()?.kept;
         (!kept.is_empty()).then(|| format!("{}: {}", item.key, list(kept)))
     });
-    let elsewhere = Some(list(ledger.elsewhere())).filter(|keys| !keys.is_empty()).map(|keys| {
-        Kind::DeletionHeldWarning
-            .saying(format!("{keys}: not pruned, being in a cluster that the app no longer targets"))
-    });
-    [unknown, refused, shared, held, kept].into_iter().flatten().chain(elsewhere).collect()
+    [unknown, refused, shared, held, kept].into_iter().flatten().collect()
 }
 
 /// The object, the reasons, and the cure.

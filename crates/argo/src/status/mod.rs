@@ -31,6 +31,8 @@ pub type VersionOf<'a> = &'a (dyn Fn(&ObjectKey) -> String + Send + Sync);
 /// What one pass over an app has to say.
 #[derive(Default)]
 pub struct Update<'a> {
+    /// The controller's namespace.
+    pub home: &'a str,
     /// Without one the sync status is Unknown, and the list of resources, which a takeover relies on, stays.
     pub compared: Option<Compared<'a>>,
     pub conditions: Vec<Condition>,
@@ -57,6 +59,7 @@ pub fn patch(app: &Application, update: &Update, now: Timestamp) -> Option<Value
     new.set(&["status", "sync", "status"], SyncStatus::Unknown.as_str());
     if let Some(compared) = &update.compared {
         set_comparison(&mut new, app, compared, now);
+        new.set(&["status", "controllerNamespace"], update.home);
         conditions.extend(resources::truncation(compared.plan));
     }
     set_conditions(&mut new, &conditions, now);
@@ -146,7 +149,6 @@ fn set_comparison(new: &mut Object, app: &Application, compared: &Compared, now:
     );
     // Each resource has its health right here.
     new.remove(&["status", "resourceHealthSource"]);
-    new.set(&["status", "controllerNamespace"], app.object.namespace());
 }
 
 fn set_conditions(new: &mut Object, conditions: &[Condition], now: Timestamp) {

@@ -41,10 +41,13 @@ impl Books {
         app: &Application,
         settings: &Settings,
     ) -> Result<(), Fault> {
+        if !self.open {
+            self.load(world).await?;
+        }
+        self.face(world.cluster());
         if self.open {
             return Ok(());
         }
-        self.load(&term.world).await?;
         self.ledger = match self.shelf.as_ref().map_or(Ok(None), Shelf::ledger) {
             Ok(Some(stored)) => (**stored).clone(),
             Ok(None) => evidence(world, app, settings)
@@ -66,6 +69,11 @@ impl Books {
             self.store(term).await?;
         }
         Ok(())
+    }
+
+    pub fn face(&mut self, cluster: &str) {
+        self.ledger.face(cluster);
+        self.shelf.iter_mut().for_each(|shelf| shelf.face(cluster));
     }
 
     /// Another controller may work on the app meanwhile, so it is opened afresh if it comes back.

@@ -65,7 +65,8 @@ impl Actor {
             return self.send(&status::patch_to_finish_deletion(&self.app)).await;
         }
         self.cluster_retry.set(true, Instant::now());
-        let mut conditions = status::about_plan(self.app.name(), &plan, &self.books.ledger, Purpose::AppDeletion);
+        let mut conditions =
+            status::about_plan(&self.around.settings.qualified_name(&self.app), &plan, Purpose::AppDeletion);
         conditions.extend(failure.map(|message| ConditionKind::DeletionError.saying(message)));
         let world = self.world.clone();
         let version_of = move |key: &_| world.version_of(key);

@@ -31,6 +31,11 @@ impl Follower {
         self.as_of
     }
 
+    /// Other credentials may give another answer.
+    pub fn forget(&mut self) {
+        self.last = None;
+    }
+
     pub fn freshen(&mut self, as_of: Instant) {
         self.as_of = self.as_of.max(as_of);
     }

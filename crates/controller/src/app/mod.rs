@@ -1,9 +1,12 @@
 //! One app's task: sleeps until something changes, makes one pass, and sleeps again.
 
+mod abandoned;
 mod books;
 mod deletion;
+mod destination;
 mod drive;
 mod follower;
+mod gates;
 mod operation;
 mod pass;
 mod premises;
@@ -24,6 +27,7 @@ use wharf_cluster::{Error, Permit, Shelf};
 use wharf_engine::fights::Fights;
 use wharf_manifest::Object;
 
+use self::abandoned::Abandoned;
 use self::books::Books;
 use self::deletion::Deletion;
 use self::follower::Follower;
@@ -31,6 +35,7 @@ use self::operation::Run;
 use self::view::View;
 use crate::Config;
 use crate::backoff::Backoff;
+use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
 use crate::surroundings::Surroundings;
 use crate::world::World;
@@ -39,6 +44,7 @@ use crate::world::World;
 pub struct Term {
     /// The controller's own cluster, which has the apps and the ledgers.
     pub world: Arc<World>,
+    pub fleet: Fleet,
     pub permit: Permit,
     pub config: Config,
     pub surroundings: watch::Receiver<Arc<Surroundings>>,
@@ -79,6 +85,7 @@ pub struct Actor {
     /// A sync that has ended, and that the status does not show yet.
     ended: Option<OperationState>,
     deletion: Option<Deletion>,
+    abandoned: Abandoned,
     fights: Fights,
     rival: Rival,
     /// The refresh annotation of this version of the app has been acted on.
@@ -109,6 +116,7 @@ impl Actor {
             run: None,
             ended: None,
             deletion: None,
+            abandoned: Abandoned::new(),
             fights: Fights::default(),
             rival: Rival::default(),
             refreshed: None,
@@ -220,7 +228,7 @@ impl Actor {
     }
 
     fn is_paused(&self) -> bool {
-        self.around.pauses.condition_for(self.app.name()).is_some()
+        self.around.pause_of(&self.app).is_some()
     }
 
     fn wake_in(&mut self, pause: Duration) {

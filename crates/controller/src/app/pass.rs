@@ -26,7 +26,10 @@ pub type Rendering = Result<Arc<Target>, Condition>;
 impl Actor {
     pub(super) async fn pass(&mut self) -> Result<(), Fault> {
         let runner = self.runner();
-        self.term.world.board.update(self.app.object.uid(), |post| post.describe(&self.app, runner == Runner::Us));
+        self.term
+            .world
+            .board
+            .update(self.app.object.uid(), |post| post.describe(&self.app, runner == Runner::Us, &self.around));
         if runner != Runner::Us {
             return self.stand_by(runner).await;
         }
@@ -35,9 +38,12 @@ impl Actor {
         }
         self.heed_requests();
         // An app that is refused gets no ledger, and keeps the status that a later takeover will need.
-        let renderable = if self.app.object.is_terminating() { Ok(()) } else { Origins::of(&self.app).map(drop) };
-        if let Err(refusal) = self.around.admit(&self.app).and(renderable) {
-            return self.report_blocked(refusal).await;
+        let is_exempt = self.app.object.is_terminating() || self.books.is_open();
+        let renderable = if is_exempt { Ok(()) } else { Origins::check(&self.app, &self.around.settings) };
+        let mandate =
+            self.around.admit(&self.app).and_then(|mandate| renderable.map(|()| mandate)).map_err(Fault::Blocked)?;
+        if let Err(unreachable) = self.enter(mandate).await {
+            return self.report_unreachable(unreachable).await;
         }
         self.books.open(&self.term, &self.world, &self.app, &self.around.settings).await?;
         self.books.ledger.remember_marks(slots_in_force(&self.around.settings));
@@ -47,6 +53,9 @@ impl Actor {
         let rendering = self.render().await;
         self.source_retry.set(rendering.is_err(), Instant::now());
         let mut conditions = self.operate(&rendering).await?;
+        if self.run.is_none() {
+            conditions.extend(self.tend_abandoned().await?);
+        }
         let plan = self.compare().await;
         self.books.settle(&self.term).await?;
         let prunes = self.app.automated().is_some_and(|policy| policy.prune);
@@ -56,7 +65,11 @@ impl Actor {
         conditions.extend(rendering.as_ref().err().cloned());
         if let Some((target, plan)) = plan.as_ref().filter(|_| rendering.is_ok()) {
             conditions.extend(target.declared.conditions.iter().cloned());
-            conditions.extend(status::about_plan(self.app.name(), plan, &self.books.ledger, Purpose::Prune));
+            conditions.extend(status::about_plan(
+                &self.around.settings.qualified_name(&self.app),
+                plan,
+                Purpose::Prune,
+            ));
             conditions.extend(status::about_fights(plan, &self.fights, Timestamp::now()));
         }
         let world = self.world.clone();
@@ -151,14 +164,14 @@ impl Actor {
     }
 
     async fn aim(&mut self) -> Result<Aim, Condition> {
-        self.around.admit(&self.app)?;
+        self.enter(self.around.admit(&self.app)?).await?;
         let (origins, world) = (Origins::of(&self.app)?, &self.world);
         if let Some(origin) = origins.main().filter(|_| self.runner() == Runner::Us) {
             let interval = self.term.config.poll_interval.unwrap_or(self.around.settings.poll_interval);
             self.follower.schedule(&origin.url, interval, self.term.began);
         }
         let revisions = self.follower.revisions(world, &origins, self.arrived).await?;
-        if self.current.target.as_ref().is_some_and(|target| target.has_chart()) {
+        if self.current.target.as_ref().is_some_and(|target| target.uses_capabilities) {
             // A chart is rendered again when the cluster's capabilities change. If this fails, it stays as it is.
             world.discovery.refresh(self.follower.as_of()).await.ok();
         }
@@ -213,12 +226,27 @@ impl Actor {
                 ledger: &self.books.ledger,
                 now: Timestamp::now(),
             };
-            let decision = decide(&situation, &mut self.fights);
+            // A heal that is held back must not count as one.
+            let mut fights = self.fights.clone();
+            let decision = decide(&situation, &mut fights);
             decision.again_at.into_iter().for_each(|time| self.wake_at(time));
-            decision.start.into_iter().for_each(|operation| self.start_automated(&operation, &target.aim));
             obstacle = decision.obstacle;
+            if let Some(operation) = decision.start {
+                let gate = self.closed_window(!operation.initiated_by.automated, None);
+                match gate.or_else(|| self.unready_dependencies(&target).filter(|_| !operation.is_partial())) {
+                    Some(gate) => obstacle = Some(gate),
+                    None => {
+                        self.fights = fights;
+                        self.start_automated(&operation, &target.aim);
+                    }
+                }
+            }
         }
-        self.advance(rendering).await?;
-        Ok(obstacle.into_iter().filter(|_| self.run.is_none() && self.ended.is_none()).collect())
+        if !self.hold_run(rendering.as_deref().ok()) {
+            self.advance(rendering).await?;
+        }
+        let cycle = rendering.as_ref().ok().and_then(|target| self.unready_dependencies(target));
+        let cycle = cycle.filter(|obstacle| obstacle.kind == ConditionKind::DependencyError);
+        Ok(obstacle.into_iter().filter(|_| self.run.is_none() && self.ended.is_none()).chain(cycle).collect())
     }
 }

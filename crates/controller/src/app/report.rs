@@ -21,7 +21,13 @@ impl Actor {
     ) -> Result<(), Fault> {
         conditions.extend(self.around.conditions_for(&self.app));
         let operation = self.ended.as_ref().or(self.run.as_ref().map(|run| &run.state));
-        let update = Update { compared, conditions, operation, refreshed: self.refreshed.is_some() };
+        let update = Update {
+            home: &self.term.config.namespace,
+            compared,
+            conditions,
+            operation,
+            refreshed: self.refreshed.is_some(),
+        };
         if let Some(patch) = status::patch(&self.app, &update, Timestamp::now()) {
             self.send(&patch).await?;
         }
@@ -40,6 +46,15 @@ impl Actor {
         self.publish(Some(Render::of(&self.app, self.follower.as_of(), Vec::new(), false)));
         self.cluster_retry.set(reason.kind == ConditionKind::LedgerError, Instant::now());
         self.report(None, vec![reason]).await
+    }
+
+    /// A sync that has begun outlasts a cluster that is away, so that its hooks are not run again.
+    pub(super) async fn report_unreachable(&mut self, reason: Condition) -> Result<(), Fault> {
+        let has_begun = self.app.operation_state().is_some_and(|state| state.phase == Phase::Running);
+        let reported =
+            if has_begun { self.report(None, vec![reason]).await } else { self.report_blocked(reason).await };
+        self.cluster_retry.set(true, Instant::now());
+        reported
     }
 
     pub async fn report_panic(&mut self) {

@@ -7,7 +7,7 @@ use wharf_argo::{Condition, Settings};
 use wharf_source::Cache;
 
 use crate::survey::Survey;
-use crate::target::{Aim, Files, Inputs, Target};
+use crate::target::{Aim, Inputs, Reading, Target};
 
 #[derive(Default)]
 pub struct View {
@@ -41,7 +41,7 @@ impl View {
             return Ok(target.clone());
         }
         let cache = if self.bypass_cache { Cache::Bypass } else { Cache::Use };
-        let built = Target::build(inputs, aim, Files::Git(cache)).await.map(Arc::new);
+        let built = Target::build(inputs, aim, Reading::Remote(cache)).await.map(Arc::new);
         let failure = |condition: &Condition| Failure {
             aim: aim.clone(),
             spec: spec.clone(),

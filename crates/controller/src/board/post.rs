@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
-use wharf_argo::admission::targets_this_cluster;
+use wharf_argo::depends::Standing;
 use wharf_argo::spec::Source;
 use wharf_argo::takeover::listed_as_declared;
 use wharf_argo::{Application, GROUP};
@@ -14,6 +14,7 @@ use wharf_manifest::ObjectKey;
 
 use super::Render;
 use crate::mailbox::Mailbox;
+use crate::surroundings::Surroundings;
 
 /// What one app has made known.
 #[derive(Default)]
@@ -40,12 +41,20 @@ pub struct Post {
     pub(super) follows: Vec<(String, String)>,
     /// It waits to hear from its siblings.
     pub(super) listening: bool,
+    /// It waits for the apps that it depends on.
+    pub(super) depending: bool,
+    pub(super) standing: Standing,
+    /// Of its destination. Empty if that names no cluster.
+    pub(super) server: String,
+    /// Where the objects of this post are.
+    pub(super) cluster: Arc<str>,
 }
 
 impl Post {
     /// Takes in the app's object. Its status counts as its word unless it is ours and has a ledger.
-    pub fn describe(&mut self, app: &Application, is_ours: bool) {
-        let present = targets_this_cluster(app) && !app.object.is_terminating();
+    pub fn describe(&mut self, app: &Application, is_ours: bool, around: &Surroundings) {
+        let present = !app.object.is_terminating();
+        self.server = around.server_of(app);
         let sources = app.sources().iter().filter(|_| present);
         let by_status = present && !(is_ours && self.ledger.is_some());
         self.app = app.id();
@@ -63,10 +72,18 @@ impl Post {
         let apps = objects()
             .filter(|desired| desired.key.is(GROUP, "Application") && desired.key.namespace == self.app.namespace);
         let sources = |app: Application| {
-            let sources = app.sources().iter().filter(|_| targets_this_cluster(&app));
-            sources.map(|source| (app.name().to_owned(), source.clone())).collect::<Vec<_>>()
+            app.sources().iter().map(|source| (app.name().to_owned(), source.clone())).collect::<Vec<_>>()
         };
         self.children = apps.flat_map(|desired| sources(Application::new(desired.body.clone()))).collect();
+    }
+
+    /// Until its destination has been reached, an app is where its ledger says.
+    pub(super) fn settle_in(&mut self, destination: Option<&Arc<str>>) {
+        let by_ledger = || self.ledger.as_ref().map(|ledger| ledger.cluster().into());
+        self.cluster = destination.cloned().or_else(by_ledger).unwrap_or_default();
+        if let Some(ledger) = self.ledger.as_mut().filter(|ledger| *ledger.cluster() != *self.cluster) {
+            Arc::make_mut(ledger).face(&self.cluster);
+        }
     }
 
     /// The app is gone. Its ledger counts until it is released.

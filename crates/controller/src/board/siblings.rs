@@ -39,7 +39,7 @@ impl Render {
 }
 
 impl Moment {
-    fn is_among(&self, commits: &[String]) -> bool {
+    pub(super) fn is_among(&self, commits: &[String]) -> bool {
         self.commit.as_ref().is_some_and(|commit| commits.contains(commit))
     }
 
@@ -54,7 +54,7 @@ impl Moment {
 }
 
 impl Post {
-    fn has_seen(&self, moment: &Moment) -> bool {
+    pub(super) fn has_seen(&self, moment: &Moment) -> bool {
         let current = self.rendered.as_ref().filter(|render| render.spec == self.spec);
         current.is_some_and(|render| render.as_of >= moment.since || moment.is_among(&render.revisions))
     }
@@ -103,15 +103,23 @@ impl Posts {
         }
     }
 
+    /// The other apps of its cluster.
     fn neighbours<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Post> {
-        self.by_app.values().filter(move |post| post.app.uid != uid)
+        let cluster = self.by_app.get(uid).map(|post| &post.cluster);
+        self.by_app.values().filter(move |post| post.app.uid != uid && Some(&post.cluster) == cluster)
     }
 }
 
 impl Board {
+    /// Whether the two apps are in one cluster.
+    pub fn are_neighbours(&self, one: &str, other: &str) -> bool {
+        let posts = lock(&self.posts);
+        posts.by_app.get(one).map(|post| &post.cluster) == posts.by_app.get(other).map(|post| &post.cluster)
+    }
+
     /// Asks the apps that follow the same repositories to catch up with `moments`, and says which have not.
     pub fn siblings(&self, uid: &str, moments: &[Moment]) -> Siblings {
-        let (mut posts, mut siblings) = (lock(&self.0), Siblings::default());
+        let (mut posts, mut siblings) = (lock(&self.posts), Siblings::default());
         moments.iter().for_each(|moment| posts.ask(uid, moment, &mut siblings));
         if let Some(post) = posts.by_app.get_mut(uid) {
             post.listening = siblings != Siblings::default();

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use futures::future::join_all;
 use wharf_cluster::{Catalog, Query, Resource};
+use wharf_engine::desired::Tracking;
 use wharf_engine::ledger::{Entry, Ledger};
 use wharf_engine::observed::Sight;
 use wharf_manifest::{GroupKind, Object, ObjectKey};
@@ -50,6 +51,11 @@ impl Survey {
         for (key, sight, body) in concurrently(reads.collect()).await {
             self.saw(key, sight);
             bodies.extend(body.map(|body| (key.clone(), body)));
+        }
+        for key in stale.iter().filter(|key| self.observed.record(key).is_none()).collect::<Vec<_>>() {
+            if let Some(reason) = world.forbids(key).filter(|_| self.routes.contains_key(key)) {
+                self.saw(key, Sight::Unknown(reason));
+            }
         }
         self.hinted.clear();
         self.doubted.clear();
@@ -97,8 +103,12 @@ impl Survey {
         for key in stale {
             self.routes.remove(key);
             let (kind, declared) = (key.group_kind(), goal.declaration.objects.contains_key(key));
+            // A destination namespace that exists needs no permission.
+            let is_ensured =
+                goal.declaration.objects.get(key).is_some_and(|desired| desired.handling.tracking == Tracking::Ensured);
             let sight = match catalog {
                 _ if !declared && goal.settings.excludes(&kind) => Sight::Excluded,
+                _ if !is_ensured && let Some(reason) = world.forbids(key) => Sight::Unknown(reason),
                 Err(error) => Sight::Unknown(error.clone()),
                 Ok(catalog) => match route_in(catalog, goal, key) {
                     Some(route) if route.namespaced != key.namespace.is_empty() => {

@@ -76,7 +76,14 @@ impl Survey {
         let now = Timestamp::now();
         ledger.observe(goal.declaration, &self.observed, goal.adoption, now);
         let Goal { purpose, confirm_data, approval, .. } = *goal;
-        let circumstances = Circumstances { purpose, siblings, vital: world.vital.clone(), confirm_data, approval };
+        let circumstances = Circumstances {
+            purpose,
+            siblings,
+            vital: world.vital.clone(),
+            confirm_data,
+            approval,
+            abandoned: world.is_abandoned,
+        };
         let plan = plan(goal.declaration, ledger, &self.observed, &circumstances);
         ledger.note_holds(&plan, approval, now);
         plan

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use super::Hold;
+use crate::whole_seconds;
 
 /// Beyond this many, the stakes are kept as one digest, and any change to them needs a new approval.
 const MOST_STAKES: usize = 500;
@@ -20,6 +21,10 @@ pub struct Report {
 }
 
 impl Report {
+    pub(crate) fn new(stakes: BTreeSet<String>, approval: Option<Timestamp>, now: Timestamp) -> Self {
+        Self { since: whole_seconds(now), earlier_approval: approval, stakes }
+    }
+
     /// Starts a new report if `holds` put anything at stake that the old one did not name.
     pub(crate) fn update(report: &mut Option<Self>, holds: &[Hold], approval: Option<Timestamp>, now: Timestamp) {
         // What no approval would release is not put up for one. If that changes, it is reported anew.
@@ -29,8 +34,7 @@ impl Report {
         }
         let stakes = stakes(holds);
         if !stakes.is_empty() && !report.as_ref().is_some_and(|report| stakes.is_subset(&report.stakes)) {
-            let since = Timestamp::from_second(now.as_second()).unwrap_or(now);
-            *report = Some(Self { since, earlier_approval: approval, stakes });
+            *report = Some(Self::new(stakes, approval, now));
         }
     }
 

@@ -40,6 +40,7 @@ pub enum Hold {
     AdoptedData(Vec<Stake>),
     Controlled(Stake),
     Data(Vec<Stake>),
+    Abandoned,
 }
 
 impl Hold {
@@ -59,6 +60,7 @@ impl Hold {
             Self::AdoptedData(_) => "AdoptedData",
             Self::Controlled(_) => "Controlled",
             Self::Data(_) => "Data",
+            Self::Abandoned => "Abandoned",
         }
     }
 
@@ -100,6 +102,7 @@ impl fmt::Display for Hold {
             Self::DeclaredBy(app) => write!(f, "the app {app} declares it"),
             Self::AwaitingApps(apps) => write!(f, "it may have moved to {}, still to render this commit", list(apps)),
             Self::BrokenApps(apps) => write!(f, "it may have moved to {}, unable to render this commit", list(apps)),
+            Self::Abandoned => f.write_str("it is in a cluster that the app no longer targets"),
             Self::Vital => f.write_str("the controller itself runs on it"),
             Self::Contains(_) => write!(f, "it would take along {stakes}"),
             Self::UsedBy(_) => write!(f, "it is in use by {stakes}"),

@@ -120,6 +120,8 @@ pub struct Circumstances {
     pub vital: std::sync::Arc<BTreeSet<ObjectKey>>,
     /// Every delete that would destroy data needs an approval.
     pub confirm_data: bool,
+    /// The app no longer targets the cluster.
+    pub abandoned: bool,
     /// The time in the app's newest approval.
     pub approval: Option<Timestamp>,
 }
@@ -140,8 +142,17 @@ pub(crate) struct Candidate<'a> {
 type Rule = fn(&Candidate) -> Option<Hold>;
 
 /// The rule about contents is not here, because it needs the verdicts on all other objects: see `occupied`.
-const RULES: [Rule; 8] =
-    [protected, declared_elsewhere, unheard_siblings, broken_siblings, vital, in_use, data_at_stake, controlled];
+const RULES: [Rule; 9] = [
+    protected,
+    declared_elsewhere,
+    unheard_siblings,
+    broken_siblings,
+    vital,
+    in_use,
+    data_at_stake,
+    controlled,
+    abandoned,
+];
 
 impl Candidate<'_> {
     pub fn holds(&self) -> Vec<Hold> {
@@ -197,6 +208,10 @@ fn data_at_stake(candidate: &Candidate) -> Option<Hold> {
         return Some(Hold::AdoptedData(data.clone()));
     }
     candidate.circumstances.confirm_data.then(|| Hold::Data(data.clone()))
+}
+
+fn abandoned(candidate: &Candidate) -> Option<Hold> {
+    candidate.circumstances.abandoned.then_some(Hold::Abandoned)
 }
 
 fn controlled(candidate: &Candidate) -> Option<Hold> {

@@ -1,6 +1,7 @@
 //! The ledger: the objects that one app owns, by UID. Nothing else makes an object ours.
 
 mod chunks;
+mod clusters;
 pub mod format;
 mod observe;
 

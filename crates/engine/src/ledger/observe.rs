@@ -18,6 +18,8 @@ const INTENT_LIFETIME: SignedDuration = SignedDuration::from_mins(2);
 pub enum Adoption {
     OnSync,
     OnSight,
+    /// On sight, once a dry run has shown that the app's identity may write it.
+    IfAllowed,
 }
 
 impl Ledger {
@@ -52,6 +54,7 @@ impl Ledger {
     /// Inherits or adopts a declared object, where the rules allow it without a sync.
     fn take_up(&mut self, key: &ObjectKey, observed: &Observed, adoption: Adoption) {
         let Some(live) = observed.record(key) else { return };
+        self.recognise(key, live);
         if self.entries.get(key).is_some_and(|entry| entry.is_for(live)) {
             return;
         }
@@ -59,11 +62,15 @@ impl Ledger {
         // the object as created, so its adoption is left to the sync's claim, which is stored before the write.
         let has_intent = self.entries.get(key).is_some_and(|entry| entry.uid().is_none());
         let on_sight = !has_intent || observed.comparison(key).is_some_and(|comparison| comparison.is_same());
+        let is_allowed =
+            observed.comparison(key).is_some_and(|comparison| !matches!(comparison.verdict, Verdict::Refused(_)));
         match observed.holder(key).map(|holder| holder.entry.as_ref()) {
             Some(Some(theirs)) if theirs.state == State::Offered && theirs.is_for(live) => {
                 self.enter(key, Entry { state: State::Inherited, matched: None, report: None, ..theirs.clone() });
             }
-            None if on_sight && adoption == Adoption::OnSight => self.adopt(key, &live.uid),
+            None if on_sight && (adoption == Adoption::OnSight || (adoption == Adoption::IfAllowed && is_allowed)) => {
+                self.adopt(key, &live.uid)
+            }
             _ => {}
         }
     }

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use futures::StreamExt;
 use serde::Serialize;
-use wharf_argo::doctor::{Census, Credential, Interest, Setup};
+use wharf_argo::admission::Rules;
+use wharf_argo::doctor::{Census, Interest, Setup};
 use wharf_argo::{Application, Settings, settings};
 use wharf_cluster::{Api, Catalog, Discovery, Error, Query, Resource};
-use wharf_controller::{applications, config_maps, projects};
+use wharf_controller::{applications, config_maps, projects, secrets};
 use wharf_engine::guard::list;
 use wharf_manifest::{GroupKind, Object};
 
@@ -50,7 +51,8 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
     let apps = apps(api, namespace, &mut unread).await?;
     // Under the wrong tracking method, every finding would be wrong.
     let config_map = api.get(&config_maps(), namespace, settings::CONFIG_MAP).await;
-    let settings = Settings::read(config_map.context("cannot read argocd-cm; ask for read access to it")?.as_ref());
+    let settings =
+        Settings::read(config_map.context("cannot read argocd-cm; ask for read access to it")?.as_ref()).at(namespace);
 
     let mut optional = async |resource: Resource, query: Query| match api.list(&resource, &query).await {
         Ok(objects) => Some(objects),
@@ -62,16 +64,20 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
     };
     let projects = optional(projects(), Query::whole(namespace)).await;
     let sets = optional(application_sets(), Query::metadata(namespace)).await;
-    let logins = Query { labels: Credential::SELECTOR.to_owned(), ..Query::whole(namespace) };
-    let secrets = optional(Resource::core("Secret", "secrets"), logins).await;
+    let secrets =
+        optional(secrets(), Query { labels: wharf_argo::SECRET_TYPE.to_owned(), ..Query::whole(namespace) }).await;
+    let maps = optional(config_maps(), Query::whole(namespace)).await;
+    let named = |all: Vec<Object>| all.into_iter().map(|object| (object.name().to_owned(), object)).collect();
+    let rules = projects.zip(secrets).zip(maps).map(|((projects, secrets), maps)| {
+        Rules::read(&settings, &named(maps), &named(projects), &secrets.iter().collect::<Vec<_>>())
+    });
 
     let (census, unlisted) = census(api, &catalog, &apps, &settings, progress).await;
     unread.extend(unlisted);
     let setup = Setup {
         namespace: namespace.to_owned(),
-        projects: projects.map(|all| all.into_iter().map(|project| (project.name().to_owned(), project)).collect()),
+        rules,
         application_sets: sets.iter().flatten().map(Object::key).collect(),
-        credentials: secrets.iter().flatten().filter_map(Credential::of).collect(),
         served: catalog.all().map(|resource| resource.kind.clone()).collect(),
         settings,
         apps,

@@ -1,11 +1,14 @@
 //! The controller from outside, on a real control plane.
 
+mod clusters;
 mod deleting;
+mod depending;
 mod guards;
 mod health;
 mod ledger;
 mod operations;
 mod process;
+mod projects;
 mod stage;
 mod status;
 mod takeover;

@@ -86,8 +86,8 @@ fn what_is_not_honoured_is_reported_or_refused() -> Result<()> {
     condition(&app, "NotHonouredWarning", &["spec.syncPolicy.automated.selfheal"])?;
     condition(&app, "SyncOptionWarning", &["CreateNamspace=true", "CreateNamespace=true"])?;
     for (spec, words) in [
-        (json!({"source": {"kustomize": {"namePrefix": "a-"}}}), "source.kustomize.namePrefix"),
-        (json!({"destination": {"server": "https://elsewhere.invalid"}}), "only to its own cluster"),
+        (json!({"source": {"kustomize": {"namePrefixes": "a-"}}}), "source.kustomize.namePrefixes"),
+        (json!({"destination": {"server": "https://elsewhere.invalid"}}), "no cluster has the server"),
     ] {
         stage.client.patch(app.address(), json!({"spec": spec}))?;
         assert_eq!(condition(&app, "InvalidSpecError", &[words])?["status"]["sync"]["status"], "Unknown");

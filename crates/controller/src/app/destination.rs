@@ -1,0 +1,46 @@
+//! Keeps an app in the cluster that it names, within what its project allows there.
+
+use std::sync::Arc;
+
+use wharf_argo::Condition;
+use wharf_argo::admission::Mandate;
+use wharf_argo::operation::Phase;
+
+use super::Actor;
+use super::view::View;
+
+impl Actor {
+    /// Nothing is read from the app's sources or its cluster before this has passed.
+    pub(super) async fn enter(&mut self, mandate: Mandate) -> Result<(), Condition> {
+        let keyring = self.around.rules.keyring(&mandate);
+        let cluster = self.term.fleet.reach(&mandate.cluster).await?;
+        let is_linked = cluster.is_linked_like(&self.world);
+        if is_linked && self.world.mandate.as_ref() == Some(&mandate) && self.world.keyring == keyring {
+            return Ok(());
+        }
+        let old = std::mem::replace(&mut self.world, Arc::new(cluster.within(mandate, keyring)));
+        if !is_linked {
+            self.abandoned.clear();
+            self.views().for_each(|view| *view = View::default());
+        } else if old.identity() != self.world.identity() {
+            self.views().for_each(|view| view.survey.start_over());
+        }
+        if old.cluster() != self.world.cluster() && old.mandate.is_some() {
+            self.leave_cluster();
+        }
+        if old.mandate.is_some() && old.keyring != self.world.keyring {
+            self.follower.forget();
+        }
+        self.views().for_each(|view| {
+            view.forget_failure();
+            view.survey.poll();
+        });
+        Ok(())
+    }
+
+    /// What was under way was about the other cluster.
+    fn leave_cluster(&mut self) {
+        self.end(Phase::Failed, "The destination changed before the sync could finish".to_owned());
+        (self.deletion, self.fights) = Default::default();
+    }
+}

@@ -1,0 +1,102 @@
+//! The clusters that apps deploy to. Each is connected to when the first app needs it, and shared from then on.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use wharf_argo::clusters::{Cluster, Clusters};
+use wharf_argo::{Condition, ConditionKind};
+use wharf_cluster::{Api, Discovery, lock};
+
+use crate::world::World;
+
+const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
+/// For this long, a failure to connect answers all who ask.
+const FAILURE_LIFETIME: Duration = Duration::from_secs(3);
+
+pub(crate) struct Fleet {
+    home: Arc<World>,
+    /// By server.
+    links: Mutex<HashMap<String, Arc<Link>>>,
+}
+
+type Attempt = Result<Arc<World>, String>;
+
+struct Link {
+    cluster: Arc<Cluster>,
+    /// The last attempt, and when it ended.
+    outcome: tokio::sync::Mutex<Option<(Attempt, Instant)>>,
+}
+
+impl Link {
+    fn serves(&self, cluster: &Cluster) -> bool {
+        (&self.cluster.login, &self.cluster.namespaces) == (&cluster.login, &cluster.namespaces)
+    }
+}
+
+impl Fleet {
+    pub fn new(home: Arc<World>) -> Self {
+        Self { home, links: Mutex::default() }
+    }
+
+    pub async fn reach(&self, cluster: &Arc<Cluster>) -> Result<Arc<World>, Condition> {
+        if cluster.login.is_none() {
+            return Ok(self.home.clone());
+        }
+        let link = self.link(cluster);
+        let mut last = link.outcome.lock().await;
+        let known = last.take().filter(|(outcome, at)| outcome.is_ok() || at.elapsed() < FAILURE_LIFETIME);
+        let (outcome, _) = match known {
+            Some(known) => last.insert(known),
+            None => {
+                let attempt = tokio::time::timeout(CONNECT_DEADLINE, self.connect(cluster)).await;
+                last.insert((attempt.unwrap_or_else(|_| Err("it does not answer".to_owned())), Instant::now()))
+            }
+        };
+        outcome.clone().map_err(|reason| {
+            ConditionKind::ComparisonError.saying(format!(
+                "cannot connect to the cluster {}: {reason}. Check that it is up, and its Secret",
+                wharf_source::display_url(&cluster.server)
+            ))
+        })
+    }
+
+    /// Lets go of the credentials of clusters that are no longer registered.
+    pub fn keep(&self, clusters: &Clusters) {
+        lock(&self.links).retain(|server, _| clusters.iter().any(|cluster| cluster.server == *server));
+    }
+
+    fn link(&self, cluster: &Arc<Cluster>) -> Arc<Link> {
+        let mut links = lock(&self.links);
+        let link = links.remove(&cluster.server).filter(|link| link.serves(cluster));
+        let link = link.unwrap_or_else(|| Arc::new(Link { cluster: cluster.clone(), outcome: Default::default() }));
+        links.insert(cluster.server.clone(), link.clone());
+        link
+    }
+
+    async fn connect(&self, cluster: &Cluster) -> Attempt {
+        let Some(login) = &cluster.login else { return Ok(self.home.clone()) };
+        let api = Api::connect(login).await.map_err(|error| error.to_string())?;
+        let id = async {
+            match api.cluster_id().await {
+                // Credentials that are good for a few namespaces only.
+                Err(error) if error.code() == Some(403) => Ok(wharf_source::display_url(&cluster.server)),
+                id => id,
+            }
+        };
+        let (discovery, id) =
+            futures::try_join!(Discovery::start(api.clone()), id).map_err(|error| error.to_string())?;
+        let home = &*self.home;
+        let world = World {
+            writer: api.clone(),
+            api,
+            discovery: Arc::new(discovery),
+            ledgers: home.ledgers.facing(&id),
+            board: home.board.of_server(&cluster.server, &id),
+            vital: if id == home.cluster() { home.vital.clone() } else { Arc::default() },
+            index: None,
+            ..home.clone()
+        };
+        Ok(Arc::new(if home.index.is_some() { world.watched() } else { world }))
+    }
+}

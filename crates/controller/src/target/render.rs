@@ -1,0 +1,80 @@
+//! Renders each of an app's sources, and puts the results together.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use wharf_argo::Condition;
+use wharf_argo::recipe::{Context, override_files, recipe};
+use wharf_argo::source::Origin;
+use wharf_cluster::Catalog;
+use wharf_source::{Cache, Files, Job, Rendered, Tool};
+
+use super::{Aim, Inputs, WORKING_COPY, failure};
+
+/// How the files are read.
+#[derive(Clone, Copy)]
+pub enum Reading<'a> {
+    Remote(Cache),
+    /// The root of the working copy that [`WORKING_COPY`] stands for.
+    Folder(&'a Path),
+}
+
+pub struct Output {
+    /// Of all sources in their order, so that a later one wins.
+    pub rendered: Arc<Rendered>,
+    /// For each source.
+    pub tools: Vec<Option<Tool>>,
+    /// Other kinds or another version of Kubernetes may give other objects.
+    pub uses_capabilities: bool,
+}
+
+impl Reading<'_> {
+    fn files(self, origin: &Origin, revision: &str) -> Files {
+        match self {
+            Self::Folder(root) if revision == WORKING_COPY => Files::Folder(root.to_owned()),
+            _ => Files::Pinned(origin.address().at(revision)),
+        }
+    }
+}
+
+pub async fn render(
+    inputs: &Inputs<'_>,
+    aim: &Aim,
+    catalog: &Catalog,
+    reading: Reading<'_>,
+) -> Result<Output, Condition> {
+    let Inputs { world, app, settings, .. } = *inputs;
+    let lenders = aim.pins().filter(|(origin, _)| !origin.reference.is_empty());
+    let refs: BTreeMap<String, Files> =
+        lenders.map(|(origin, revision)| (origin.reference.clone(), reading.files(origin, revision))).collect();
+    let cache = if let Reading::Remote(cache) = reading { cache } else { Cache::Use };
+    let (kube_version, api_versions) = (&catalog.server_version, &catalog.api_versions());
+    let (mut all, mut tools, mut uses_capabilities) = (None::<Arc<Rendered>>, Vec::new(), false);
+    for (origin, revision) in aim.pins() {
+        if !aim.origins.renders(origin) {
+            tools.push(None);
+            continue;
+        }
+        let (files, mut overrides) = (reading.files(origin, revision), Vec::new());
+        for path in override_files(app, &origin.written) {
+            let content = world.sources.read(&files, &path, &world.keyring).await.map_err(failure)?;
+            overrides.extend(content.map(|content| (path, content)));
+        }
+        let context = Context { app, settings, revision, overrides: &overrides, kube_version, api_versions };
+        let recipe = recipe(&origin.written, &context)?;
+        let job = Job { refs: refs.clone(), keyring: world.keyring.clone(), ..Job::new(files, recipe) };
+        let rendered = world.sources.render(&job, cache).await.map_err(failure)?;
+        tools.push(Some(rendered.tool));
+        uses_capabilities |= job.recipe.uses_capabilities(rendered.tool);
+        match all.as_mut().map(Arc::make_mut) {
+            Some(all) => {
+                all.documents.extend_from_slice(&rendered.documents);
+                all.secrets.extend(&rendered.secrets);
+            }
+            None => all = Some(rendered),
+        }
+    }
+    let rendered = all.ok_or_else(|| failure("every source only lends its files: give one a path or a chart"))?;
+    Ok(Output { rendered, tools, uses_capabilities })
+}
