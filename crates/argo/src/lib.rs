@@ -22,6 +22,7 @@ pub mod operation;
 pub mod options;
 pub mod project;
 pub mod recipe;
+pub mod repositories;
 pub mod rival;
 pub mod settings;
 pub mod source;

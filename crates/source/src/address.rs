@@ -14,7 +14,7 @@ pub struct Address {
     pub chart: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Git,
     /// A chart behind an `index.yaml`.

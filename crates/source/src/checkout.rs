@@ -1,29 +1,42 @@
 //! Files on disk that renders share.
 
+use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
+use crate::answers::{Answers, Ask};
 use crate::scratch::Scratch;
 use crate::tree::Tree;
 use crate::{Error, blocking};
 
 const CONCURRENT_DOWNLOADS: usize = 4;
+const IDLE_TIME: Duration = Duration::from_secs(10 * 60);
 
 /// The files of one revision, which stay for as long as this is kept. Nothing writes to them.
 pub(crate) struct Checkout {
     pub tree: Arc<Tree>,
     /// For renders of these files that wait for the network.
     pub downloads: Semaphore,
+    /// The commit of each submodule that is not filled in, by its path.
+    pub submodules: BTreeMap<String, String>,
     is_damaged: AtomicBool,
-    _folder: Option<Scratch>,
+    folder: Option<Scratch>,
 }
 
 impl Checkout {
     pub fn new(tree: Tree, folder: Option<Scratch>) -> Self {
         let downloads = Semaphore::new(CONCURRENT_DOWNLOADS);
-        Self { tree: Arc::new(tree), downloads, is_damaged: AtomicBool::new(false), _folder: folder }
+        Self {
+            tree: Arc::new(tree),
+            downloads,
+            submodules: BTreeMap::new(),
+            is_damaged: AtomicBool::new(false),
+            folder,
+        }
     }
 
     /// For when reading has failed. After its [`Error::Cache`], asking for the files again fetches them anew.
@@ -36,7 +49,37 @@ impl Checkout {
         Err(Error::Cache("a checkout vanished while it was read".to_owned()))
     }
 
-    pub fn is_damaged(&self) -> bool {
-        self.is_damaged.load(Ordering::Relaxed)
+    pub fn with_submodules(self, submodules: BTreeMap<String, String>) -> Self {
+        Self { submodules, ..self }
+    }
+
+    /// The archive that a chart came in.
+    pub async fn packed(&self) -> Result<Option<Vec<u8>>, Error> {
+        let file = self.folder.as_ref().map(|folder| folder.path().join(crate::archive::PACKED));
+        let Some(file) = file.filter(|_| self.tree.entry("Chart.yaml").is_some()) else { return Ok(None) };
+        let bytes = tokio::fs::read(file).await.map_err(Error::cache);
+        bytes.map(Some).inspect_err(|_| self.is_damaged.store(true, Ordering::Relaxed))
+    }
+}
+
+/// The checkouts of one repository.
+pub(crate) struct Shelf {
+    checkouts: Answers<Arc<Checkout>>,
+    idle: usize,
+}
+
+impl Shelf {
+    /// `idle` is how many are kept that no render is reading.
+    pub fn keeping(idle: usize) -> Self {
+        Self { checkouts: Answers::default(), idle }
+    }
+
+    pub async fn get(&self, key: impl Hash, fetch: Ask<'_, Arc<Checkout>>) -> Result<Arc<Checkout>, Error> {
+        let is_good = |it: &Arc<Checkout>| !it.is_damaged.load(Ordering::Relaxed) && !it.tree.was_found_wanting();
+        self.checkouts.lasting(key, is_good, fetch).await
+    }
+
+    pub fn trim(&self) {
+        self.checkouts.trim(self.idle, IDLE_TIME, |checkout| Arc::strong_count(checkout) > 1);
     }
 }

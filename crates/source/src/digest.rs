@@ -1,4 +1,4 @@
-//! SHA-256 of values, for cache keys.
+//! SHA-256 of values, for cache keys, and of downloads.
 
 use std::hash::{Hash, Hasher};
 
@@ -21,4 +21,13 @@ impl Hasher for Fingerprinter {
     fn finish(&self) -> u64 {
         self.0.clone().finalize().iter().take(8).fold(0, |sum, byte| sum << 8 | u64::from(*byte))
     }
+}
+
+/// As registries write it: `sha256:` and hex digits.
+pub(crate) fn of_content(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().fold("sha256:".to_owned(), |text, byte| text + &format!("{byte:02x}"))
+}
+
+pub(crate) fn is_digest(text: &str) -> bool {
+    text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|it| it.is_ascii_hexdigit()))
 }

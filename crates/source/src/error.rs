@@ -14,7 +14,9 @@ pub enum Error {
     #[error("the app's project does not permit the repository {url}; add it to the project's sourceRepos")]
     Forbidden { url: String },
     #[error("cannot read the repository {url}: {detail}")]
-    Git { url: String, detail: String },
+    Fetch { url: String, detail: String },
+    #[error("the commit {revision} of {url} {detail}")]
+    Signature { url: String, revision: String, detail: String },
     #[error("the repository {url} has no branch, tag or commit {revision:?}{hint}")]
     Revision { url: String, revision: String, hint: &'static str },
     #[error("the {name} pattern {pattern:?} is not a valid glob: {detail}")]

@@ -1,28 +1,37 @@
 //! Fetches repositories and renders them into objects.
 //!
-//! [`Sources::resolve`] turns a revision into a commit, and [`Sources::render`] a folder of that commit into objects.
+//! [`Sources::resolve`] turns a revision into a commit, version or digest, and [`Sources::render`] a folder of that into objects.
 //! A render is whole or it is an error, because whatever is absent from it gets pruned.
 
 mod address;
+mod answers;
+mod archive;
 mod cache;
+mod charts;
 mod checkout;
 mod child;
+mod dependencies;
 mod digest;
 mod error;
 mod git;
 mod keyring;
+mod login;
+mod oci;
 mod recipe;
 mod render;
 mod renders;
 mod scratch;
 mod secrets;
+mod semver;
 mod sources;
 mod tree;
 mod url;
+mod web;
 
 pub use address::{Address, Files, Kind, Pinned};
 pub use error::{Error, Problem};
-pub use keyring::{Keyring, Permits};
+pub use keyring::{Keyring, Permits, Trust};
+pub use login::{Credentials, GitHubApp, Login};
 pub use recipe::*;
 pub use renders::{Cache, Job};
 pub use secrets::Secrets;

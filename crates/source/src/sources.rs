@@ -1,17 +1,31 @@
 //! The crate's entrance: shares repositories between all who ask.
+//!
+//! What is known of a repository is kept under its address and the whole login. So a cache gives an app only what its
+//! own login has fetched, and a changed Secret starts from nothing.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use crate::answers::Answers;
+use crate::charts::ChartRepository;
 use crate::checkout::Checkout;
-use crate::git::Repository;
+use crate::digest::fingerprint;
+use crate::git::{Repository, Tokens, submodules};
+use crate::oci::{self, Registry};
 use crate::renders::Renderer;
 use crate::scratch::Area;
 use crate::tree::{Entry, Tree};
-use crate::url::Remote;
-use crate::{Address, Error, Files, Keyring, Kind, blocking, display_url, lock};
+use crate::url::Transport;
+use crate::{Address, Error, Files, Keyring, Kind, Pinned, blocking, display_url, lock};
+
+const REPOSITORY_IDLE_TIME: Duration = Duration::from_secs(60 * 60);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+const REMEMBERED_FILES: usize = 50_000;
+const MAX_REMEMBERED_BYTES: usize = 4 << 10;
+/// A chart's version can be published again.
+const CHART_FILE_LIFE: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -28,8 +42,24 @@ pub struct Sources(Arc<Shared>);
 struct Shared {
     allow_local: bool,
     area: Arc<Area>,
-    repositories: Mutex<HashMap<Remote, Arc<Repository>>>,
+    tokens: Arc<Tokens>,
+    servers: Mutex<Servers>,
+    /// So that asking for a small file again costs no checkout.
+    files: Answers<(Instant, Option<Vec<u8>>)>,
     renderer: Renderer,
+}
+
+struct Servers {
+    /// With the time of the last use.
+    known: HashMap<[u8; 32], (Instant, Server)>,
+    swept: Instant,
+}
+
+#[derive(Clone)]
+enum Server {
+    Git(Arc<Repository>),
+    Charts(Arc<ChartRepository>),
+    Registry(Arc<Registry>),
 }
 
 impl Sources {
@@ -38,15 +68,17 @@ impl Sources {
         Ok(Self(Arc::new(Shared {
             allow_local: config.allow_local,
             area: Area::new(&config.cache)?,
-            repositories: Mutex::default(),
+            tokens: Arc::default(),
+            servers: Mutex::new(Servers { known: HashMap::new(), swept: Instant::now() }),
+            files: Answers::up_to(REMEMBERED_FILES),
             renderer: Renderer::new(),
         })))
     }
 
-    /// The full SHA of a branch, a tag, a full ref, a full or short SHA, or of `HEAD`, for which empty also stands.
+    /// What a revision stands for now: a commit's full SHA, a chart's version, or an OCI artifact's digest.
     ///
-    /// The repository's refs are listed unless a listing that started at or after `not_before` is at hand. Callers
-    /// share a listing, and its failure too. A full SHA needs none.
+    /// The refs, index or tags are listed unless a listing that started at or after `not_before` is at hand. Callers
+    /// share a listing, and its failure too. A full SHA, an exact version and a digest need none.
     pub async fn resolve(
         &self,
         address: &Address,
@@ -54,41 +86,84 @@ impl Sources {
         keyring: &Keyring,
         not_before: Instant,
     ) -> Result<String, Error> {
-        self.repository(address, keyring)?.resolve(revision.trim(), not_before).await
+        let revision = revision.trim();
+        match self.server(address, keyring)? {
+            Server::Git(repository) => repository.resolve(revision, not_before).await,
+            Server::Charts(charts) => charts.resolve(&address.chart, revision, not_before).await,
+            Server::Registry(registry) if address.chart.is_empty() => registry.digest(revision, not_before).await,
+            Server::Registry(registry) => registry.version(revision, not_before).await,
+        }
+    }
+
+    /// The 16-digit IDs, in upper case, of the key behind a commit's good signature and of its primary key.
+    pub async fn signer(&self, pinned: &Pinned, keyring: &Keyring) -> Result<Vec<String>, Error> {
+        self.repository(&pinned.address, keyring)?.signer(&pinned.revision).await
     }
 
     /// One file, by its path from the root. `None` if there is no such file.
     pub async fn read(&self, files: &Files, path: &str, keyring: &Keyring) -> Result<Option<Vec<u8>>, Error> {
-        let read = async || {
-            let checkout = self.checkout(files, keyring).await?;
-            let (tree, path) = (Arc::clone(&checkout.tree), path.to_owned());
-            let content = blocking(move || match tree.resolve(&path)? {
-                Some((_, Entry::File)) => Ok(Some(tree.read(&path)?)),
-                _ => Ok(None),
-            });
-            let content = content.await;
-            if content.is_err() {
-                checkout.check_intact().await?;
-            }
-            content
+        let Files::Pinned(pinned) = files else { return self.read_once(files, path, keyring).await };
+        let read = async {
+            let content = match self.read_once(files, path, keyring).await {
+                Err(Error::Cache(_)) => self.read_once(files, path, keyring).await,
+                content => content,
+            };
+            Ok((Instant::now(), content?))
         };
-        match read().await {
-            Err(Error::Cache(_)) => read().await,
-            content => content,
+        let question = (pinned, path, keyring.fingerprint());
+        let is_good = |(at, _): &(Instant, _)| pinned.address.chart.is_empty() || at.elapsed() < CHART_FILE_LIFE;
+        let (_, content) = self.0.files.lasting(question, is_good, Box::pin(read)).await?;
+        if content.as_ref().is_some_and(|content| content.len() > MAX_REMEMBERED_BYTES) {
+            self.0.files.forget(question);
         }
+        Ok(content)
+    }
+
+    async fn read_once(&self, files: &Files, path: &str, keyring: &Keyring) -> Result<Option<Vec<u8>>, Error> {
+        let checkout = self.checkout(files, keyring).await?;
+        let (tree, path) = (Arc::clone(&checkout.tree), path.to_owned());
+        let content = blocking(move || match tree.resolve(&path)? {
+            Some((_, Entry::File)) => Ok(Some(tree.read(&path)?)),
+            _ => Ok(None),
+        });
+        let content = content.await;
+        if content.is_err() {
+            checkout.check_intact().await?;
+        }
+        content
     }
 
     /// Each revision is fetched once for all callers with the same login. A chart is at the root of its tree.
     pub(crate) async fn checkout(&self, files: &Files, keyring: &Keyring) -> Result<Arc<Checkout>, Error> {
-        match files {
-            Files::Pinned(pinned) => {
-                self.repository(&pinned.address, keyring)?.checkout(&pinned.revision, Instant::now()).await
-            }
+        let Pinned { address, revision } = match files {
+            Files::Pinned(pinned) => pinned,
             Files::Folder(root) => {
                 let root = root.clone();
-                blocking(move || Ok(Arc::new(Checkout::new(Tree::of_working_copy(&root)?, None)))).await
+                return blocking(move || Ok(Arc::new(Checkout::new(Tree::of_working_copy(&root)?, None)))).await;
             }
+        };
+        match self.server(address, keyring)? {
+            Server::Git(repository) => {
+                let checkout = repository.checkout(revision).await?;
+                if checkout.submodules.is_empty() {
+                    return Ok(checkout);
+                }
+                let assemble = submodules::assemble(self, &address.url, checkout, keyring);
+                repository.assembled.get((&address.url, revision, keyring.fingerprint()), Box::pin(assemble)).await
+            }
+            Server::Charts(charts) => charts.checkout(&address.chart, revision, keyring).await,
+            Server::Registry(registry) => registry.checkout(revision).await,
         }
+    }
+
+    /// A commit without its submodules.
+    pub(crate) async fn bare_checkout(
+        &self,
+        url: &str,
+        commit: &str,
+        keyring: &Keyring,
+    ) -> Result<Arc<Checkout>, Error> {
+        self.repository(&Address::new(url), keyring)?.checkout(commit).await
     }
 
     pub(crate) fn area(&self) -> &Arc<Area> {
@@ -99,29 +174,62 @@ impl Sources {
         &self.0.renderer
     }
 
-    /// Also the moment to let go of what nobody has used for a while, so that no task of our own is needed.
     fn repository(&self, address: &Address, keyring: &Keyring) -> Result<Arc<Repository>, Error> {
-        let url = &address.url;
+        match self.server(address, keyring)? {
+            Server::Git(repository) => Ok(repository),
+            _ => Err(Error::Url { url: display_url(&address.url), reason: "only a Git repository has commits" }),
+        }
+    }
+
+    /// The one way to a server, and so the place where the project is asked.
+    fn server(&self, address: &Address, keyring: &Keyring) -> Result<Server, Error> {
+        let (url, kind) = (&address.url, address.kind());
+        let refuse = |reason| Err(Error::Url { url: display_url(url), reason });
         if !keyring.permits(url) {
             return Err(Error::Forbidden { url: display_url(url) });
         }
-        if address.kind() != Kind::Git {
-            return Err(Error::Url { url: display_url(url), reason: "only Git repositories are supported" });
+        let remote = match kind {
+            Kind::Git | Kind::Chart => keyring.remote(url, url)?,
+            Kind::OciChart | Kind::OciArtifact => oci::remote(address, keyring)?,
+        };
+        if kind == Kind::Chart && remote.transport != Transport::Http {
+            return refuse("a chart comes from https://, http:// or a registry; for one in Git, set path instead");
         }
-        let remote = Remote::parse(url)?;
-        if remote.is_local && !self.0.allow_local {
-            let reason = "it is a local path; use an https:// address, or start wharf with --allow-local-repos";
-            return Err(Error::Url { url: display_url(url), reason });
+        if remote.transport == Transport::Local && !self.0.allow_local {
+            return refuse("it is a local path; use an https:// address, or start wharf with --allow-local-repos");
         }
-        let mut repositories = lock(&self.0.repositories);
-        let now = Instant::now();
-        repositories.retain(|_, repository| {
-            repository.remove_old_checkouts(now);
-            Arc::strong_count(repository) > 1 || !repository.is_forgotten(now)
-        });
-        let new = |remote: &Remote| Arc::new(Repository::new(remote.clone(), Arc::clone(&self.0.area)));
-        let repository = repositories.entry(remote).or_insert_with_key(new);
-        repository.touch(now);
-        Ok(Arc::clone(repository))
+        let (key, area, now) = (fingerprint(&(kind, &remote)), Arc::clone(&self.0.area), Instant::now());
+        let new = || match kind {
+            Kind::Git => Server::Git(Arc::new(Repository::new(remote, area, Arc::clone(&self.0.tokens)))),
+            Kind::Chart => Server::Charts(Arc::new(ChartRepository::new(remote, area))),
+            Kind::OciChart | Kind::OciArtifact => Server::Registry(Arc::new(Registry::new(remote, area))),
+        };
+        let mut servers = lock(&self.0.servers);
+        servers.sweep(now);
+        let (used, server) = servers.known.entry(key).or_insert_with(|| (now, new()));
+        *used = now;
+        server.trim();
+        Ok(server.clone())
+    }
+}
+
+impl Servers {
+    /// Lets go of what nobody has used for a while. It is done in passing, so that no task of our own is needed.
+    fn sweep(&mut self, now: Instant) {
+        if now - self.swept > SWEEP_INTERVAL {
+            self.swept = now;
+            self.known.retain(|_, (used, _)| now - *used < REPOSITORY_IDLE_TIME);
+            self.known.values().for_each(|(_, server)| server.trim());
+        }
+    }
+}
+
+impl Server {
+    fn trim(&self) {
+        match self {
+            Self::Git(repository) => [&repository.shelf, &repository.assembled].iter().for_each(|shelf| shelf.trim()),
+            Self::Charts(charts) => charts.shelf.trim(),
+            Self::Registry(registry) => registry.shelf.trim(),
+        }
     }
 }

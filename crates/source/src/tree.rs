@@ -7,18 +7,20 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::Problem;
 
 const MAX_LINKS: usize = 40;
 const MAX_FILE_MIB: u64 = 64;
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+pub(crate) const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Entry {
     File,
     Folder,
     Link,
+    /// One whose files are not here.
     Submodule,
 }
 
@@ -28,6 +30,9 @@ pub(crate) type Index = BTreeMap<String, Entry>;
 pub(crate) struct Tree {
     root: PathBuf,
     listing: Listing,
+    /// Why a submodule could not be fetched, by its path.
+    gaps: BTreeMap<String, String>,
+    was_found_wanting: AtomicBool,
 }
 
 enum Listing {
@@ -37,19 +42,54 @@ enum Listing {
 
 impl Tree {
     pub fn of_commit(root: PathBuf, index: Index) -> Self {
-        Self { root, listing: Listing::Commit(index) }
+        Self::new(root, Listing::Commit(index))
+    }
+
+    fn new(root: PathBuf, listing: Listing) -> Self {
+        Self { root, listing, gaps: BTreeMap::new(), was_found_wanting: AtomicBool::new(false) }
+    }
+
+    pub fn with_gaps(self, gaps: BTreeMap<String, String>) -> Self {
+        Self { gaps, ..self }
     }
 
     pub fn of_working_copy(root: &Path) -> Result<Self, Problem> {
         let root = root.canonicalize().map_err(|error| unreadable(&root.display().to_string(), &error))?;
         let modules = fs::read_to_string(root.join(".gitmodules")).unwrap_or_default();
         let paths = modules.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| key.trim() == "path");
-        let submodules = paths.map(|(_, path)| path.trim().to_owned()).collect();
-        Ok(Self { root, listing: Listing::WorkingCopy { submodules } })
+        let paths = paths.map(|(_, path)| path.trim().to_owned());
+        let submodules = paths.filter(|path| !root.join(path).join(".git").exists()).collect();
+        Ok(Self::new(root, Listing::WorkingCopy { submodules }))
     }
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// All that a commit has, each folder before what is in it.
+    pub fn listed(&self) -> impl Iterator<Item = (&String, &Entry)> {
+        match &self.listing {
+            Listing::Commit(index) => Some(index),
+            Listing::WorkingCopy { .. } => None,
+        }
+        .into_iter()
+        .flatten()
+    }
+
+    /// The error for a render that needs an [`Entry::Submodule`].
+    pub fn submodule(&self, path: &str) -> Problem {
+        let Some(cause) = self.gaps.get(path) else {
+            let message = "this is a Git submodule that is not checked out; give it a url in .gitmodules, and in a \
+                working copy run git submodule update --init";
+            return Problem::new(path, message);
+        };
+        self.was_found_wanting.store(true, Ordering::Relaxed);
+        Problem::new(path, format!("this is a Git submodule: {cause}"))
+    }
+
+    /// Whether a render has needed a submodule that could not be fetched, so that another try is due.
+    pub fn was_found_wanting(&self) -> bool {
+        self.was_found_wanting.load(Ordering::Relaxed)
     }
 
     /// Whether all that the commit has is still on disk.
@@ -103,7 +143,7 @@ impl Tree {
             let next = normalise(&join(&real, &part)).ok_or_else(leaves)?;
             match self.entry(&next) {
                 None => return Ok(None),
-                Some(Entry::Submodule) => return Err(submodule(&next)),
+                Some(Entry::Submodule) => return Err(self.submodule(&next)),
                 Some(Entry::File | Entry::Folder) => real = next,
                 Some(Entry::Link) if links == MAX_LINKS => return Err(Problem::new(path, "its symlinks form a loop")),
                 Some(Entry::Link) => {
@@ -142,18 +182,11 @@ impl Tree {
         if bytes.starts_with(LFS_POINTER) {
             return Err(Problem::new(
                 path,
-                "this file is in Git LFS, which is not supported; commit it as a plain file",
+                "this file is in Git LFS, and only its pointer is here; set enableLfs in the repository's Secret",
             ));
         }
         Ok(bytes)
     }
-}
-
-pub(crate) fn submodule(path: &str) -> Problem {
-    Problem::new(
-        path,
-        "this is a Git submodule, which is not supported; commit its files, or give it an app of its own",
-    )
 }
 
 fn unreadable(path: &str, error: &io::Error) -> Problem {

@@ -1,9 +1,11 @@
 //! What a commit holds, from `git ls-tree -r -t -l -z`, checked before any of it is written to disk.
 
+use std::collections::BTreeMap;
+
 use crate::tree::{Entry, Index, normalise};
 use crate::{Error, Problem};
 
-const MAX_CHECKOUT_MIB: u64 = 2048;
+pub(super) const MAX_CHECKOUT_MIB: u64 = 2048;
 
 pub(super) fn parse(listing: &[u8]) -> Result<Index, Error> {
     let (mut index, mut bytes) = (Index::new(), 0_u64);
@@ -31,6 +33,13 @@ pub(super) fn parse(listing: &[u8]) -> Result<Index, Error> {
         return Err(Error::TooLarge { what: "the repository's checkout".to_owned(), mib: MAX_CHECKOUT_MIB });
     }
     Ok(index)
+}
+
+/// The commit of each submodule, by its path.
+pub(super) fn submodules(listing: &[u8]) -> BTreeMap<String, String> {
+    let rows =
+        listing.split(|byte| *byte == 0).filter_map(|row| str::from_utf8(row.strip_prefix(b"160000 commit ")?).ok());
+    rows.filter_map(|row| Some((row.split_once('\t')?.1.to_owned(), row.get(..40)?.to_owned()))).collect()
 }
 
 #[cfg(test)]

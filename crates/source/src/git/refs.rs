@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::semver::Range;
+
 /// Each ref's commit. An annotated tag stands for the commit that it names.
 pub(super) struct Refs(HashMap<String, String>);
 
@@ -12,7 +14,7 @@ impl Refs {
         Self(rows.map(|(sha, name)| (name.trim_end_matches("^{}").to_owned(), sha.to_owned())).collect())
     }
 
-    /// A branch wins over a tag of the same name, and any name over a short SHA.
+    /// A branch wins over a tag of the same name, and any name over a short SHA or a range.
     pub fn find(&self, revision: &str) -> Option<&str> {
         let revision = if revision.is_empty() { "HEAD" } else { revision };
         let named = |prefix: &&str| self.0.get(&format!("{prefix}{revision}"));
@@ -21,6 +23,12 @@ impl Refs {
             .find_map(named)
             .map(String::as_str)
             .or_else(|| self.tip(revision))
+            .or_else(|| self.highest_tag(revision))
+    }
+
+    fn highest_tag(&self, range: &str) -> Option<&str> {
+        let tags = self.0.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
+        self.0.get(&format!("refs/tags/{}", Range::of_revision(range)?.highest(tags)?)).map(String::as_str)
     }
 
     fn tip(&self, short: &str) -> Option<&str> {
@@ -47,9 +55,7 @@ fn is_hex(text: &str) -> bool {
 pub(super) fn hint(revision: &str) -> &'static str {
     match revision {
         "" | "HEAD" => "; it is empty or has no default branch, so push a commit or name a branch",
-        _ if revision.contains(['*', '^', '~', '<', '>', '=']) || revision.ends_with(".x") => {
-            "; version ranges are not supported, so name one tag"
-        }
+        _ if Range::of_revision(revision).is_some() => "; no tag is a version in that range",
         _ => "; check the spelling, and that it has been pushed",
     }
 }

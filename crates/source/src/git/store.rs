@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::command::{explain, git};
-use super::index;
+use super::command::{Session, explain, git};
 use super::refs::Refs;
+use super::{Tokens, index, lfs, signature};
 use crate::checkout::Checkout;
 use crate::scratch::{Area, Scratch};
 use crate::tree::Tree;
@@ -26,16 +26,17 @@ pub(super) struct Store {
 pub(super) struct Git {
     pub remote: Remote,
     pub area: Arc<Area>,
+    pub tokens: Arc<Tokens>,
 }
 
 impl Git {
-    pub async fn list(&self) -> Result<Refs, Error> {
-        let home = self.area.scratch().await?;
-        let list = git("git ls-remote", &self.remote, home.path()).args(["--", &self.remote.url]);
+    pub async fn list(&self) -> Result<Arc<Refs>, Error> {
+        let session = self.session().await?;
+        let list = session.git("git ls-remote", session.home()).args(["--", &self.remote.url]);
         // It needs no files, so it starts where no cleaning of the cache can disturb it.
-        let listing = list.in_folder("/".as_ref()).run(LIST_DEADLINE).await;
+        let listing = session.run(list.in_folder("/".as_ref()), LIST_DEADLINE).await;
         let listing = listing.map_err(|error| explain(error, &self.remote))?;
-        blocking(move || Ok(Refs::parse(&String::from_utf8_lossy(&listing)))).await
+        blocking(move || Ok(Arc::new(Refs::parse(&String::from_utf8_lossy(&listing))))).await
     }
 
     /// The full SHA of a short one.
@@ -46,6 +47,22 @@ impl Git {
 
     pub async fn check_out(&self, slot: &mut Option<Store>, commit: &str) -> Result<Checkout, Error> {
         self.fetch_and_write(slot, commit).await.map_err(|error| explain(error, &self.remote))
+    }
+
+    /// The inner error says why the signature is not good.
+    pub async fn verify(&self, slot: &mut Option<Store>, commit: &str) -> Result<Result<Vec<String>, String>, Error> {
+        let verify = async {
+            let store = match slot.take() {
+                Some(store) if self.find(&store, commit).await.is_ok() => store,
+                _ => self.store_with(commit).await?,
+            };
+            let home = self.area.scratch().await?;
+            let verdict =
+                signature::verify(store.home.path(), home.path(), commit, &self.remote.trust.signing_keys).await?;
+            *slot = Some(store);
+            Ok(verdict)
+        };
+        verify.await.map_err(|error| explain(error, &self.remote))
     }
 
     pub fn unknown(&self, revision: &str, hint: &'static str) -> Error {
@@ -68,6 +85,13 @@ impl Git {
                 }
             }
         }
+        let store = self.store_with(commit).await?;
+        let checkout = self.write(&store, commit).await?;
+        *slot = Some(store);
+        Ok(checkout)
+    }
+
+    async fn store_with(&self, commit: &str) -> Result<Store, Error> {
         let mut store = self.new_store().await?;
         match self.fetch_commit(&mut store, commit).await {
             // Old and dumb servers hand out only what a ref names, with all its history.
@@ -77,9 +101,7 @@ impl Git {
             }
             other => other?,
         }
-        let checkout = self.write(&store, commit).await?;
-        *slot = Some(store);
-        Ok(checkout)
+        Ok(store)
     }
 
     async fn new_store(&self) -> Result<Store, Error> {
@@ -92,14 +114,14 @@ impl Git {
         store.fetches += 1;
         // The ref tells the server, next time, what we already have.
         let wanted = format!("+{commit}:refs/wharf/last");
-        self.run("git fetch", store, &["--quiet", "--no-tags", "--depth=1", "--", &self.remote.url, &wanted]).await?;
-        Ok(())
+        let depth = format!("--depth={}", self.remote.login.depth.max(1));
+        self.download("git fetch", store, &["--quiet", "--no-tags", &depth, "--", &self.remote.url, &wanted]).await
     }
 
     async fn fetch_history(&self) -> Result<Store, Error> {
         let store = self.new_store().await?;
         let args = ["--quiet", "--", &self.remote.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-        self.run("git fetch", &store, &args).await?;
+        self.download("git fetch", &store, &args).await?;
         Ok(store)
     }
 
@@ -116,17 +138,43 @@ impl Git {
         let folder = self.area.scratch().await?;
         let root = folder.path().join("files");
         tokio::fs::create_dir(&root).await.map_err(Error::cache)?;
-        let index = blocking(move || index::parse(&listing)).await?;
-        let write = git("git read-tree", &self.remote, store.home.path()).args(["--reset", "-u", commit]);
+        let (index, submodules) = blocking(move || Ok((index::parse(&listing)?, index::submodules(&listing)))).await?;
+        let write = git("git read-tree", store.home.path()).args(["--reset", "-u", commit]);
         let write = write.env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", folder.path().join("index"));
         write.run(DEADLINE).await.map_err(on_disk)?;
-        Ok(Checkout::new(Tree::of_commit(root, index), Some(folder)))
+        let tree = Tree::of_commit(root, index);
+        let tree = if self.remote.login.lfs { self.fill_in_lfs(store, commit, tree).await? } else { tree };
+        Ok(Checkout::new(tree, Some(folder)).with_submodules(submodules))
+    }
+
+    async fn fill_in_lfs(&self, store: &Store, commit: &str, tree: Tree) -> Result<Tree, Error> {
+        let (pointers, tree) = blocking(move || Ok((lfs::pointers(&tree)?, tree))).await?;
+        if !pointers.is_empty() {
+            self.download("git-lfs fetch", store, &["origin", commit]).await?;
+        }
+        let repository = store.home.path().join("git");
+        blocking(move || lfs::replace(&pointers, &repository).map(|()| tree)).await
+    }
+
+    async fn session(&self) -> Result<Session, Error> {
+        Session::open(&self.remote, &self.area, &self.tokens).await
+    }
+
+    async fn download(&self, name: &'static str, store: &Store, args: &[&str]) -> Result<(), Error> {
+        let session = self.session().await?;
+        store.blame(session.run(session.git(name, store.home.path()).args(args), DEADLINE).await).await.map(drop)
     }
 
     async fn run(&self, name: &'static str, store: &Store, args: &[&str]) -> Result<Vec<u8>, Error> {
-        let result = git(name, &self.remote, store.home.path()).args(args).run(DEADLINE).await;
+        store.blame(git(name, store.home.path()).args(args).run(DEADLINE).await).await
+    }
+}
+
+impl Store {
+    /// A failure is the cache's if the store has vanished.
+    async fn blame(&self, result: Result<Vec<u8>, Error>) -> Result<Vec<u8>, Error> {
         if result.is_err() {
-            tokio::fs::metadata(store.home.path()).await.map_err(Error::cache)?;
+            tokio::fs::metadata(self.home.path()).await.map_err(Error::cache)?;
         }
         result
     }

@@ -5,49 +5,110 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{DEADLINE, Workshop, fail_on, read_settings, stderr, within};
 use crate::child::Child;
+use crate::dependencies::{self, Dependency, Origin};
 use crate::tree::{Entry, Tree, file_name, join, relative_to};
-use crate::{Error, Problem};
+use crate::{Address, Error, Files, Keyring, Problem, semver};
 
 /// Links to folders can make a small repository endless.
 const MAX_ENTRIES: usize = 50_000;
 const MAX_MIB: usize = 256;
-const DEPENDENCY_FILES: [&str; 4] = ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"];
 
-/// Fills the `charts/` folder of a chart in the replica with its dependencies, for when Helm misses one.
+/// Fills the `charts/` folder of a chart in the replica as `helm dependency build` would, for when Helm misses a
+/// dependency. The downloads are ours, so Helm needs neither the network nor a login.
 pub(super) async fn complete(
     tree: &Arc<Tree>,
     chart: &str,
     mut replica: Replica,
     workshop: &Workshop<'_>,
 ) -> Result<Replica, Error> {
-    let home = workshop.area.scratch().await?;
-    let (files, start, list) = (Arc::clone(tree), chart.to_owned(), home.path().join("repositories.yaml"));
-    let build = Child::new("helm dependency build", home.path())
-        .args([replica.root.join(chart)])
-        .env("HELM_REPOSITORY_CONFIG", &list);
-    let (keyring, _) = (workshop.keyring.clone(), workshop.sources);
+    let asked = Instant::now();
+    let (files, start, keyring) = (Arc::clone(tree), chart.to_owned(), workshop.keyring.clone());
     let prepare = move || {
-        let Dependencies { folders, servers } = Dependencies::of(&files, &start)?;
-        if let Some(url) = servers.iter().find(|url| !keyring.permits(url)) {
-            return Err(Error::Forbidden { url: crate::display_url(url) });
+        let (file, dependencies) = dependencies_of(&files, &start, &keyring)?;
+        let mut local = Vec::new();
+        for Dependency { name, version, origin } in &dependencies {
+            if let Origin::Folder(path) = origin {
+                let folder = local_folder(&files, &start, &file, path)?;
+                replica.add(&files, &folder)?;
+                let repository = format!("file://{}", replica.root.join(folder).display());
+                let alias = format!("local-{}", local.len());
+                local.push(json!({"name": name, "alias": alias, "version": version, "repository": repository}));
+            }
         }
-        folders.iter().try_for_each(|folder| replica.add(&files, folder))?;
-        replica.forget_archives(&start);
-        let entries =
-            servers.iter().enumerate().map(|(at, url)| json!({"name": format!("repository-{at}"), "url": url}));
-        fs::write(list, json!({"repositories": entries.collect::<Vec<_>>()}).to_string()).map_err(Error::cache)?;
-        Ok(replica)
+        replica.remove_archives(&start, &dependencies)?;
+        Ok((replica, dependencies, local))
     };
-    let replica = workshop.compute(prepare).await?;
-    within(workshop.downloads, build.run(DEADLINE)).await.map_err(|error| stderr::explain(error, &replica.root))?;
-    Ok(replica)
+    let (mut replica, dependencies, local) = workshop.compute(prepare).await?;
+    let mut archives = if local.is_empty() { Vec::new() } else { pack(local, &replica.root, workshop).await? };
+    for Dependency { version, origin, .. } in &dependencies {
+        if let Origin::Server(address) = origin {
+            archives.push(within(workshop.downloads, download(address, version, asked, workshop)).await?);
+        }
+        if archives.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > MAX_MIB << 20 {
+            return Err(Error::TooLarge {
+                what: "the sum of the chart's dependencies".to_owned(),
+                mib: MAX_MIB as u64,
+            });
+        }
+    }
+    let charts = join(chart, "charts");
+    workshop.compute(move || replica.add_archives(&charts, &archives).map(|()| replica)).await
+}
+
+/// With the file that lists them. Charts of the first API version keep them in a file of their own.
+fn dependencies_of(tree: &Tree, chart: &str, keyring: &Keyring) -> Result<(String, Vec<Dependency>), Problem> {
+    let present = |name: &str| Some(join(chart, name)).filter(|file| tree.entry(file).is_some());
+    let file = present("requirements.yaml").unwrap_or_else(|| join(chart, "Chart.yaml"));
+    let lock = present("requirements.lock").or_else(|| present("Chart.lock"));
+    let lock = lock.map(|lock| read_settings(tree, &lock)).transpose()?;
+    let dependencies = dependencies::read(&file, &read_settings(tree, &file)?, lock.as_ref(), keyring)?;
+    Ok((file, dependencies))
+}
+
+fn local_folder(tree: &Tree, chart: &str, file: &str, path: &str) -> Result<String, Problem> {
+    let refuse = |why| Problem::new(file, format!("the dependency \"file://{path}\" {why}"));
+    let folder =
+        relative_to(chart, path).ok_or_else(|| refuse("leads out of the repository; use a relative path inside it"))?;
+    match tree.resolve(&folder)? {
+        Some((_, Entry::Folder)) => Ok(folder),
+        _ => Err(refuse("is no folder in the repository; correct the path")),
+    }
+}
+
+/// A file's name and its content.
+type Archive = (String, Vec<u8>);
+
+async fn download(address: &Address, wanted: &str, asked: Instant, workshop: &Workshop<'_>) -> Result<Archive, Error> {
+    let Workshop { sources, keyring, .. } = workshop;
+    let version = sources.resolve(address, wanted, keyring, asked).await?;
+    let name = format!("{}-{version}.tgz", file_name(&address.chart)).replace('/', "-");
+    let checkout = sources.checkout(&Files::Pinned(address.at(version)), keyring).await?;
+    let no_chart = || Error::Fetch { url: crate::display_url(&address.url), detail: format!("{name} is not a chart") };
+    let bytes = checkout.packed().await?.ok_or_else(no_chart)?;
+    Ok((name, bytes))
+}
+
+/// Has Helm pack folders of the replica by its own rules, for a stand-in chart that depends on nothing else.
+async fn pack(dependencies: Vec<Value>, root: &Path, workshop: &Workshop<'_>) -> Result<Vec<Archive>, Error> {
+    let home = workshop.area.scratch().await?;
+    let chart = home.path().join("chart");
+    let settings = json!({"apiVersion": "v2", "name": "chart", "version": "1.0.0", "dependencies": dependencies});
+    tokio::fs::create_dir(&chart).await.map_err(Error::cache)?;
+    tokio::fs::write(chart.join("Chart.yaml"), settings.to_string()).await.map_err(Error::cache)?;
+    let build = Child::new("helm dependency build", home.path()).args([&chart]).args(["--skip-refresh"]);
+    within(workshop.cores, build.run(DEADLINE)).await.map_err(|error| stderr::explain(error, root))?;
+    let read = |entry: fs::DirEntry| Ok((entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path())?));
+    let read_all =
+        move || fs::read_dir(chart.join("charts"))?.map(|entry| read(entry?)).collect::<std::io::Result<_>>();
+    workshop.compute(move || read_all().map_err(Error::cache)).await
 }
 
 /// Files at the same paths under `root` as in the repository.
@@ -106,57 +167,27 @@ impl Replica {
         self.paths.iter().try_for_each(|path| fs::metadata(self.root.join(path)).map(drop)).map_err(Error::cache)
     }
 
-    /// Building a chart's dependencies removes the archives that are out of date.
-    pub fn forget_archives(&mut self, chart: &str) {
+    /// Helm replaces every archive but those of dependencies that have no repository.
+    fn remove_archives(&mut self, chart: &str, dependencies: &[Dependency]) -> Result<(), Error> {
         let charts = join(chart, "charts/");
-        self.paths.retain(|path| !(path.starts_with(&charts) && path.ends_with(".tgz")));
-    }
-}
-
-/// Where a chart's dependencies come from.
-#[derive(Default)]
-pub(super) struct Dependencies {
-    /// Paths in the repository.
-    pub folders: BTreeSet<String>,
-    /// Addresses of chart repositories.
-    pub servers: BTreeSet<String>,
-}
-
-impl Dependencies {
-    /// The lock files are read too, because it is they that Helm builds from.
-    pub fn of(tree: &Tree, chart: &str) -> Result<Self, Problem> {
-        let mut found = Self::default();
-        for file in DEPENDENCY_FILES.map(|name| join(chart, name)).iter().filter(|file| tree.entry(file).is_some()) {
-            let settings = read_settings(tree, file)?;
-            let listed = fields(&settings, "DEPENDENCIES").filter_map(serde_json::Value::as_array).flatten();
-            for dependency in listed {
-                let texts = |name| fields(dependency, name).filter_map(serde_json::Value::as_str);
-                if texts("NAME").chain(texts("VERSION")).any(|text| text.contains("..")) {
-                    return Err(Problem::new(file, "a dependency's name or version has .. in it; correct it"));
-                }
-                texts("REPOSITORY").try_for_each(|repository| found.add(tree, chart, file, repository))?;
-            }
-        }
-        Ok(found)
+        let vendored = || dependencies.iter().filter(|it| matches!(it.origin, Origin::Vendored));
+        let is_kept = |stem: &str| {
+            vendored().any(|it| stem.strip_prefix(&format!("{}-", it.name)).map_or(stem == it.name, semver::is_exact))
+        };
+        let is_outdated = |path: &String| {
+            let stem = path.strip_prefix(&charts).and_then(|name| name.strip_suffix(".tgz"));
+            stem.is_some_and(|stem| !stem.contains('/') && !is_kept(stem)) && self.root.join(path).is_file()
+        };
+        let outdated: Vec<_> = self.paths.extract_if(.., is_outdated).collect();
+        outdated.iter().try_for_each(|path| fs::remove_file(self.root.join(path))).map_err(Error::cache)
     }
 
-    fn add(&mut self, tree: &Tree, chart: &str, file: &str, repository: &str) -> Result<(), Problem> {
-        if let Some(path) = repository.strip_prefix("file://") {
-            let refuse = |why| Problem::new(file, format!("the dependency {repository:?} {why}"));
-            let leaves = || refuse("leads out of the repository; use a relative path inside it");
-            let folder = relative_to(chart, path).ok_or_else(leaves)?;
-            if !matches!(tree.resolve(&folder)?, Some((_, Entry::Folder))) {
-                return Err(refuse("is no folder in the repository; correct the path"));
-            }
-            self.folders.insert(folder);
-        } else if repository.starts_with("http://") || repository.starts_with("https://") {
-            self.servers.insert(repository.to_owned());
+    fn add_archives(&mut self, folder: &str, archives: &[Archive]) -> Result<(), Error> {
+        fs::create_dir_all(self.root.join(folder)).map_err(Error::cache)?;
+        for (name, content) in archives {
+            self.write(&join(folder, name), content)?;
+            self.paths.insert(join(folder, name));
         }
         Ok(())
     }
-}
-
-/// Go matches field names in any letter case.
-fn fields<'a>(map: &'a serde_json::Value, upper: &'a str) -> impl Iterator<Item = &'a serde_json::Value> {
-    map.as_object().into_iter().flatten().filter(move |(key, _)| key.to_uppercase() == upper).map(|(_, value)| value)
 }

@@ -26,7 +26,7 @@ pub(super) fn read(tree: &Tree, folder: &str, options: &Directory) -> Result<Vec
                 Err(problem) => problems.push(problem),
             },
             Entry::Submodule if options.recurse && !filter.excludes_all_in(relative) => {
-                problems.push(tree::submodule(&path));
+                problems.push(tree.submodule(&path));
             }
             Entry::File | Entry::Link if filter.selects(relative) => match read_file(tree, &path) {
                 Ok(found) => {

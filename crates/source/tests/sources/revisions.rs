@@ -74,9 +74,12 @@ async fn a_repository_that_goes_away_is_an_error_until_it_returns() {
     std::fs::rename(&world.repo, &hidden).unwrap();
     assert!(matches!(
         world.sources.resolve(&Address::new(&world.url), "", &Keyring::default(), Instant::now()).await,
-        Err(Error::Git { .. })
+        Err(Error::Fetch { .. })
     ));
-    assert!(matches!(world.sources.render(&job(&world.url, &head, &at("")), Cache::Use).await, Err(Error::Git { .. })));
+    assert!(matches!(
+        world.sources.render(&job(&world.url, &head, &at("")), Cache::Use).await,
+        Err(Error::Fetch { .. })
+    ));
     std::fs::rename(&hidden, &world.repo).unwrap();
     assert_eq!(
         world.sources.resolve(&Address::new(&world.url), "", &Keyring::default(), Instant::now()).await.unwrap(),
