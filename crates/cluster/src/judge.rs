@@ -36,10 +36,9 @@ impl Scripts {
 }
 
 /// What a script has to say about an object's health.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub enum Ruling {
     /// No script was asked, so the built-in check stands.
-    #[default]
     Silent,
     Final(Option<Health>),
     /// Another run on the same object may give another verdict.
@@ -77,10 +76,16 @@ impl Judge {
         self.rule(live).await.record(live, digester)
     }
 
-    pub async fn rule(&self, object: &Object) -> Ruling {
-        let Some(script) = self.script_for(&object.group_kind()).filter(|_| !health::is_leaving(object)) else {
-            return Ruling::Silent;
-        };
+    pub(crate) async fn rule(&self, object: &Object) -> Ruling {
+        let Some(script) = self.script_for(&object.group_kind()) else { return Ruling::Silent };
+        match health::leaving(object) {
+            Some(leaving) => Ruling::Final(Some(leaving)),
+            None => self.run(&script, object).await,
+        }
+    }
+
+    /// Runs any script on any object.
+    pub async fn run(&self, script: &Script, object: &Object) -> Ruling {
         let turn = {
             let scripts = self.scripts.borrow();
             lock(&scripts.turns).entry(script.source.clone()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()

@@ -43,13 +43,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if needs_libraries {
         eprintln!("note: the script uses the string or math library, so in argocd-cm it needs useOpenLibs");
     }
+    if source.is_some() && objects.iter().any(|object| health::leaving(object).is_some()) {
+        eprintln!(
+            "note: the controller asks no script about an object that is being deleted, and calls it Progressing"
+        );
+    }
     Ok(ExitCode::SUCCESS)
 }
 
 async fn by_script(judge: &Judge, object: &Object, script: Script) -> Option<Health> {
-    judge.set_scripts(move |_| Some(script.clone()));
-    let mut health = health::assess(object);
-    judge.rule(object).await.overrule(&mut health);
+    let mut health = None;
+    judge.run(&script, object).await.overrule(&mut health);
     health
 }
 

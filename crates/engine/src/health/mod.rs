@@ -74,17 +74,20 @@ pub struct Health {
 
 const HEALTHY: Health = Health { status: Status::Healthy, message: String::new() };
 
-/// The health of a live object, or `None` if its kind has no check. One that [`is_leaving`] is progressing.
+/// The health of a live object, or `None` if its kind has no check.
 pub fn assess(object: &Object) -> Option<Health> {
-    if is_leaving(object) {
-        return Some(Status::Progressing.because("Waiting to be deleted"));
-    }
-    check_for(object.group(), object.kind()).map(|check| check(object))
+    let Some(leaving) = leaving(object) else {
+        return check_for(object.group(), object.kind()).map(|check| check(object));
+    };
+    // An operator's failure is often what keeps the object from going, so it is not hidden.
+    let verdict = operators::check_for(object.group(), object.kind()).map(|check| check(object));
+    Some(verdict.filter(|verdict| verdict.status == Status::Degraded).unwrap_or(leaving))
 }
 
-/// Whether it is being deleted, so that no check or script is asked. A hook that is held for its outcome is not.
-pub fn is_leaving(object: &Object) -> bool {
-    object.is_terminating() && !object.finalizers().any(|finalizer| finalizer == HOOK_FINALIZER)
+/// The health of an object of any kind that is being deleted. A hook that is held for its outcome does not count.
+pub fn leaving(object: &Object) -> Option<Health> {
+    let is_leaving = object.is_terminating() && !object.finalizers().any(|finalizer| finalizer == HOOK_FINALIZER);
+    is_leaving.then(|| Status::Progressing.because("Waiting to be deleted"))
 }
 
 /// Whether [`assess`] reads the body of this kind, so that watching its metadata is not enough.

@@ -52,7 +52,8 @@ fn the_command_judges_a_file() -> Result<()> {
         Ok(String::from_utf8([output.stdout, output.stderr].concat())?)
     };
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "data": {"key": "aHVudGVyMg=="}});
-    assert!(health(&objects::deployment("shop", "web"), None)?.starts_with("Progressing "));
+    let web = objects::merged(objects::deployment("shop", "web"), json!({"spec": {"replicas": 3}}));
+    assert_eq!(health(&web, None)?, "Progressing 0 of 3 pods are updated\n");
     assert_eq!(health(&secret, None)?, "None\n");
     assert_eq!(health(&secret, Some("error(obj.data.key)"))?, "Unknown The health script fails on line 1\n");
     let told = health(&secret, Some("return {status = ('healthy'):gsub('^h', 'H'), message = 'fine'}"))?;

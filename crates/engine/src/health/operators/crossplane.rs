@@ -20,6 +20,9 @@ pub(super) fn check(object: &Object) -> Health {
         let was_paused = failure.reason() == "ReconcilePaused";
         return failure.means(if was_paused { Status::Progressing } else { Status::Degraded });
     }
+    if let Some(verdict) = of_package(object) {
+        return verdict;
+    }
     let goals = || Condition::all(object).filter(|condition| GOALS.contains(&condition.name()));
     let unsynced = || Condition::named(object, "Synced").filter(|synced| synced.is_stale());
     match goals().find(|goal| !goal.is_true()).or_else(unsynced) {
@@ -27,6 +30,16 @@ pub(super) fn check(object: &Object) -> Health {
         None if goals().next().is_some() || is_only_data(object) => HEALTHY,
         None => unreported(),
     }
+}
+
+/// A package's `Healthy` speaks of the revision that runs, which is the old one for as long as the new is not installed.
+/// A Provider that has had a revision and lacks either is degraded, as Argo CD's users expect.
+fn of_package(package: &Object) -> Option<Health> {
+    let installed = Condition::named(package, "Installed")?;
+    let healthy = Condition::named(package, "Healthy");
+    let unmet = healthy.into_iter().chain([installed]).find(|condition| !condition.is_true())?;
+    let has_failed = package.kind() == "Provider" && healthy.is_some() && unmet.is_false();
+    Some(unmet.means(if has_failed { Status::Degraded } else { Status::Progressing }))
 }
 
 /// No controller reports on these. A managed resource may have such a name too, but it has `forProvider`.

@@ -42,6 +42,14 @@ fn a_status_that_is_absent_or_malformed_is_progressing() {
 }
 
 #[test]
+fn a_failure_shows_while_the_object_is_being_deleted() {
+    let deleted =
+        |short| format!("metadata: {{deletionTimestamp: '2026-01-02T03:04:05Z'}}, status: {{{}}}", conditions(short));
+    let (stuck, going) = (deleted("Synced=False/ReconcileError"), deleted("Ready=True"));
+    check("s3.aws.upbound.io/v1", "Bucket", &[(&stuck, Degraded, "ReconcileError"), (&going, Progressing, "deleted")]);
+}
+
+#[test]
 fn child_apps_and_templates_have_no_health() {
     for kind in ["Application", "AnalysisTemplate", "WorkflowTemplate"] {
         assert_eq!(assess(&object("argoproj.io/v1alpha1", kind, "status: {phase: Failed}")), None);
@@ -132,7 +140,15 @@ fn crossplane() {
         ("Ready=True LastAsyncOperation=False", Degraded),
         ("Ready=True Synced=False/ReconcilePaused", Progressing),
     ]);
-    by_conditions("pkg.crossplane.io", "Provider", &[("Installed=True", Progressing), ("Installed=True Healthy=True", Healthy)]);
+    by_conditions("pkg.crossplane.io", "Provider", &[
+        ("Installed=False/UnpackingPackage", Progressing),
+        ("Installed=True", Progressing),
+        ("Installed=True Healthy=Unknown", Progressing),
+        ("Installed=True Healthy=True", Healthy),
+        ("Installed=True Healthy=False", Degraded),
+        ("Installed=False Healthy=True", Degraded),
+    ]);
+    by_conditions("pkg.crossplane.io", "Function", &[("Installed=False Healthy=True", Progressing)]);
     check("apiextensions.crossplane.io/v1", "EnvironmentConfig", &[("", Healthy, "")]);
     check("lambda.aws.upbound.io/v1", "CodeSigningConfig", &[
         ("spec: {forProvider: {}}", Progressing, ""),
