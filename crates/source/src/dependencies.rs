@@ -58,7 +58,10 @@ fn origin(name: &str, repository: &str, keyring: &Keyring) -> Result<Origin, Str
             Some(("file", path)) => return Ok(Origin::Folder(path.to_owned())),
             Some(("http" | "https" | "oci", _)) => repository,
             _ => {
-                return Err(format!("comes from {:?}; use https://, oci://, file:// or @name", display_url(repository)));
+                return Err(format!(
+                    "comes from {:?}; use https://, oci://, file:// or @name",
+                    display_url(repository)
+                ));
             }
         },
     };

@@ -39,6 +39,7 @@ mod pki;
 mod port;
 mod process;
 pub mod programs;
+pub mod remotes;
 mod scratch;
 mod sign_in;
 pub mod standins;

@@ -3,6 +3,7 @@
 
 mod cache;
 mod directory;
+mod fetching;
 mod helm;
 mod http;
 mod kustomize;

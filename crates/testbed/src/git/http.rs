@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
 
 pub(crate) struct Request {
-    pub(super) method: String,
-    pub(super) path: String,
-    pub(super) query: String,
+    pub(crate) method: String,
+    pub(crate) path: String,
+    pub(crate) query: String,
     /// Without transfer or content encoding.
     pub(crate) body: Vec<u8>,
     headers: HashMap<String, String>,
@@ -31,7 +31,7 @@ impl Request {
     }
 
     /// Takes the name in lower case. A missing header is empty.
-    pub(super) fn header(&self, name: &str) -> &str {
+    pub(crate) fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", String::as_str)
     }
 
