@@ -5,6 +5,7 @@
 
 mod error;
 mod jq;
+pub mod jsonnet;
 mod limits;
 mod lua;
 

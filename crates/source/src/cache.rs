@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::digest::fingerprint;
 use crate::{Document, Job, Recipe, Rendered, Tool};
@@ -12,21 +11,43 @@ use crate::{Document, Job, Recipe, Rendered, Tool};
 /// A digest, because a cluster's list of APIs would outweigh a small render.
 pub(crate) type Key = [u8; 32];
 
-/// The two keys that a render may be under. Which one is not known before the checkout has shown the tool.
+/// The keys that a render may be under, one for each tool: that is not known before the checkout has shown it.
 #[derive(Clone, Copy)]
 pub(crate) struct Keys {
-    pub with_release: Key,
-    without_release: Key,
+    directory: Key,
+    kustomize: Key,
+    helm: Key,
 }
 
 impl Keys {
     /// The keyring is part of them, so that an app cannot read what only another app could have fetched.
     pub fn new(job: &Job) -> Self {
-        let Recipe { path, tool, directory, release, .. } = &job.recipe;
-        let common = Sha256::new_with_prefix(fingerprint(&(&job.files, &job.refs, job.keyring.fingerprint())))
-            .chain_update(format!("{:?}", (path, tool, directory)));
-        let with_release = common.clone().chain_update(format!("{release:?}")).finalize().into();
-        Self { with_release, without_release: common.finalize().into() }
+        let Recipe { path, tool, disabled, directory, jsonnet, release, helm, kustomize, age_keys } = &job.recipe;
+        let common = fingerprint(&(&job.files, job.keyring.fingerprint(), path, tool, disabled, age_keys));
+        let capabilities =
+            job.recipe.uses_capabilities(Tool::Kustomize).then_some((&release.kube_version, &release.api_versions));
+        Self {
+            directory: fingerprint(&(common, Tool::Directory, directory, jsonnet)),
+            kustomize: fingerprint(&(common, Tool::Kustomize, kustomize, capabilities)),
+            helm: fingerprint(&(common, Tool::Helm, helm, release, job.used_refs().collect::<Vec<_>>())),
+        }
+    }
+
+    /// Equal only for jobs that are equal to every tool.
+    pub fn whole(self) -> Key {
+        fingerprint(&self.all())
+    }
+
+    fn all(self) -> [Key; 3] {
+        [self.directory, self.kustomize, self.helm]
+    }
+
+    fn of(self, tool: Tool) -> Key {
+        match tool {
+            Tool::Directory => self.directory,
+            Tool::Kustomize => self.kustomize,
+            Tool::Helm => self.helm,
+        }
     }
 }
 
@@ -52,14 +73,15 @@ impl Renders {
 
     pub fn get(&mut self, keys: Keys) -> Option<Arc<Rendered>> {
         let (key, Stored { rendered, bytes, .. }) =
-            [keys.without_release, keys.with_release].into_iter().find_map(|key| Some((key, self.remove(&key)?)))?;
+            keys.all().into_iter().find_map(|key| Some((key, self.remove(&key)?)))?;
         self.store(key, Arc::clone(&rendered), bytes);
         Some(rendered)
     }
 
     pub fn forget(&mut self, keys: Keys) {
-        self.remove(&keys.without_release);
-        self.remove(&keys.with_release);
+        for key in keys.all() {
+            self.remove(&key);
+        }
     }
 
     pub fn insert(&mut self, keys: Keys, rendered: Arc<Rendered>, bytes: usize) {
@@ -67,7 +89,7 @@ impl Renders {
         if bytes > self.capacity {
             return;
         }
-        self.store(if rendered.tool == Tool::Helm { keys.with_release } else { keys.without_release }, rendered, bytes);
+        self.store(keys.of(rendered.tool), rendered, bytes);
         while self.bytes > self.capacity
             && let Some((_, oldest)) = self.by_last_use.pop_first()
         {

@@ -1,4 +1,4 @@
-//! Runs git, helm and kustomize with nothing of ours within their easy reach, and for a limited time.
+//! Runs other programs with nothing of ours within their reach, and for a limited time.
 
 use std::env;
 use std::ffi::OsStr;
@@ -8,10 +8,11 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use crate::Error;
+use crate::confine::{self, Access};
 
 const MAX_OUTPUT_MIB: u64 = 64;
 const MAX_STDERR_BYTES: u64 = 64 << 10;
@@ -33,7 +34,7 @@ const INHERITED: [&str; 13] = [
     "SSL_CERT_FILE",
 ];
 
-/// Every program gets these, as kustomize runs git too.
+/// Every program gets these, in case it runs git.
 const GIT_SETTINGS: [(&str, &str); 7] = [
     ("GIT_ALLOW_PROTOCOL", "http:https"),
     ("GIT_ATTR_NOSYSTEM", "1"),
@@ -47,22 +48,53 @@ const GIT_SETTINGS: [(&str, &str); 7] = [
 
 pub(crate) struct Child {
     name: &'static str,
-    program: &'static str,
+    home: PathBuf,
     command: Command,
+    input: Vec<u8>,
+    access: Option<Access>,
 }
 
 impl Child {
     /// `name` is the program and its subcommand, such as `helm template`. It starts in `home`.
     pub fn new(name: &'static str, home: &Path) -> Self {
-        let mut words = name.split(' ');
-        let program = words.next().unwrap_or(name);
+        Self::of(Path::new(program_name(name)), name, home)
+    }
+
+    /// The same, with another program standing for the first word of `name`.
+    pub fn of(program: &Path, name: &'static str, home: &Path) -> Self {
         let mut command = Command::new(program);
-        command.args(words).current_dir(home).process_group(0);
+        command.args(name.split(' ').skip(1)).current_dir(home).process_group(0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         command.envs(GIT_SETTINGS).env("HOME", home).env("TMPDIR", home).env("LC_ALL", "C");
         command.env("PATH", env::join_paths(search_path()).unwrap_or_default());
-        Self { name, program, command }
+        Self { name, home: home.to_owned(), command, input: Vec::new(), access: None }
+    }
+
+    /// Lets it use only its home, the system's programs and libraries, and what `access` adds.
+    pub fn confined(mut self, mut access: Access) -> Self {
+        if access.ports.is_empty() {
+            for name in INHERITED {
+                self.command.env_remove(name);
+            }
+        } else {
+            access
+                .read
+                .extend(["SSL_CERT_DIR", "SSL_CERT_FILE"].into_iter().filter_map(env::var_os).map(PathBuf::from));
+        }
+        access.write.push(self.home.clone());
+        let programs = access.programs.iter().map(PathBuf::as_path).chain([self.program()]).filter_map(locate);
+        // A program from a package manager may have its libraries in the `lib` beside its `bin`.
+        let with_libraries = |program: PathBuf| [program.ancestors().nth(2).map(|it| it.join("lib")), Some(program)];
+        access.programs = programs.flat_map(with_libraries).flatten().collect();
+        self.access = Some(access);
+        self
+    }
+
+    pub fn input(mut self, bytes: Vec<u8>) -> Self {
+        self.command.stdin(Stdio::piped());
+        self.input = bytes;
+        self
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -84,12 +116,14 @@ impl Child {
     pub async fn run(mut self, deadline: Duration) -> Result<Vec<u8>, Error> {
         let command = self.name;
         let broken = |error: io::Error| Error::Program { command, detail: error.to_string() };
-        let mut process = self.command.spawn().map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound if self.is_installed() => Error::cache(error),
-            io::ErrorKind::NotFound => Error::MissingProgram(self.program),
-            _ => broken(error),
+        let mut process = self.spawn().map_err(|error| match (error.kind(), self.program()) {
+            (io::ErrorKind::NotFound, program) if locate(program).is_some() => Error::cache(error),
+            (io::ErrorKind::NotFound, program) if program == Path::new(program_name(command)) => {
+                Error::MissingProgram(program_name(command))
+            }
+            (_, program) => Error::Program { command, detail: format!("cannot start {}: {error}", program.display()) },
         })?;
-        let (stdout, stderr) = (process.stdout.take(), process.stderr.take());
+        let (stdin, stdout, stderr) = (process.stdin.take(), process.stdout.take(), process.stderr.take());
         let mut group = Group(process.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let finish = async {
             let output = async {
@@ -99,7 +133,15 @@ impl Child {
                 }
                 Ok(bytes)
             };
-            let (output, complaints) = tokio::try_join!(output, async { first_part(stderr).await.map_err(broken) })?;
+            let send = async {
+                if let Some(mut stdin) = stdin {
+                    // A program that stops reading has ended, and its status says why.
+                    stdin.write_all(&self.input).await.ok();
+                }
+                Ok(())
+            };
+            let complaints = async { first_part(stderr).await.map_err(broken) };
+            let (output, complaints, ()) = tokio::try_join!(output, complaints, send)?;
             let status = process.wait().await.map_err(broken)?;
             // Once the leader is reaped its id may be given to a stranger.
             group.0 = None;
@@ -113,9 +155,27 @@ impl Child {
         tokio::time::timeout(deadline, finish).await.unwrap_or(Err(late))
     }
 
-    fn is_installed(&self) -> bool {
-        search_path().iter().any(|folder| folder.join(self.program).is_file())
+    fn spawn(&mut self) -> io::Result<tokio::process::Child> {
+        let Some(access) = &self.access else { return self.command.spawn() };
+        let runtime = tokio::runtime::Handle::current();
+        confine::within(access, || {
+            let _entered = runtime.enter();
+            self.command.spawn()
+        })
     }
+
+    fn program(&self) -> &Path {
+        Path::new(self.command.as_std().get_program())
+    }
+}
+
+fn program_name(name: &str) -> &str {
+    name.split(' ').next().unwrap_or(name)
+}
+
+/// The real file of a program.
+fn locate(program: &Path) -> Option<PathBuf> {
+    search_path().iter().map(|folder| folder.join(program)).find(|file| file.is_file())?.canonicalize().ok()
 }
 
 /// A relative entry would be looked up in the repository.
@@ -177,6 +237,32 @@ mod tests {
         assert!(tokio::time::timeout(short, shell(script, home.path()).run(PATIENT)).await.is_err());
         tokio::time::sleep(Duration::from_millis(1500)).await;
         assert!(!home.path().join("survived").exists());
+    }
+
+    #[tokio::test]
+    async fn a_confined_program_has_only_what_it_was_given() {
+        let [home, shared, private] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+        for folder in [&shared, &private] {
+            std::fs::write(folder.path().join("file"), "text").unwrap();
+        }
+        let listeners = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let [open, closed] = [0, 1].map(|at| listeners[at].local_addr().unwrap().port());
+        for (script, is_allowed) in [
+            ("echo a > own && cat own $SHARED/file".to_owned(), true),
+            ("echo a > $SHARED/file".to_owned(), false),
+            ("cat $PRIVATE/file".to_owned(), false),
+            ("ls $PRIVATE".to_owned(), false),
+            ("cat /proc/$PPID/status".to_owned(), false),
+            (format!(": < /dev/tcp/127.0.0.1/{open}"), true),
+            (format!(": < /dev/tcp/127.0.0.1/{closed}"), false),
+        ] {
+            let child = Child::new("bash", home.path()).args(["-c", &script]);
+            let child = child.env("SHARED", shared.path()).env("PRIVATE", private.path());
+            let access = Access { read: vec![shared.path().to_owned()], ports: vec![open], ..Access::default() };
+            let outcome = child.confined(access).run(PATIENT).await;
+            assert!(outcome.is_ok() == is_allowed || !confine::is_possible(), "{script}: {outcome:?}");
+        }
+        assert!(std::fs::read(private.path().join("file")).is_ok(), "we confined ourselves");
     }
 
     #[tokio::test]

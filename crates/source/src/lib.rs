@@ -10,6 +10,7 @@ mod cache;
 mod charts;
 mod checkout;
 mod child;
+mod confine;
 mod dependencies;
 mod digest;
 mod error;

@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::Value;
 use wharf_manifest::Object;
 
-use crate::Secrets;
+use crate::{Pinned, Secrets};
 
 /// How to turn a folder of a repository into objects. Each tool reads only its own part.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -174,11 +174,20 @@ pub struct Rendered {
     pub documents: Vec<Document>,
     /// What went in from secret values and encrypted files, and must be masked wherever the documents are shown.
     pub secrets: Secrets,
+    /// The remote bases and charts that went in. See [`Sources::is_current`](crate::Sources::is_current).
+    pub followed: Vec<Followed>,
+}
+
+/// A revision as a file names it, and what it stood for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Followed {
+    pub revision: String,
+    pub pinned: Pinned,
 }
 
 impl Rendered {
     pub fn new(tool: Tool, documents: Vec<Document>) -> Self {
-        Self { tool, documents, secrets: Secrets::default() }
+        Self { tool, documents, secrets: Secrets::default(), followed: Vec::new() }
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZero;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
 
 use tokio::sync::Semaphore;
 
 use crate::cache::{Key, Keys, Renders, weight};
 use crate::render::{Workshop, render};
-use crate::{Error, Files, Keyring, Recipe, Rendered, Sources, lock};
+use crate::{Error, Files, Followed, Keyring, Recipe, Rendered, Sources, lock};
 
 const CACHED_RENDER_BYTES: usize = 64 << 20;
 /// How often a render starts over because the cache folder vanished under it.
@@ -28,6 +29,10 @@ impl Job {
     /// With no refs and no logins.
     pub fn new(files: Files, recipe: Recipe) -> Self {
         Self { files, recipe, refs: BTreeMap::new(), keyring: Keyring::default() }
+    }
+
+    pub(crate) fn used_refs(&self) -> impl Iterator<Item = (&String, &Files)> {
+        self.refs.iter().filter(|(name, _)| self.recipe.helm.refs().any(|used| used == *name))
     }
 }
 
@@ -66,17 +71,19 @@ impl Renderer {
 impl Sources {
     /// Renders a folder of the job's files. What comes from a working copy is not cached.
     pub async fn render(&self, job: &Job, cache: Cache) -> Result<Arc<Rendered>, Error> {
-        if job.refs.values().chain([&job.files]).any(|files| matches!(files, Files::Folder(_))) {
+        if job.used_refs().map(|(_, files)| files).chain([&job.files]).any(|files| matches!(files, Files::Folder(_))) {
             return self.render_once(job).await.map(Arc::new);
         }
-        let (renderer, keys) = (self.renderer(), Keys::new(job));
-        let turn = renderer.turn(keys.with_release);
+        let (renderer, keys, asked) = (self.renderer(), Keys::new(job), Instant::now());
+        let turn = renderer.turn(keys.whole());
         let _turn = turn.lock().await;
-        if cache == Cache::Bypass {
-            lock(&renderer.renders).forget(keys);
-        } else if let Some(rendered) = lock(&renderer.renders).get(keys) {
+        let cached = if cache == Cache::Use { lock(&renderer.renders).get(keys) } else { None };
+        if let Some(rendered) = cached
+            && self.is_current(&rendered.followed, &job.keyring, asked).await?
+        {
             return Ok(rendered);
         }
+        lock(&renderer.renders).forget(keys);
         let mut result = self.render_once(job).await;
         for _ in 0..RETRIES {
             if let Err(Error::Cache(_)) = result {
@@ -89,18 +96,40 @@ impl Sources {
         Ok(rendered)
     }
 
+    /// Whether all that a render followed still stands for the same. `not_before` is as for [`Self::resolve`].
+    pub async fn is_current(
+        &self,
+        followed: &[Followed],
+        keyring: &Keyring,
+        not_before: Instant,
+    ) -> Result<bool, Error> {
+        for Followed { revision, pinned } in followed {
+            if self.resolve(&pinned.address, revision, keyring, not_before).await? != pinned.revision {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     async fn render_once(&self, job: &Job) -> Result<Rendered, Error> {
-        let checkout = self.checkout(&job.files, &job.keyring).await?;
+        let keyring = &job.keyring.clone().passing_credentials(job.recipe.helm.pass_credentials);
+        let checkout = self.checkout(&job.files, keyring).await?;
         let workshop = Workshop {
             area: self.area(),
             cores: &self.renderer().cores,
             downloads: &checkout.downloads,
             sources: self,
-            keyring: &job.keyring,
+            keyring,
+            recipe: &job.recipe,
+            refs: &job.refs,
+            notes: Mutex::default(),
         };
-        let result = render(&checkout.tree, &job.recipe, &workshop).await;
+        let result = render(&checkout.tree, &workshop).await;
         if result.is_err() {
-            checkout.check_intact().await?;
+            let others = std::mem::take(&mut lock(&workshop.notes).checkouts);
+            for checkout in others.iter().chain([&checkout]) {
+                checkout.check_intact().await?;
+            }
         }
         result
     }

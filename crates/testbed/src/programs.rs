@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 pub const CONTROL_PLANE: &[&str] = &["etcd", "kube-apiserver", "kube-controller-manager"];
 
 /// What the tests call besides.
-pub const TOOLS: &[&str] = &["kubectl", "helm", "kustomize"];
+pub const TOOLS: &[&str] = &["kubectl", "helm", "kustomize", "sops"];
 
 /// A conda-forge build whose programs are statically linked, so that it needs none of its declared dependencies.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +63,12 @@ const LINUX_64: &[Package] = &[
         file: "kustomize-5.8.1-ha8f183a_0.conda",
         sha256: "be2209a7226f840c39efa6a794706dbabcea5638fa4c31c658b513a95d3c8856",
         programs: &["kustomize"],
+    },
+    Package {
+        platform: "linux-64",
+        file: "go-sops-3.13.1-hfc2019e_1.conda",
+        sha256: "598feb84ead805c0e51c23eda80f109448a697752a54e98972ed2d0200d3e2a9",
+        programs: &["sops"],
     },
 ];
 

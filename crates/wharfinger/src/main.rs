@@ -66,6 +66,9 @@ enum Command {
     /// The controller's own child process, which evaluates jq within limits
     #[command(hide = true)]
     JqPaths,
+    /// The controller's own child process, which evaluates Jsonnet within limits
+    #[command(hide = true)]
+    EvaluateJsonnet,
     /// The controller's own child process, which runs Lua within limits
     #[command(hide = true)]
     LuaScripts,
@@ -88,6 +91,7 @@ fn main() -> ExitCode {
         Command::LuaScripts => return wharf_script::answer_lua_requests(),
         Command::Crds(args) => crds::run(&args),
         Command::PluginServer(args) => block_on(plugin_server::run(args)),
+        Command::EvaluateJsonnet => return wharf_script::jsonnet::answer_request(),
         Command::JqPaths => return wharf_script::answer_jq_request(),
     };
     outcome.unwrap_or_else(|error| {

@@ -4,13 +4,12 @@ use serde_json::{Map, Value};
 use wharf_manifest::yaml;
 
 use super::PLACE_FIELDS;
-use super::variables::instance_name;
-use crate::Application;
+use crate::{Application, Settings};
 
 /// The files that may override a source, from the root of its repository or chart. The later one wins.
-pub fn override_files(app: &Application, source: &Value) -> Vec<String> {
+pub fn override_files(app: &Application, settings: &Settings, source: &Value) -> Vec<String> {
     let folder = source["path"].as_str().unwrap_or_default().trim_end_matches('/');
-    let names = [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", instance_name(app))];
+    let names = [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", settings.instance_name(app))];
     names.map(|name| if matches!(folder, "" | ".") { name } else { format!("{folder}/{name}") }).into()
 }
 

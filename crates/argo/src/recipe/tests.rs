@@ -16,7 +16,7 @@ fn translated(mut source: Value, data: Value, files: &[&str]) -> Result<Recipe, 
     let config_map = json!({"metadata": {"labels": {"app.kubernetes.io/part-of": "argocd"}}, "data": data});
     let (app, settings) = (app(), Settings::read(Some(&config_map.into())));
     let overrides: Vec<_> =
-        override_files(&app, &source).into_iter().zip(files.iter().map(|it| (*it).into())).collect();
+        override_files(&app, &settings, &source).into_iter().zip(files.iter().map(|it| (*it).into())).collect();
     let (kube_version, api_versions) = ("v1.34.3-eks-1", &["v1".to_owned()]);
     let context =
         Context { app: &app, settings: &settings, revision: COMMIT, overrides: &overrides, kube_version, api_versions };
@@ -106,7 +106,10 @@ fn override_files_are_merged_in_order_and_cannot_move_the_app() {
     let Recipe { path, release, helm, .. } = translated(source, json!({}), &files).unwrap();
     assert_eq!([path, release.name, release.namespace], ["web", "own", "n"]);
     assert_eq!((helm.value_files, helm.skip_crds), (vec![Location::Path("b".into())], false));
-    assert_eq!(override_files(&app(), &json!({"path": "."})), [".argocd-source.yaml", ".argocd-source-shop.yaml"]);
+    assert_eq!(
+        override_files(&app(), &Settings::default(), &json!({"path": "."})),
+        [".argocd-source.yaml", ".argocd-source-shop.yaml"]
+    );
     for (file, cause) in [("helm: [", "web/.argocd-source.yaml:"), ("- a", "a map"), ("helms: {a: 1}", "source.helms")]
     {
         let condition = translated(json!({}), json!({}), &[file]).unwrap_err();

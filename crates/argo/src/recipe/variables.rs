@@ -4,7 +4,6 @@ use serde_json::Value;
 use wharf_source::display_url;
 
 use super::Context;
-use crate::Application;
 
 pub(super) struct Variables(Vec<(&'static str, String)>);
 
@@ -13,7 +12,7 @@ impl Variables {
         let Context { app, revision, .. } = *context;
         let field = |name: &str| source[name].as_str().unwrap_or_default().to_owned();
         Self(vec![
-            ("ARGOCD_APP_NAME", instance_name(app)),
+            ("ARGOCD_APP_NAME", context.settings.instance_name(app)),
             ("ARGOCD_APP_NAMESPACE", app.spec.destination.namespace.clone()),
             ("ARGOCD_APP_PROJECT_NAME", app.project().to_owned()),
             ("ARGOCD_APP_REVISION", revision.to_owned()),
@@ -40,10 +39,6 @@ impl Variables {
         let found = self.0.iter().find(|(known, _)| *known == name);
         if name == "$" { "$" } else { found.map_or("", |(_, value)| value) }
     }
-}
-
-pub(super) fn instance_name(app: &Application) -> String {
-    app.name().to_owned()
 }
 
 /// The name that follows a dollar, and the text after that. A dollar that starts no name stands for itself.

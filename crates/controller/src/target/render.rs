@@ -57,7 +57,7 @@ pub async fn render(
             continue;
         }
         let (files, mut overrides) = (reading.files(origin, revision), Vec::new());
-        for path in override_files(app, &origin.written) {
+        for path in override_files(app, settings, &origin.written) {
             let content = world.sources.read(&files, &path, &world.keyring).await.map_err(failure)?;
             overrides.extend(content.map(|content| (path, content)));
         }
@@ -71,6 +71,7 @@ pub async fn render(
             Some(all) => {
                 all.documents.extend_from_slice(&rendered.documents);
                 all.secrets.extend(&rendered.secrets);
+                all.followed.extend_from_slice(&rendered.followed);
             }
             None => all = Some(rendered),
         }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::{DEADLINE, Workshop, fail_on, read_settings, stderr, within};
 use crate::child::Child;
+use crate::confine::Access;
 use crate::dependencies::{self, Dependency, Origin};
 use crate::tree::{Entry, Tree, file_name, join, relative_to};
 use crate::{Address, Error, Files, Keyring, Problem, semver};
@@ -104,6 +105,7 @@ async fn pack(dependencies: Vec<Value>, root: &Path, workshop: &Workshop<'_>) ->
     tokio::fs::create_dir(&chart).await.map_err(Error::cache)?;
     tokio::fs::write(chart.join("Chart.yaml"), settings.to_string()).await.map_err(Error::cache)?;
     let build = Child::new("helm dependency build", home.path()).args([&chart]).args(["--skip-refresh"]);
+    let build = build.confined(Access { read: vec![root.to_owned()], ..Access::default() });
     within(workshop.cores, build.run(DEADLINE)).await.map_err(|error| stderr::explain(error, root))?;
     let read = |entry: fs::DirEntry| Ok((entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path())?));
     let read_all =

@@ -1,9 +1,11 @@
-//! Plain directories of YAML and JSON. No program is started for them.
+//! Plain directories of YAML, JSON and Jsonnet.
+
+use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
 use wharf_manifest::yaml;
 
-use super::fail_on;
+use super::{Workshop, fail_on, jsonnet, sops};
 use crate::cache::weight;
 use crate::tree::{self, Entry, Tree, file_name};
 use crate::{Directory, Document, Error, Problem};
@@ -13,10 +15,44 @@ const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
 /// Of objects in memory. Each file has a budget for its aliases, but a folder may have any number of files.
 const MAX_RENDER_MIB: usize = 512;
 
-pub(super) fn read(tree: &Tree, folder: &str, options: &Directory) -> Result<Vec<Document>, Error> {
+pub(super) async fn read(tree: &Arc<Tree>, folder: String, workshop: &Workshop<'_>) -> Result<Vec<Document>, Error> {
+    let (files, start, options) = (Arc::clone(tree), folder.clone(), workshop.recipe.directory.clone());
+    let (contents, mut problems) = workshop.compute(move || survey(&files, &start, &options)).await?;
+    let (mut documents, mut bytes) = (Vec::new(), 0);
+    for (path, content) in contents {
+        let found = match content {
+            Content::Plain(found) => Ok(found),
+            Content::Jsonnet if workshop.recipe.jsonnet.disabled => continue,
+            Content::Jsonnet => jsonnet::evaluate(tree, &folder, &path, workshop).await,
+            Content::Encrypted(encrypted) => decrypt(path, encrypted, workshop).await,
+        };
+        match found {
+            Ok(found) => {
+                bytes += weight(&found);
+                documents.extend(found);
+            }
+            Err(Error::Files(found)) => problems.extend(found),
+            Err(other) => return Err(other),
+        }
+        check_size(bytes)?;
+    }
+    fail_on(problems).map(|()| documents)
+}
+
+/// A file's objects, or which program they have to wait for.
+enum Content {
+    Plain(Vec<Document>),
+    Encrypted(Vec<u8>),
+    Jsonnet,
+}
+
+/// The selected files by their paths, and what is wrong with the others.
+type Survey = (Vec<(String, Content)>, Vec<Problem>);
+
+fn survey(tree: &Tree, folder: &str, options: &Directory) -> Result<Survey, Error> {
     let filter = Filter::new(options)?;
     let prefix = tree::join(folder, "");
-    let (mut documents, mut problems, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let (mut contents, mut problems, mut bytes) = (Vec::new(), Vec::new(), 0);
     let mut ahead = vec![(folder.to_owned(), Entry::Folder)];
     while let Some((path, entry)) = ahead.pop() {
         let relative = path.strip_prefix(&prefix).unwrap_or_default();
@@ -29,44 +65,61 @@ pub(super) fn read(tree: &Tree, folder: &str, options: &Directory) -> Result<Vec
                 problems.push(tree.submodule(&path));
             }
             Entry::File | Entry::Link if filter.selects(relative) => match read_file(tree, &path) {
-                Ok(found) => {
-                    bytes += weight(&found);
-                    documents.extend(found);
+                Ok(content) => {
+                    bytes += match &content {
+                        Content::Plain(found) => weight(found),
+                        Content::Encrypted(encrypted) => encrypted.len(),
+                        Content::Jsonnet => 0,
+                    };
+                    contents.push((path, content));
                 }
                 Err(found) => problems.extend(found),
             },
             _ => {}
         }
-        if bytes > MAX_RENDER_MIB << 20 {
-            return Err(Error::TooLarge { what: "what this folder declares".to_owned(), mib: MAX_RENDER_MIB as u64 });
-        }
+        check_size(bytes)?;
     }
-    fail_on(problems).map(|()| documents)
+    Ok((contents, problems))
 }
 
-fn read_file(tree: &Tree, path: &str) -> Result<Vec<Document>, Vec<Problem>> {
-    if tree.follow(path).map_err(|problem| vec![problem])?.1 == Entry::Folder {
-        return Ok(Vec::new());
+fn check_size(bytes: usize) -> Result<(), Error> {
+    if bytes > MAX_RENDER_MIB << 20 {
+        return Err(Error::TooLarge { what: "what this folder declares".to_owned(), mib: MAX_RENDER_MIB as u64 });
     }
-    documents_of(path, &tree.read(path).map_err(|problem| vec![problem])?)
+    Ok(())
+}
+
+fn read_file(tree: &Tree, path: &str) -> Result<Content, Vec<Problem>> {
+    if tree.follow(path).map_err(|problem| vec![problem])?.1 == Entry::Folder {
+        return Ok(Content::Plain(Vec::new()));
+    }
+    let bytes = tree.read(path).map_err(|problem| vec![problem])?;
+    let text = yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
+    Ok(match sops::Format::of(path, &bytes) {
+        _ if text.contains(SKIP_MARKER) => Content::Plain(Vec::new()),
+        _ if path.ends_with(".jsonnet") => Content::Jsonnet,
+        // The names of fields are not encrypted, so other data needs no key to be passed over.
+        Some(format) if format == sops::Format::Binary || !is_no_manifest(path, &text) => Content::Encrypted(bytes),
+        _ => Content::Plain(documents_of(path, &bytes)?),
+    })
+}
+
+async fn decrypt(path: String, encrypted: Vec<u8>, workshop: &Workshop<'_>) -> Result<Vec<Document>, Error> {
+    let plain = sops::open(&path, encrypted, workshop).await?;
+    let documents = workshop.compute(move || documents_of(&path, &plain).map_err(Error::Files)).await?;
+    Ok(documents.into_iter().map(|document| Document { line: None, ..document }).collect())
 }
 
 fn documents_of(path: &str, bytes: &[u8]) -> Result<Vec<Document>, Vec<Problem>> {
-    let text = yaml::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
-    if text.contains(SKIP_MARKER) {
-        return Ok(Vec::new());
-    }
-    if path.ends_with(".jsonnet") {
-        let message = "Jsonnet is not supported; commit its output, and leave this file out with directory.exclude";
-        return Err(vec![Problem::new(path, message)]);
-    }
     let (objects, errors) = yaml::read_objects(bytes);
     if errors.is_empty() {
         let document =
             |found: yaml::Located| Document { object: found.object, file: path.to_owned(), line: Some(found.line) };
         return Ok(objects.into_iter().map(document).collect());
     }
-    if objects.is_empty() && is_no_manifest(path, &text) {
+    if objects.is_empty()
+        && is_no_manifest(path, &yaml::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes)))
+    {
         return Ok(Vec::new());
     }
     let mut problems: Vec<_> = errors.into_iter().map(|error| Problem::in_yaml(path, error)).collect();

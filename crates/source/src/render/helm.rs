@@ -4,45 +4,63 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::chart::{self, Replica};
-use super::{DEADLINE, Workshop, read_output, stderr, within};
+use super::values::Values;
+use super::{DEADLINE, Workshop, read_output, sops, within};
 use crate::child::Child;
+use crate::confine::Access;
 use crate::tree::{Tree, join};
-use crate::{Document, Error, Problem, Release};
+use crate::{Document, Error, Problem, Recipe, display_url};
 
 pub(super) async fn template(
     tree: &Arc<Tree>,
     folder: String,
-    release: &Release,
     workshop: &Workshop<'_>,
 ) -> Result<Vec<Document>, Error> {
-    let arguments = arguments(release)?;
+    let mut arguments = arguments(workshop.recipe)?;
     let scratch = workshop.area.scratch().await?;
     let (home, root) = (scratch.path(), scratch.path().join("files"));
     let chart = root.join(&folder);
     let (files, start, replica) = (Arc::clone(tree), folder.clone(), Replica::new(root.clone()));
     let mut replica = workshop.compute(move || copy_chart(&files, &start, replica)).await?;
+    open_defaults(&root, &join(&folder, "values.yaml"), workshop).await?;
+    let values = Values::gather(tree, &folder, workshop).await?;
+    values.write(home).await?;
+    arguments.extend_from_slice(&values.flags);
 
-    let run = || within(workshop.cores, helm("helm template", home, &chart).args(&arguments).run(DEADLINE));
-    let mut output = run().await;
+    let run = |ports| {
+        let helm = Child::new("helm template", home).args([&chart]).args(&arguments);
+        within(workshop.cores, helm.confined(Access { ports, ..Access::default() }).run(DEADLINE))
+    };
+    let mut output = run(Vec::new()).await;
     if output.as_ref().is_err_and(lacks_dependencies) {
         replica = chart::complete(tree, &folder, replica, workshop).await?;
-        output = run().await;
+        output = run(Vec::new()).await;
     }
+    if let Some(url) = output.as_ref().err().and_then(remote_schema) {
+        if !workshop.keyring.permits(url) {
+            let message = format!(
+                "the chart's schema refers to {}; add that to the project's sourceRepos, or set skipSchemaValidation",
+                display_url(url)
+            );
+            return Err(Problem::new(&folder, message).into());
+        }
+        output = run(ports_for(url)).await;
+    }
+    let output = output.map_err(|error| match workshop.explain(error, &root) {
+        Error::Program { command, detail } => Error::Program { command, detail: values.rename(detail) },
+        other => other,
+    });
     let finish = move || {
         replica.check_intact()?;
-        let output = output.map_err(|error| stderr::explain(error, &root))?;
+        let output = output?;
         let origins = Origins::new(&String::from_utf8_lossy(&output), &folder);
         read_output(&output, |line| origins.of(line))
     };
     workshop.compute(finish).await
 }
 
-fn helm(name: &'static str, home: &Path, chart: &Path) -> Child {
-    Child::new(name, home).args([chart])
-}
-
 /// Each value is joined to its flag, so none can pass for a flag of its own.
-fn arguments(release: &Release) -> Result<Vec<String>, Error> {
+fn arguments(Recipe { release, helm, .. }: &Recipe) -> Result<Vec<String>, Error> {
     // Helm runs the name as a template, with access to its environment.
     if release.name.contains('{') {
         return Err(Error::ReleaseName(release.name.clone()));
@@ -51,7 +69,40 @@ fn arguments(release: &Release) -> Result<Vec<String>, Error> {
         [("name-template", &release.name), ("namespace", &release.namespace), ("kube-version", &release.kube_version)];
     let flags = single.into_iter().chain(release.api_versions.iter().map(|version| ("api-versions", version)));
     let flags = flags.filter(|(_, value)| !value.is_empty()).map(|(flag, value)| format!("--{flag}={value}"));
-    Ok(flags.chain(["--include-crds".to_owned()]).collect())
+    let switches = [
+        ("--include-crds", !helm.skip_crds),
+        ("--skip-tests", helm.skip_tests),
+        ("--skip-schema-validation", helm.skip_schema_validation),
+    ];
+    Ok(flags.chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned())).collect())
+}
+
+/// A chart's own values may be encrypted too.
+async fn open_defaults(root: &Path, file: &str, workshop: &Workshop<'_>) -> Result<(), Error> {
+    match tokio::fs::read(root.join(file)).await {
+        Ok(bytes) if sops::Format::of(file, &bytes).is_some() => {
+            tokio::fs::write(root.join(file), sops::open(file, bytes, workshop).await?).await.map_err(Error::cache)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The address that a `$ref` in the schema of the values could not be loaded from, as Helm had no network.
+fn remote_schema(error: &Error) -> Option<&str> {
+    let Error::Program { detail, .. } = error else { return None };
+    let (url, _) = detail.split_once("failing loading \"")?.1.split_once('"')?;
+    (url.starts_with("http://") || url.starts_with("https://")).then_some(url)
+}
+
+/// The address's port, and those of the proxies that may stand before it.
+fn ports_for(url: &str) -> Vec<u16> {
+    let proxies = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(std::env::var);
+    let port = |url: &str| {
+        let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
+        let written = rest.split('/').next().and_then(|host| host.rsplit_once(':')?.1.parse().ok());
+        written.unwrap_or(if scheme == "https" { 443 } else { 80 })
+    };
+    proxies.iter().flatten().map(String::as_str).chain([url]).filter(|url| !url.is_empty()).map(port).collect()
 }
 
 fn copy_chart(tree: &Tree, folder: &str, mut replica: Replica) -> Result<Replica, Error> {

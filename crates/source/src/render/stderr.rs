@@ -32,6 +32,10 @@ fn clean(stderr: &str, root: &str) -> String {
     let start = if stderr.starts_with("Error: ") { Some(0) } else { stderr.find("\nError: ").map(|at| at + 1) };
     let error = start.map_or_else(|| stderr.lines().last().unwrap_or_default(), |at| &stderr[at + "Error: ".len()..]);
     let error = error.split("\n\nUse --debug").next().unwrap_or_default();
+    without_values(error, root)
+}
+
+pub(super) fn without_values(error: &str, root: &str) -> String {
     let text = hide_values(error, root).replace(&format!("{root}/"), "").replace(root, ".");
     let words =
         text.split_whitespace().map(|word| if word.contains("://") { display_url(word) } else { word.to_owned() });

@@ -33,13 +33,10 @@ async fn every_bad_file_is_reported_at_once() {
         ("a.yaml", &"kind: Pod\n---\n".repeat(500)),
         ("b.yaml", &config_map("good")),
         ("c.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: c}\nstringData:\n  key: \"hunter2\n"),
-        ("d.jsonnet", "{}"),
         ("e.yaml", LFS_POINTER),
     ]);
     let error = world.error(&at("")).await;
-    for part in
-        ["a.yaml:1: apiVersion is missing", "c.yaml:5: ", "d.jsonnet: Jsonnet", "e.yaml: this file is in Git LFS"]
-    {
+    for part in ["a.yaml:1: apiVersion is missing", "c.yaml:5: ", "e.yaml: this file is in Git LFS"] {
         assert_has(&error, part);
     }
     assert!(error.len() < 4000 && error.ends_with("more") && !error.contains("hunter2"), "{error}");
@@ -47,14 +44,13 @@ async fn every_bad_file_is_reported_at_once() {
 
 #[tokio::test]
 async fn a_wrong_path_is_never_an_empty_render() {
-    let world = World::new(&[("app/a.yaml", &config_map("a")), ("other/.argocd-source-x.yaml", "helm: {}")]);
+    let world = World::new(&[("app/a.yaml", &config_map("a"))]);
     for (path, cause) in [
         ("ap", "does not exist"),
         (".git", "does not exist"),
         ("app/a.yaml", "is a file"),
         ("/app", "absolute"),
         ("app/../..", "out of the repository"),
-        ("other", "other/.argocd-source-x.yaml: override files are not supported"),
     ] {
         assert_has(&world.error(&at(path)).await, cause);
     }

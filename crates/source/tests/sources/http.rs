@@ -13,7 +13,7 @@ use crate::support::{World, assert_has, at, config_map, job, names};
 
 /// Serves a folder's files, which is enough for a chart repository and for Git's dumb protocol.
 /// Gives its address and the paths asked for.
-async fn serve(folder: &Path, authorization: &'static str) -> (SocketAddr, Arc<Mutex<Vec<String>>>) {
+pub async fn serve(folder: &Path, authorization: &'static str) -> (SocketAddr, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, folder, log) = (listener.local_addr().unwrap(), folder.to_owned(), Arc::new(Mutex::new(Vec::new())));
     let requests = Arc::clone(&log);

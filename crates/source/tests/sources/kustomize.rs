@@ -44,7 +44,7 @@ async fn no_file_is_loaded_from_outside_or_from_lfs() {
     std::fs::write(&outside, "private").unwrap();
     world.commit(&[("link/kustomization.yaml", generator), ("link/data", &format!("-> {}", outside.display()))]);
     assert_has(&world.error(&at("lfs")).await, "lfs/data: this file is in Git LFS");
-    assert_has(&world.error(&at("link")).await, "kustomize build failed");
+    assert_has(&world.error(&at("link")).await, "link/data: this leads out of the repository");
 }
 
 #[tokio::test]

@@ -1,11 +1,14 @@
-//! Real git, helm and kustomize on repositories made for each test. `cargo xtask test` puts them on `PATH`.
+//! Real git, helm, kustomize and sops on repositories made for each test. `cargo xtask test` puts them on `PATH`.
 #![cfg(test)]
 
 mod cache;
 mod directory;
 mod fetching;
 mod helm;
+mod helm_values;
 mod http;
 mod kustomize;
+mod kustomize_options;
 mod revisions;
+mod sops;
 mod support;

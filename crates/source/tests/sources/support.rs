@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use tempfile::TempDir;
-use wharf_source::{Address, Cache, Config, Error, Files, Job, Recipe, Rendered, Sources};
+use wharf_source::{Address, Cache, Config, Error, Files, Job, Permits, Recipe, Rendered, Sources};
 
 /// A repository and a cache, side by side in a temporary folder.
 pub struct World {
@@ -34,6 +34,14 @@ impl World {
         let output = git.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    /// Runs another program in the repository.
+    pub fn run(&self, program: &str, args: &[&str]) {
+        let mut command = Command::new(program);
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path());
+        let output = command.args(args).current_dir(&self.repo).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 
     /// Content of the form `-> target` makes a symlink.
@@ -76,6 +84,12 @@ impl World {
 
 pub fn job(url: &str, revision: &str, recipe: &Recipe) -> Job {
     Job::new(Files::Pinned(Address::new(url).at(revision)), recipe.clone())
+}
+
+/// The job, in a project that permits one address.
+pub fn only(url: &str, job: Job) -> Job {
+    let permitted = url.to_owned();
+    Job { keyring: job.keyring.within(Permits::new(url, move |url| url == permitted)), ..job }
 }
 
 pub fn names(rendered: &Rendered) -> Vec<String> {

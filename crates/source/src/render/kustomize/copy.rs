@@ -1,0 +1,82 @@
+//! Writes the private copy that kustomize works on, with encrypted files opened.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::Error;
+use crate::render::chart::Replica;
+use crate::render::{Workshop, fail_on, sops};
+use crate::tree::Tree;
+
+const MAX_MIB: usize = 512;
+
+pub(super) enum Content {
+    Folder,
+    /// To a path in the copy.
+    Link(String),
+    File(Arc<Tree>, String),
+    Bytes(Arc<[u8]>),
+    /// A folder with all that it holds.
+    Chart(Arc<Tree>, String),
+}
+
+/// Returns the charts, to be checked after the build.
+pub(super) async fn write(
+    contents: BTreeMap<String, Content>,
+    root: &Path,
+    workshop: &Workshop<'_>,
+) -> Result<Vec<Replica>, Error> {
+    let folder = root.to_owned();
+    let Written { charts, encrypted } = workshop.compute(move || write_plain(contents, &folder)).await?;
+    for (path, bytes) in encrypted {
+        tokio::fs::write(root.join(&path), sops::open(&path, bytes, workshop).await?).await.map_err(Error::cache)?;
+    }
+    Ok(charts)
+}
+
+#[derive(Default)]
+struct Written {
+    charts: Vec<Replica>,
+    /// Left to be written.
+    encrypted: Vec<(String, Vec<u8>)>,
+}
+
+fn write_plain(contents: BTreeMap<String, Content>, root: &Path) -> Result<Written, Error> {
+    let (mut written, mut problems, mut size) = (Written::default(), Vec::new(), 0);
+    for (path, content) in contents {
+        let target = root.join(&path);
+        fs::create_dir_all(target.parent().unwrap_or(root)).map_err(Error::cache)?;
+        let bytes = match content {
+            Content::File(tree, file) => tree.read(&file),
+            Content::Bytes(bytes) => Ok(bytes.to_vec()),
+            Content::Folder => {
+                fs::create_dir_all(target).map_err(Error::cache)?;
+                continue;
+            }
+            // A chart that holds the link has put its content there.
+            Content::Link(_) if target.exists() => continue,
+            Content::Link(real) => {
+                std::os::unix::fs::symlink(root.join(real), target).map_err(Error::cache)?;
+                continue;
+            }
+            Content::Chart(tree, folder) => {
+                let mut chart = Replica::new(root.join(path.strip_suffix(&folder).unwrap_or(&path)));
+                chart.add(&tree, &folder)?;
+                written.charts.push(chart);
+                continue;
+            }
+        };
+        size += bytes.as_ref().map_or(0, Vec::len);
+        match bytes {
+            _ if size > MAX_MIB << 20 => {
+                return Err(Error::TooLarge { what: "what the kustomization reads".to_owned(), mib: MAX_MIB as u64 });
+            }
+            Ok(bytes) if sops::Format::of(&path, &bytes).is_some() => written.encrypted.push((path, bytes)),
+            Ok(bytes) => fs::write(target, bytes).map_err(Error::cache)?,
+            Err(problem) => problems.push(problem),
+        }
+    }
+    fail_on(problems).map(|()| written)
+}

@@ -1,0 +1,146 @@
+//! Files that SOPS encrypted for an age key.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use wharf_manifest::yaml;
+
+use super::{DEADLINE, Workshop, fail_on, within};
+use crate::child::Child;
+use crate::confine::{self, Access};
+use crate::{Document, Error, Problem, lock};
+
+const CIPHERTEXT: &str = "ENC[AES256_GCM,data:";
+/// Objects of such a kind are meant to arrive encrypted, for an operator to open.
+const OPERATORS_KIND: &str = "SopsSecret";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    Yaml,
+    Json,
+    Dotenv,
+    Ini,
+    /// The whole file as one value.
+    Binary,
+}
+
+impl Format {
+    /// `None` for a file that is not ours to decrypt.
+    pub fn of(path: &str, bytes: &[u8]) -> Option<Self> {
+        let text = yaml::decode(bytes).ok().filter(|text| text.contains(CIPHERTEXT))?;
+        let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
+        if let Ok(Value::Object(fields)) = serde_json::from_str(&text) {
+            let is_for_operator = fields.get("kind").and_then(Value::as_str).is_some_and(is_operators);
+            let is_whole = fields.len() == 2 && fields.get("data").is_some_and(Value::is_string);
+            let format = if is_whole && !path.ends_with(".json") { Self::Binary } else { Self::Json };
+            return (fields.contains_key("sops") && !is_for_operator).then_some(format);
+        }
+        let markers = [("sops:", Self::Yaml), ("sops_mac=", Self::Dotenv), ("[sops]", Self::Ini)];
+        let is_for_operator = text.lines().filter_map(|line| line.strip_prefix("kind:")).any(is_operators);
+        markers.into_iter().find(|(marker, _)| has_line(marker) && !is_for_operator).map(|(_, format)| format)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Yaml => "yaml",
+            Self::Json => "json",
+            Self::Dotenv => "dotenv",
+            Self::Ini => "ini",
+            Self::Binary => "binary",
+        }
+    }
+
+    fn values(self, bytes: &[u8]) -> BTreeSet<String> {
+        let text = String::from_utf8_lossy(bytes);
+        let assigned = text.lines().filter_map(|line| line.split_once('='));
+        match self {
+            // What cannot be taken apart is confidential as a whole.
+            Self::Yaml | Self::Json => values_in(&text).unwrap_or_else(|_| [text.to_string()].into()),
+            Self::Dotenv | Self::Ini => assigned.map(|(_, value)| value.trim().to_owned()).collect(),
+            Self::Binary => [text.to_string()].into(),
+        }
+    }
+}
+
+fn is_operators(kind: &str) -> bool {
+    kind.trim_end_matches([' ', '"', '\'']).ends_with(OPERATORS_KIND)
+}
+
+/// The texts and numbers in YAML, but for what names an object: that is shown wherever the object is.
+pub(super) fn values_in(text: &str) -> Result<BTreeSet<String>, yaml::Error> {
+    let mut found = BTreeSet::new();
+    for document in text.replace("\r\n", "\n").split("\n---\n") {
+        let mut document = yaml::parse(document)?;
+        if document.get("apiVersion").is_some() && document.get("kind").is_some() {
+            for name in ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"] {
+                document.pointer_mut(name).map(Value::take);
+            }
+        }
+        let mut ahead = vec![document];
+        while let Some(value) = ahead.pop() {
+            match value {
+                Value::String(text) => drop(found.insert(text)),
+                Value::Number(number) => drop(found.insert(number.to_string())),
+                Value::Array(items) => ahead.extend(items),
+                Value::Object(fields) => ahead.extend(fields.into_values()),
+                Value::Null | Value::Bool(_) => {}
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The file's plain content, whose values are noted as secrets. A file that is not encrypted stays as it is.
+pub(super) async fn open(path: &str, bytes: Vec<u8>, workshop: &Workshop<'_>) -> Result<Vec<u8>, Error> {
+    let Some(format) = Format::of(path, &bytes) else { return Ok(bytes) };
+    let refuse = |why| Error::from(Problem::new(path, format!("this file is encrypted with SOPS, {why}")));
+    let keys: Vec<_> = workshop.recipe.age_keys.iter().map(|key| key.0.as_str()).collect();
+    if keys.is_empty() {
+        return Err(refuse("and the app has no key; name a Secret with its age key in the app's annotations"));
+    }
+    // The file chooses which key servers sops would call.
+    if !confine::is_possible() {
+        return Err(refuse("and sops is run only on a kernel with Landlock"));
+    }
+    let home = workshop.area.scratch().await?;
+    let encrypted = yaml::decode(&bytes).map_or_else(|_| bytes.clone(), |text| text.into_owned().into_bytes());
+    tokio::fs::write(home.path().join("encrypted"), &encrypted).await.map_err(Error::cache)?;
+    let sops = Child::new("sops decrypt", home.path())
+        .args(["--input-type", format.name(), "--output-type", format.name(), "encrypted"])
+        .env("SOPS_AGE_KEY", keys.join("\n"))
+        .confined(Access::default());
+    // Its own words can quote the key and the content.
+    let plain = within(workshop.cores, sops.run(DEADLINE)).await.map_err(|error| match error {
+        Error::Program { detail, .. } if detail.contains("Failed to get the data key") => {
+            refuse("and none of the app's age keys opens it; add the key, or run sops updatekeys on the file")
+        }
+        Error::Program { .. } => refuse("but is damaged or was edited by hand; run sops decrypt on it to see why"),
+        other => other,
+    })?;
+    let (hidden, visible) = (format.values(&plain), format.values(&encrypted));
+    let mut notes = lock(&workshop.notes);
+    hidden.difference(&visible).for_each(|value| notes.secrets.add(value));
+    Ok(plain)
+}
+
+/// Catches what came by a way on which nothing is decrypted, such as a chart's templates or a Jsonnet import.
+pub(super) fn refuse_ciphertext(documents: &[Document]) -> Result<(), Error> {
+    let is_encrypted =
+        |document: &&Document| !is_operators(document.object.kind()) && has_ciphertext(document.object.json());
+    let problem = |Document { object, file, .. }: &Document| {
+        let cure = "encrypt only whole manifests, files that a kustomization names, and files of Helm values";
+        Problem::new(file, format!("the {} {} still holds SOPS ciphertext; {cure}", object.kind(), object.name()))
+    };
+    fail_on(documents.iter().filter(is_encrypted).map(problem).collect())
+}
+
+fn has_ciphertext(value: &Value) -> bool {
+    // The second is how the first starts in base64, as under a Secret's `data`.
+    let starts = [CIPHERTEXT, "RU5DW0FFUzI1Nl9HQ00sZGF0"];
+    match value {
+        Value::String(text) => starts.iter().any(|start| text.starts_with(start)),
+        Value::Array(items) => items.iter().any(has_ciphertext),
+        Value::Object(fields) => fields.values().any(has_ciphertext),
+        _ => false,
+    }
+}

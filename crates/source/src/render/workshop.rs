@@ -1,0 +1,114 @@
+//! What a render may use, and what it notes on the way.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use tokio::sync::Semaphore;
+
+use super::stderr;
+use crate::checkout::Checkout;
+use crate::scratch::Area;
+use crate::tree::Tree;
+use crate::url::{Remote, climbs};
+use crate::web::Request;
+use crate::{Address, Error, Files, Followed, Keyring, Problem, Recipe, Secrets, Sources, blocking, lock};
+
+const MAX_DOWNLOAD_MIB: u64 = 64;
+
+pub(crate) struct Workshop<'a> {
+    pub area: &'a Arc<Area>,
+    /// Shared by all repositories, and so never held while waiting for the network.
+    pub cores: &'a Arc<Semaphore>,
+    pub downloads: &'a Semaphore,
+    /// For other repositories that the files name.
+    pub sources: &'a Sources,
+    pub keyring: &'a Keyring,
+    pub recipe: &'a Recipe,
+    pub refs: &'a BTreeMap<String, Files>,
+    pub notes: Mutex<Notes>,
+}
+
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub secrets: Secrets,
+    pub followed: Vec<Followed>,
+    /// Kept until the render ends.
+    pub checkouts: Vec<Arc<Checkout>>,
+}
+
+impl Workshop<'_> {
+    /// The work keeps its permit even if its caller gives up, as it cannot be stopped.
+    pub(super) async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let permit = Arc::clone(self.cores).acquire_owned().await.map_err(|_| Error::Interrupted)?;
+        blocking(move || {
+            let _permit = permit;
+            work()
+        })
+        .await
+    }
+
+    pub(super) async fn checkout(&self, files: &Files) -> Result<Arc<Tree>, Error> {
+        let checkout = self.sources.checkout(files, self.keyring).await?;
+        lock(&self.notes).checkouts.push(Arc::clone(&checkout));
+        Ok(Arc::clone(&checkout.tree))
+    }
+
+    /// The files of a revision that the repository names, and that may move without a commit to it.
+    pub(super) async fn follow(&self, address: &Address, revision: &str) -> Result<Arc<Tree>, Error> {
+        let is_same = |it: &&Followed| it.pinned.address == *address && it.revision == revision;
+        let known = lock(&self.notes).followed.iter().find(is_same).map(|it| it.pinned.clone());
+        let pinned = match known {
+            Some(pinned) => pinned,
+            None => {
+                let pinned = address.at(self.sources.resolve(address, revision, self.keyring, Instant::now()).await?);
+                lock(&self.notes).followed.push(Followed { revision: revision.to_owned(), pinned: pinned.clone() });
+                pinned
+            }
+        };
+        self.checkout(&Files::Pinned(pinned)).await
+    }
+
+    /// One file from an HTTP address, which the project must permit as it does a repository.
+    pub(super) async fn download(&self, url: &str) -> Result<Vec<u8>, Error> {
+        let host_starts = url.find("://").map_or(0, |at| at + "://".len());
+        let (server, rest) =
+            url.split_at(url[host_starts..].find(['/', '?', '#']).map_or(url.len(), |at| host_starts + at));
+        let (origin, path) = (Remote::parse(server)?.url, rest.split(['?', '#']).next().unwrap_or_default());
+        let plain = format!("{origin}{path}");
+        if climbs(path) {
+            return Err(Error::Url { url: plain, reason: "write its path without . or .." });
+        }
+        if !self.keyring.permits(&plain) {
+            return Err(Error::Forbidden { url: plain });
+        }
+        let remote = self.keyring.remote(server, &plain)?;
+        let request =
+            Request::get(format!("{origin}{rest}"), remote.login.credentials.authorization(), MAX_DOWNLOAD_MIB);
+        Ok(within(self.downloads, request.send(&remote)).await?.success(&remote)?.body)
+    }
+
+    /// Makes a program's failure fit to show. Secrets go first, while they are still spelt as they were.
+    pub(super) fn explain(&self, error: Error, root: &Path) -> Error {
+        stderr::explain(self.scrub(error), root)
+    }
+
+    pub(super) fn scrub(&self, error: Error) -> Error {
+        let secrets = &lock(&self.notes).secrets;
+        let scrub = |problem: Problem| Problem { message: secrets.scrub(&problem.message), ..problem };
+        match error {
+            Error::Program { command, detail } => Error::Program { command, detail: secrets.scrub(&detail) },
+            Error::Files(problems) => Error::Files(problems.into_iter().map(scrub).collect()),
+            other => other,
+        }
+    }
+}
+
+pub(super) async fn within<T>(permits: &Semaphore, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let _permit = permits.acquire().await.map_err(|_| Error::Interrupted)?;
+    work.await
+}
