@@ -8,13 +8,14 @@ use axum::response::Response;
 
 use crate::auth::Sessions;
 use crate::auth::headers::{explicit_token, is_json, is_same_origin};
+use crate::webhook;
 use crate::wire::{ApiError, Code};
 
 pub async fn admit(State(sessions): State<Sessions>, mut request: Request, next: Next) -> Result<Response, ApiError> {
     let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
     let is_open = match request.uri().path() {
         "/healthz" | "/api/version" => is_read,
-        "/api/v1/session" => request.method() == Method::POST,
+        "/api/v1/session" | webhook::PATH => request.method() == Method::POST,
         _ => false,
     };
     if !is_open {

@@ -7,6 +7,7 @@ mod recent;
 mod routes;
 mod secrets;
 mod server;
+mod webhook;
 mod wire;
 
 pub use auth::headers::is_same_origin;

@@ -1,6 +1,8 @@
 //! The clusters that apps may deploy to: our own, and those of the cluster Secrets.
 
 mod config;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;

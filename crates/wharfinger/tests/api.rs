@@ -2,9 +2,13 @@
 
 #[path = "api/apps.rs"]
 mod apps;
+#[path = "api/clusters.rs"]
+mod clusters;
 #[path = "api/server.rs"]
 mod server;
 #[path = "api/sign_in.rs"]
 mod sign_in;
 #[path = "api/tls.rs"]
 mod tls;
+#[path = "api/webhook.rs"]
+mod webhook;

@@ -6,6 +6,8 @@ mod limits;
 mod namespaces;
 mod pattern;
 mod spec;
+#[cfg(test)]
+mod tests;
 mod window;
 
 use std::collections::BTreeMap;

@@ -3,6 +3,8 @@
 mod keys;
 mod sign;
 mod sts;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
