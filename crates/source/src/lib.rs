@@ -36,6 +36,7 @@ pub use login::{Credentials, GitHubApp, Login};
 pub use recipe::*;
 pub use renders::{Cache, Job};
 pub use secrets::Secrets;
+pub use semver::Range;
 pub use sources::{Config, Sources};
 pub use url::{display_url, same_repository};
 

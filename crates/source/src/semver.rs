@@ -89,7 +89,7 @@ fn identifiers(text: &str) -> Option<Vec<Identifier>> {
 const OPERATORS: [&str; 11] = ["!=", ">=", "=>", "<=", "=<", "~>", ">", "<", "=", "~", "^"];
 
 /// Alternatives, each a list of comparisons that must all hold.
-pub(crate) struct Range(Vec<Vec<(&'static str, Pattern)>>);
+pub struct Range(Vec<Vec<(&'static str, Pattern)>>);
 
 impl Range {
     pub fn parse(text: &str) -> Option<Self> {

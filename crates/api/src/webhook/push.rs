@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use wharf_source::Range;
+
 /// Longer than any real URL or ref.
 const LONGEST_NAME: usize = 512;
 
@@ -48,10 +50,8 @@ fn short(name: &str) -> &str {
     name.strip_prefix("refs/heads/").or_else(|| name.strip_prefix("refs/tags/")).unwrap_or(name)
 }
 
-/// Errs towards yes, as the refresh works out which tag is meant.
 fn is_in_range(tag: &str, revision: &str) -> bool {
-    let is_version = |text: &str| text.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-    is_version(tag) && revision.contains(['*', '^', '~', '<', '>', '=', '|', ' ', 'x', 'X'])
+    Range::of_revision(revision).is_some_and(|range| range.highest([tag]).is_some())
 }
 
 /// A repository's host and path, which are the same over HTTPS and SSH.

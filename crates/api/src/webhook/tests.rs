@@ -42,6 +42,7 @@ fn github_moves_head_only_by_the_default_branch() {
     assert_eq!(moved(GITHUB, &github("refs/heads/fix/x"), url), ["fix/x"]);
     assert_eq!(moved(GITHUB, &github("refs/tags/v1.2.3"), url), TAG);
     assert!(moved(GITHUB, &github("refs/tags/nightly"), url).is_empty());
+    assert!(moved(GITHUB, &github("refs/tags/v2.0.0"), url).is_empty());
     assert!(moved(GITHUB, &github("refs/heads/main"), "https://github.com/a/shop-2").is_empty());
     assert!(moved(&[("x-github-event", "ping")], &github("refs/heads/main"), url).is_empty());
 
