@@ -173,6 +173,7 @@ pub fn source_type(tool: Tool) -> &'static str {
         Tool::Directory => "Directory",
         Tool::Kustomize => "Kustomize",
         Tool::Helm => "Helm",
+        Tool::Plugin => "Plugin",
     }
 }
 

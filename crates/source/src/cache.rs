@@ -17,18 +17,21 @@ pub(crate) struct Keys {
     directory: Key,
     kustomize: Key,
     helm: Key,
+    plugin: Key,
 }
 
 impl Keys {
     /// The keyring is part of them, so that an app cannot read what only another app could have fetched.
-    pub fn new(job: &Job) -> Self {
-        let Recipe { path, tool, disabled, directory, jsonnet, release, helm, kustomize, age_keys } = &job.recipe;
-        let common = fingerprint(&(&job.files, job.keyring.fingerprint(), path, tool, disabled, age_keys));
+    pub fn new(job: &Job, plugins: Option<Key>) -> Self {
+        let Recipe { path, tool, disabled, directory, jsonnet, release, helm, kustomize, age_keys, plugin: _ } =
+            &job.recipe;
+        let common = fingerprint(&(&job.files, job.keyring.fingerprint(), path, tool, disabled, age_keys, plugins));
         let capabilities =
             job.recipe.uses_capabilities(Tool::Kustomize).then_some((&release.kube_version, &release.api_versions));
         Self {
             directory: fingerprint(&(common, Tool::Directory, directory, jsonnet)),
             kustomize: fingerprint(&(common, Tool::Kustomize, kustomize, capabilities)),
+            plugin: fingerprint(&(common, Tool::Plugin)),
             helm: fingerprint(&(common, Tool::Helm, helm, release, job.used_refs().collect::<Vec<_>>())),
         }
     }
@@ -38,8 +41,8 @@ impl Keys {
         fingerprint(&self.all())
     }
 
-    fn all(self) -> [Key; 3] {
-        [self.directory, self.kustomize, self.helm]
+    fn all(self) -> [Key; 4] {
+        [self.directory, self.kustomize, self.helm, self.plugin]
     }
 
     fn of(self, tool: Tool) -> Key {
@@ -47,6 +50,7 @@ impl Keys {
             Tool::Directory => self.directory,
             Tool::Kustomize => self.kustomize,
             Tool::Helm => self.helm,
+            Tool::Plugin => self.plugin,
         }
     }
 }
@@ -137,7 +141,8 @@ mod tests {
     #[test]
     fn the_render_used_longest_ago_makes_room() {
         let files = |commit| crate::Files::Pinned(crate::Address::new("https://example.com/a").at(commit));
-        let [a, b, c, huge] = ["a", "b", "c", "d"].map(|commit| Keys::new(&Job::new(files(commit), Recipe::default())));
+        let [a, b, c, huge] =
+            ["a", "b", "c", "d"].map(|commit| Keys::new(&Job::new(files(commit), Recipe::default()), None));
         let rendered = Arc::new(Rendered::new(Tool::Directory, Vec::new()));
         let mut renders = Renders::new(100);
         renders.insert(a, rendered.clone(), 50);

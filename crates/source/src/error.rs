@@ -34,6 +34,8 @@ pub enum Error {
     Timeout { command: &'static str, seconds: u64 },
     #[error("{what} is larger than the limit of {mib} MiB; split it up")]
     TooLarge { what: String, mib: u64 },
+    #[error("{0}")]
+    Plugin(String),
     #[error("cannot use the cache folder: {0}")]
     Cache(String),
     #[error("the render was interrupted")]

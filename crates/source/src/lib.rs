@@ -34,11 +34,13 @@ pub use error::{Error, Problem};
 pub use keyring::{Keyring, Permits, Trust};
 pub use login::{Credentials, GitHubApp, Login};
 pub use recipe::*;
+pub use render::Plugin;
 pub use renders::{Cache, Job};
 pub use secrets::Secrets;
 pub use semver::Range;
 pub use sources::{Config, Sources};
 pub use url::{display_url, same_repository};
+pub use wharf_plugin::Roster;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -22,6 +22,7 @@ pub struct Recipe {
     pub release: Release,
     pub helm: Helm,
     pub kustomize: Kustomize,
+    pub plugin: crate::Plugin,
     /// What opens SOPS-encrypted files: each is the text of a file of age identities.
     pub age_keys: Vec<Confidential<String>>,
 }
@@ -29,7 +30,8 @@ pub struct Recipe {
 impl Recipe {
     /// Whether the cluster's version and APIs can change what this tool renders.
     pub fn uses_capabilities(&self, tool: Tool) -> bool {
-        tool == Tool::Helm || (tool == Tool::Kustomize && self.kustomize.build_options.contains("--enable-helm"))
+        matches!(tool, Tool::Helm | Tool::Plugin)
+            || (tool == Tool::Kustomize && self.kustomize.build_options.contains("--enable-helm"))
     }
 }
 
@@ -38,6 +40,7 @@ pub enum Tool {
     Directory,
     Kustomize,
     Helm,
+    Plugin,
 }
 
 /// A value that `Debug` does not show.

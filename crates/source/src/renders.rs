@@ -44,6 +44,7 @@ pub enum Cache {
 }
 
 pub(crate) struct Renderer {
+    pub sidecars: std::sync::OnceLock<Arc<wharf_plugin::Sidecars>>,
     cores: Arc<Semaphore>,
     renders: Mutex<Renders>,
     under_way: Mutex<HashMap<Key, Weak<tokio::sync::Mutex<()>>>>,
@@ -55,6 +56,7 @@ impl Renderer {
             cores: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(2, NonZero::get))),
             renders: Mutex::new(Renders::new(CACHED_RENDER_BYTES)),
             under_way: Mutex::default(),
+            sidecars: std::sync::OnceLock::new(),
         }
     }
 
@@ -74,7 +76,8 @@ impl Sources {
         if job.used_refs().map(|(_, files)| files).chain([&job.files]).any(|files| matches!(files, Files::Folder(_))) {
             return self.render_once(job).await.map(Arc::new);
         }
-        let (renderer, keys, asked) = (self.renderer(), Keys::new(job), Instant::now());
+        let (renderer, keys, asked) =
+            (self.renderer(), Keys::new(job, self.plugin_inputs(&job.recipe)?), Instant::now());
         let turn = renderer.turn(keys.whole());
         let _turn = turn.lock().await;
         let cached = if cache == Cache::Use { lock(&renderer.renders).get(keys) } else { None };

@@ -36,6 +36,12 @@ pub struct Args {
     alongside: bool,
     #[command(flatten)]
     source: SourceArgs,
+    /// The folder in which plugins' sidecars put their sockets
+    #[arg(long, value_name = "FOLDER", env = wharf_plugin::SOCKETS_VARIABLE, default_value = wharf_plugin::DEFAULT_SOCKETS)]
+    plugin_sockets: std::path::PathBuf,
+    /// All plugins, as NAME or NAME-VERSION. No app is rendered without one of these while its sidecar is starting
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    plugins: Vec<String>,
     /// How often to ask each repository for new commits; 0 for never [default: argocd-cm's timeout.reconciliation, or 120s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     poll_interval: Option<Duration>,
@@ -61,6 +67,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     start_logging(args.log_format, args.log_level);
     let stop = stop_on_signal()?;
     let tools = args.source.tools(args.cluster.connect().await?)?;
+    tools.sources.use_plugins(args.plugin_sockets, &args.plugins);
     // The port is part of our identity, so it is taken before the Lease is.
     let listener = TcpListener::bind(args.listen)
         .await

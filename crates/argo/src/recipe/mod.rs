@@ -4,6 +4,7 @@ mod directory;
 mod helm;
 mod kustomize;
 mod overrides;
+mod plugin;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -20,8 +21,8 @@ use crate::{Application, Settings};
 
 /// The fields that say where the files are, which is not the recipe's concern.
 const PLACE_FIELDS: [&str; 6] = ["repoURL", "path", "targetRevision", "chart", "ref", "name"];
-const BLOCKS: [(&str, Tool); 3] =
-    [("directory", Tool::Directory), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize)];
+const BLOCKS: [(&str, Tool); 4] =
+    [("directory", Tool::Directory), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize), ("plugin", Tool::Plugin)];
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -55,14 +56,15 @@ fn translate(source: &Value, context: &Context) -> Result<Recipe, String> {
     let is_known = |name: &str| PLACE_FIELDS.contains(&name) || BLOCKS.iter().any(|(block, _)| *block == name);
     let fields = source.as_object().into_iter().flatten().filter(|(name, _)| !is_known(name));
     refuse_unknown("source", &fields.map(|(name, value)| (name.clone(), value.clone())).collect())?;
-    if source["plugin"].is_object() {
-        return Err("source.plugin is not supported; leave the app to Argo CD".to_owned());
-    }
     let is_off = |tool: &str| context.settings.get(&format!("{tool}.enable")).is_some_and(|it| it.trim() == "false");
     let mut recipe = Recipe {
         path: source["path"].as_str().unwrap_or_default().to_owned(),
         tool: tool(source)?,
-        disabled: BLOCKS.iter().filter(|(block, _)| is_off(block)).map(|(_, tool)| *tool).collect(),
+        disabled: BLOCKS
+            .iter()
+            .filter(|(block, tool)| *tool != Tool::Plugin && is_off(block))
+            .map(|(_, tool)| *tool)
+            .collect(),
         release: Release {
             name: context.app.name().to_owned(),
             namespace: context.app.spec.destination.namespace.clone(),
@@ -76,12 +78,15 @@ fn translate(source: &Value, context: &Context) -> Result<Recipe, String> {
     block::<directory::Options>(source, "directory")?.fill(&mut recipe, &variables)?;
     block::<helm::Options>(source, "helm")?.fill(&mut recipe, &variables, context.settings)?;
     block::<kustomize::Options>(source, "kustomize")?.fill(&mut recipe, &variables, context.settings)?;
+    block::<plugin::Options>(source, "plugin")?.fill(&mut recipe, &variables, source, context.app)?;
     Ok(recipe)
 }
 
-/// A block with anything in it decides the tool. Argo CD, too, removes the empty ones before it looks.
+/// A block with anything in it decides the tool. Argo CD, too, removes the empty ones, but for a plugin's.
 fn tool(source: &Value) -> Result<Option<Tool>, String> {
-    let is_set = |block: &str| source[block].as_object().is_some_and(|fields| !fields.values().all(is_blank));
+    let is_set = |block: &str| {
+        source[block].as_object().is_some_and(|fields| block == "plugin" || !fields.values().all(is_blank))
+    };
     match BLOCKS.iter().filter(|(block, _)| is_set(block)).collect::<Vec<_>>()[..] {
         [] => Ok(None),
         [(_, tool)] => Ok(Some(*tool)),

@@ -5,7 +5,8 @@ use wharf_source::display_url;
 
 use super::Context;
 
-pub(super) struct Variables(Vec<(&'static str, String)>);
+#[derive(Clone)]
+pub(super) struct Variables(pub Vec<(&'static str, String)>);
 
 impl Variables {
     pub fn new(source: &Value, context: &Context) -> Self {

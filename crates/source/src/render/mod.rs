@@ -6,6 +6,7 @@ mod glob;
 mod helm;
 mod jsonnet;
 mod kustomize;
+mod plugin;
 mod sops;
 mod stderr;
 mod values;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use wharf_manifest::yaml;
 
+pub use self::plugin::Plugin;
 pub(crate) use self::workshop::Workshop;
 use self::workshop::within;
 use crate::tree::{Entry, Tree, join};
@@ -26,7 +28,10 @@ const DEADLINE: Duration = Duration::from_secs(90);
 pub(crate) async fn render(tree: &Arc<Tree>, workshop: &Workshop<'_>) -> Result<Rendered, Error> {
     let (files, recipe) = (Arc::clone(tree), workshop.recipe.clone());
     let (folder, tool) = blocking(move || survey(&files, &recipe)).await?;
+    let claimed = plugin::render(tree, &folder, workshop).await?;
+    let tool = if claimed.is_some() { Tool::Plugin } else { tool };
     let documents = match tool {
+        Tool::Plugin => claimed.ok_or(Error::Interrupted),
         Tool::Directory => directory::read(tree, folder, workshop).await,
         Tool::Kustomize => kustomize::build(tree, folder, workshop).await,
         Tool::Helm => helm::template(tree, folder, workshop).await,

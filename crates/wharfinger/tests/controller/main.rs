@@ -8,6 +8,7 @@ mod health;
 mod jsonnet;
 mod ledger;
 mod operations;
+mod plugins;
 mod process;
 mod projects;
 mod stage;
