@@ -95,12 +95,6 @@ impl Application {
         matches!(name.strip_prefix(CASCADE), Some("" | "/foreground" | "/background"))
     }
 
-    /// The finalizers that stand for hooks to be run when it is deleted.
-    pub fn delete_hook_finalizers(&self) -> impl Iterator<Item = &str> {
-        let stems = ["pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"];
-        self.object.finalizers().filter(move |name| stems.iter().any(|stem| name.starts_with(stem)))
-    }
-
     /// The field manager that last set the field.
     pub fn writer_of(&self, field: &[&str]) -> Option<&str> {
         let path = Path::of_fields(field);

@@ -66,17 +66,14 @@ pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
     let automated = Initiator { automated: true, ..Initiator::default() };
     match situation.attempt(last.as_ref()) {
         _ if !plan.items.iter().any(|item| item.needs_applying() || prunes(item)) => Decision::default(),
-        Attempt::None => match declared.hook_refusal() {
-            Some(refusal) => blocked(refusal),
-            None => {
-                let retry =
-                    app.spec.sync_policy.retry.clone().unwrap_or(Retry { limit: DEFAULT_RETRIES, ..Retry::default() });
-                Decision {
-                    start: Some(Operation { retry, ..situation.whole(policy.prune, automated) }),
-                    ..Decision::default()
-                }
+        Attempt::None => {
+            let retry =
+                app.spec.sync_policy.retry.clone().unwrap_or(Retry { limit: DEFAULT_RETRIES, ..Retry::default() });
+            Decision {
+                start: Some(Operation { retry, ..situation.whole(policy.prune, automated) }),
+                ..Decision::default()
             }
-        },
+        }
         // A refused delete is tried again, along with whatever it kept the sync from reaching.
         Attempt::Failed(message) => Decision {
             obstacle: Some(situation.failure(&message)),

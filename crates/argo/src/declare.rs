@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use wharf_engine::desired::{Declaration, Desired, Force, Handling, IgnoreRules, MarkRole, Slot, Tracking};
 use wharf_engine::digest::Digester;
-use wharf_engine::guard::list;
+use wharf_engine::hook::Hook;
 use wharf_engine::prepare::defined_kind;
 use wharf_engine::request::Validation;
 use wharf_manifest::{GroupKind, Object, ObjectKey};
@@ -14,6 +14,7 @@ use wharf_source::{Document, Rendered, Tool};
 
 use crate::application::Application;
 use crate::condition::{Condition, Kind};
+use crate::hooks::{Annotations, is_hook};
 use crate::marks::marks_for;
 use crate::options::{Options, wave_of};
 use crate::settings::Settings;
@@ -34,21 +35,7 @@ pub struct Context<'a> {
 pub struct Declared {
     pub declaration: Declaration,
     pub conditions: Vec<Condition>,
-    /// The hooks that a full sync would have to run.
-    pub hooks: Vec<ObjectKey>,
-    /// The hooks that deleting the app would have to run.
-    pub delete_hooks: Vec<ObjectKey>,
     pub images: BTreeSet<String>,
-}
-
-impl Declared {
-    /// Why a full sync is refused, if it is.
-    pub fn hook_refusal(&self) -> Option<String> {
-        let hooks = Some(list(&self.hooks)).filter(|hooks| !hooks.is_empty())?;
-        Some(format!(
-            "this release does not run hooks, and will not sync without them: {hooks}. Sync with the apply strategy to skip them"
-        ))
-    }
 }
 
 pub fn declare(rendered: &Rendered, context: &Context) -> Result<Declared, Condition> {
@@ -86,13 +73,13 @@ impl Builder<'_> {
         let place = document.line.map_or_else(|| document.file.clone(), |line| format!("{}:{line}", document.file));
         if let Some(fault) = fault(&manifest, namespaced) {
             self.faults.push(format!("{place}: {key} {fault}"));
-        } else if is_hook(&manifest) {
-            self.add_hook(&manifest);
         } else if settings.excludes(&key.group_kind()) {
             self.notes.push((
                 Kind::ExcludedResourceWarning,
                 format!("{key} is not applied, because the settings exclude its kind"),
             ));
+        } else if is_hook(&manifest) {
+            self.add_hook(manifest, &document.file, &place);
         } else {
             collect_images(manifest.json(), &mut self.declared.images);
             let handling = self.handling(&manifest, &place);
@@ -104,21 +91,15 @@ impl Builder<'_> {
         }
     }
 
-    fn add_hook(&mut self, manifest: &Object) {
-        let name =
-            [manifest.name(), manifest.text(&["metadata", "generateName"])].into_iter().find(|name| !name.is_empty());
-        let key = ObjectKey { name: name.unwrap_or_default().to_owned(), ..manifest.key() };
-        for phase in hook_phases(manifest) {
-            match phase.as_str() {
-                "predelete" | "postdelete" | "pre-delete" | "post-delete" => {
-                    self.declared.delete_hooks.push(key.clone())
-                }
-                "skip" | "test" | "test-success" | "test-failure" | "pre-rollback" | "post-rollback" => {}
-                _ if self.declared.hooks.contains(&key) => {}
-                _ => self.declared.hooks.push(key.clone()),
-            }
-        }
+    fn add_hook(&mut self, manifest: Object, file: &str, place: &str) {
+        let (key, Annotations { phases, policy, notes }) = (manifest.key(), Annotations::of(&manifest));
+        self.notes.extend(notes.iter().map(|note| (Kind::NotHonouredWarning, format!("{place}: {key}: {note}"))));
         self.declared.declaration.spared.insert(key);
+        if !phases.is_empty() {
+            let handling = self.handling(&manifest, place);
+            let desired = Arc::new(Desired::new(manifest, handling, file.to_owned(), self.context.digester));
+            self.declared.declaration.hooks.push(Hook { desired, phases, policy });
+        }
     }
 
     fn handling(&mut self, manifest: &Object, place: &str) -> Handling {
@@ -170,15 +151,10 @@ impl Builder<'_> {
     }
 
     fn note_settings(&mut self, tool: Tool) {
-        let settings = self.context.settings;
-        let (hooks, delete_hooks) = (list(&self.declared.hooks), list(&self.declared.delete_hooks));
-        let build_options = if tool == Tool::Kustomize { settings.kustomize_build_options.as_str() } else { "" };
-        for (subject, note) in [
-            (hooks.as_str(), "this release does not run hooks, so a full sync of this app will fail:"),
-            (&delete_hooks, "this release does not run hooks when an app is deleted:"),
-            (build_options, "this release does not pass kustomize.buildOptions to kustomize:"),
-        ] {
-            self.notes.extend((!subject.is_empty()).then(|| (Kind::NotHonouredWarning, format!("{note} {subject}"))));
+        let options = &self.context.settings.kustomize_build_options;
+        if tool == Tool::Kustomize && !options.is_empty() {
+            let note = format!("this release does not pass kustomize.buildOptions to kustomize: {options}");
+            self.notes.push((Kind::NotHonouredWarning, note));
         }
     }
 
@@ -186,7 +162,7 @@ impl Builder<'_> {
         if !self.faults.is_empty() {
             return Err(Kind::ComparisonError.saying(self.faults.join("\n")));
         }
-        let Declaration { objects, spared } = &mut self.declared.declaration;
+        let Declaration { objects, spared, .. } = &mut self.declared.declaration;
         spared.retain(|key| !objects.contains_key(key));
         self.notes.sort_by_key(|(kind, _)| *kind);
         for notes in self.notes.chunk_by(|a, b| a.0 == b.0) {
@@ -199,29 +175,18 @@ impl Builder<'_> {
 fn fault(manifest: &Object, namespaced: Option<bool>) -> Option<&'static str> {
     if manifest.is("wharfinger.dev", "Ledger") {
         Some("is a ledger, which only the controller may write: remove it")
-    } else if is_hook(manifest) {
+    } else if is_hook(manifest) && Annotations::of(manifest).phases.is_empty() {
         None
-    } else if manifest.name().is_empty() {
+    } else if is_hook(manifest) && manifest.name().is_empty() && manifest.text(&["metadata", "generateName"]).is_empty()
+    {
+        Some("is a hook without a name: set metadata.name or metadata.generateName")
+    } else if manifest.name().is_empty() && !is_hook(manifest) {
         Some("has no name, which only a hook may do without: set metadata.name")
     } else if namespaced == Some(true) && manifest.namespace().is_empty() {
         Some("has no namespace: set metadata.namespace, or the app's spec.destination.namespace")
     } else {
         None
     }
-}
-
-/// A hook is not part of the desired state. Helm's `crd-install` marks an ordinary object.
-pub fn is_hook(object: &Object) -> bool {
-    !hook_phases(object).is_empty()
-}
-
-/// In lower case. Argo CD's annotation wins over Helm's.
-fn hook_phases(object: &Object) -> Vec<String> {
-    let text = object.annotation("argocd.argoproj.io/hook").or(object.annotation("helm.sh/hook")).unwrap_or_default();
-    text.split(',')
-        .map(|phase| phase.trim().to_lowercase())
-        .filter(|phase| !matches!(phase.as_str(), "" | "crd-install"))
-        .collect()
 }
 
 /// The rules of the app and of the settings that select the object.
@@ -256,6 +221,8 @@ fn collect_images(value: &Value, images: &mut BTreeSet<String>) {
 
 #[cfg(test)]
 mod tests {
+    use wharf_engine::guard::list;
+
     use super::*;
 
     fn declared(spec: Value, manifests: &[Value]) -> Result<Declared, String> {
@@ -314,7 +281,10 @@ mod tests {
         ];
         let declared = declared(json!({"destination": {"namespace": "prod"}}), &manifests).unwrap();
         assert_eq!(keys(&declared), ["Job prod/ordinary"]);
-        assert_eq!((list(&declared.hooks).as_str(), declared.declaration.spared.len()), ("Job prod/migrate", 2));
+        assert_eq!(
+            (list(declared.declaration.hooks.iter().map(Hook::key)).as_str(), declared.declaration.spared.len()),
+            ("Job prod/migrate", 2)
+        );
         assert_eq!(declared.conditions[0].kind, Kind::ExcludedResourceWarning);
     }
 

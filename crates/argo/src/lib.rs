@@ -17,6 +17,7 @@ mod glob;
 pub mod handback;
 pub mod handover;
 pub mod health_scripts;
+pub mod hooks;
 pub mod marks;
 pub mod operation;
 pub mod options;

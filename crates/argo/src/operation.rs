@@ -101,7 +101,6 @@ impl Operation {
             Some(sync) if !sync.manifests.is_empty() => {
                 Err("this release syncs only from Git, not from local manifests".to_owned())
             }
-
             Some(sync) => Ok(sync),
         }
     }
@@ -112,6 +111,12 @@ impl Operation {
 
     pub fn is_dry_run(&self) -> bool {
         self.sync.as_ref().is_some_and(|sync| sync.dry_run)
+    }
+
+    /// Partial syncs and the `apply` strategy, which is how Argo CD asks for a rollback, leave hooks out.
+    pub fn runs_hooks(&self) -> bool {
+        let strategy = self.sync.as_ref().and_then(|sync| sync.sync_strategy.as_ref());
+        !self.is_partial() && strategy.is_none_or(|strategy| strategy.get("apply").is_none_or(Value::is_null))
     }
 
     /// The pause before the next attempt, if there is to be one after this many retries.
@@ -144,11 +149,6 @@ impl SyncRequest {
             options.force = Some(true);
         }
         options
-    }
-
-    /// Partial syncs and the `apply` strategy leave hooks out.
-    pub fn runs_hooks(&self) -> bool {
-        self.resources.is_empty() && !self.sync_strategy.as_ref().is_some_and(|strategy| strategy.contains_key("apply"))
     }
 
     /// The order for a plan with these keys.
@@ -231,6 +231,10 @@ pub struct ResourceResult {
     /// Synced, SyncFailed, Pruned or PruneSkipped.
     pub status: String,
     pub message: String,
+    /// For a hook, its phase.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hook_type: String,
+    /// Running, Succeeded or Failed.
     pub hook_phase: String,
     pub sync_phase: String,
 }

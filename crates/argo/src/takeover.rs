@@ -9,7 +9,7 @@ use serde_json::Value;
 use wharf_manifest::{Object, ObjectKey, managers};
 
 use crate::application::Application;
-use crate::declare::is_hook;
+use crate::hooks::is_hook;
 use crate::marks::app_named_by;
 use crate::settings::Settings;
 
@@ -25,6 +25,12 @@ pub fn listed_as_declared(app: &Application) -> BTreeSet<ObjectKey> {
 
 pub fn listed_for_pruning(app: &Application) -> BTreeSet<ObjectKey> {
     resources(app, |resource| resource["requiresPruning"] == true)
+}
+
+/// The hooks that were alive when the status was written.
+pub fn listed_hooks(app: &Application) -> BTreeSet<ObjectKey> {
+    let resources = app.object.items(&["status", "resources"]).iter();
+    resources.filter(|resource| resource["hook"] == true).map(key_of).collect()
 }
 
 /// The object that an item of `status.resources` is about.

@@ -14,6 +14,7 @@ use crate::lease::Permit;
 use crate::resource::Resource;
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
+const MOST_CONFLICTS: u32 = 8;
 
 enum Mode<'a> {
     DryRun,
@@ -61,6 +62,31 @@ impl Api {
         }
         let path = format!("{}?fieldManager={OWN_MANAGER}", resource.item(live.namespace(), live.name())?);
         self.mutate(permit, Method::PATCH, path, resource, ("application/json-patch+json", &steps.into())).await
+    }
+
+    /// Removes one finalizer from this very object. It is no error if that is gone already.
+    pub async fn remove_finalizer(
+        &self,
+        permit: &Permit,
+        resource: &Resource,
+        mut live: Object,
+        finalizer: &str,
+    ) -> Result<(), Error> {
+        let mut conflicts = 0;
+        while live.finalizers().any(|name| name == finalizer) {
+            let rest: Vec<&str> = live.finalizers().filter(|name| *name != finalizer).collect();
+            let patch = json!({"metadata": {"resourceVersion": live.resource_version(), "finalizers": rest}});
+            match self.patch(permit, resource, live.namespace(), live.name(), &patch).await {
+                Err(error) if error.code() == Some(409) && conflicts < MOST_CONFLICTS => conflicts += 1,
+                Err(error) if error.code() != Some(404) => return Err(error),
+                _ => break,
+            }
+            match self.get(resource, live.namespace(), live.name()).await? {
+                Some(newer) if newer.uid() == live.uid() => live = newer,
+                _ => break,
+            }
+        }
+        Ok(())
     }
 
     /// Deletes the one object that the warrant names. It is no error if that one is gone already.

@@ -21,7 +21,7 @@ use wharf_engine::ledger::AppId;
 use wharf_manifest::Object;
 
 use crate::Config;
-use crate::app::{Actor, Term};
+use crate::app::{Actor, Term, let_go_of_hooks};
 use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
 use crate::surroundings::follow;
@@ -219,6 +219,9 @@ impl Supervisor {
 async fn release_if_gone(term: &Term, app: &AppId) -> Result<(), Error> {
     let live = term.world.api.get(&applications(), &app.namespace, &app.name).await?;
     if live.is_none_or(|live| live.uid() != app.uid) {
+        if let Ok(Some(ledger)) = term.world.ledgers.load(&app.uid).await?.ledger() {
+            let_go_of_hooks(term, ledger, None).await?;
+        }
         term.world.ledgers.release(&term.permit, &app.uid).await?;
         term.world.board.remove(&app.uid);
         tracing::info!(app = app.name, "the app is gone, and its ledger is released");

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use wharf_argo::takeover::{listed, was_argo_cds};
+use wharf_argo::hooks::is_hook;
+use wharf_argo::takeover::{listed, listed_hooks, was_applied_by_argo_cd, was_argo_cds};
 use wharf_argo::{Application, Settings};
 use wharf_cluster::{Detail, Error};
 use wharf_engine::ledger::Ledger;
@@ -35,6 +36,13 @@ pub async fn evidence(world: &World, app: &Application, settings: &Settings) -> 
     for found in concurrently(reads.collect()).await {
         if let Some((key, uid)) = found?.filter(|(key, _)| !world.board.is_in_a_ledger(key, app.object.uid())) {
             ledger.created(key, &uid);
+        }
+    }
+    for key in listed_hooks(app) {
+        let Some(route) = catalog.preferred(&key.group_kind()) else { continue };
+        let live = world.api.get_in(Detail::Metadata, route, &key.namespace, &key.name).await?;
+        if let Some(live) = live.filter(|live| is_hook(live) && was_applied_by_argo_cd(live)) {
+            ledger.journal_mut().adopt(&key, live.uid());
         }
     }
     Ok(ledger)

@@ -7,6 +7,7 @@ use wharf_manifest::{GroupKind, Object, ObjectKey, Path, to_canonical_json};
 
 use crate::digest::{Digest, Digester};
 use crate::guard::Protections;
+use crate::hook::Hook;
 use crate::prepare;
 use crate::request::{Refusal, Request, Validation, Verb};
 
@@ -16,6 +17,7 @@ pub struct Declaration {
     pub objects: BTreeMap<ObjectKey, Arc<Desired>>,
     /// Objects that Git names but that are not ours to manage, such as hooks. They leave the ledger and stay alive.
     pub spared: BTreeSet<ObjectKey>,
+    pub hooks: Vec<Hook>,
 }
 
 impl Declaration {

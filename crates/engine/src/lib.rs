@@ -15,6 +15,7 @@ pub mod fallout;
 pub mod fights;
 pub mod guard;
 pub mod health;
+pub mod hook;
 pub mod ledger;
 pub mod lineage;
 pub mod login;

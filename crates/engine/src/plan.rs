@@ -9,7 +9,7 @@ use crate::compare::{Change, ChangeKind, Comparison, Verdict};
 use crate::desired::{Declaration, Desired};
 use crate::guard::{self, Candidate, Circumstances, Disposal, Facts, Fates, Hold, Purpose, Report};
 use crate::health::Status;
-use crate::ledger::{Entry, Ledger, State};
+use crate::ledger::{Entry, Ledger, Origin, State};
 use crate::observed::{Holder, Observed, Record, Sight};
 use crate::order;
 use crate::request::Refusal;
@@ -210,14 +210,14 @@ fn apply_guards(items: &mut [Item], ledger: &Ledger, observed: &Observed, circum
         let candidate = Candidate {
             key,
             purpose: if item.is_declared() { Purpose::Recreation } else { circumstances.purpose },
-            entry,
+            adopted: entry.is_none_or(|entry| entry.origin == Origin::Adopted),
             in_git: declared.or(entry.map(|entry| entry.protections)).unwrap_or_default(),
             facts,
             declared_by: observed.declared_by(key).or(observed.holder(key).map(|holder| holder.app.as_str())),
             circumstances,
         };
         let holds = candidate.holds().into_iter().chain(contents).collect();
-        let report = candidate.entry.and_then(|entry| entry.report.as_ref());
+        let report = entry.and_then(|entry| entry.report.as_ref());
         delete_unless(Report::release(report, holds, circumstances.approval))
     };
     let mut containers = Vec::new();

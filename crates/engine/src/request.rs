@@ -64,6 +64,11 @@ impl Refusal {
         self.says(&["already allocated", "already defined", "already in use"])
     }
 
+    /// The manifest may be sound, but the live object cannot be changed into it.
+    pub fn is_immutable(&self) -> bool {
+        self.code == 422 && self.says(&["immutable", "updates to", "may not change", "cannot change"])
+    }
+
     /// Whether it complains that the object called `name` does not exist.
     pub fn misses(&self, name: &str) -> bool {
         let mut words = self.message.split(|c: char| c.is_whitespace() || matches!(c, '"' | '/'));

@@ -10,6 +10,7 @@ use wharf_argo::{Application, GROUP, admission};
 use wharf_cluster::{Ledgers, Ruling};
 use wharf_engine::health::{Health, Status};
 use wharf_engine::ledger::format::Chunk;
+use wharf_engine::ledger::journal::Journal;
 use wharf_engine::lineage::{Evidence, Graph, Node, NodeId, Rules};
 use wharf_manifest::{GroupKind, Object, ObjectKey};
 
@@ -50,13 +51,11 @@ impl Sighting {
             Chunk::deserialize(object.at(&["spec"])).ok().map(|chunk| {
                 let app: Arc<str> = chunk.app.name.into();
                 let ownership = |adopted, file| Ownership { app: app.clone(), in_ledger: true, adopted, file };
-                Claims::ByUid(
-                    chunk
-                        .entries
-                        .into_iter()
-                        .filter_map(|row| Some((row.uid?, ownership(row.adopted, row.file))))
-                        .collect(),
-                )
+                let owned =
+                    chunk.entries.into_iter().filter_map(|row| Some((row.uid?, ownership(row.adopted, row.file))));
+                let hooks = chunk.hooks.iter().flat_map(Journal::objects);
+                let hooks = hooks.filter_map(|hook| Some((hook.uid.clone()?, ownership(hook.adopted, String::new()))));
+                Claims::ByUid(owned.chain(hooks).collect())
             })
         } else if object.is(GROUP, "Application") {
             Some(Application::new(object.clone())).filter(admission::targets_this_cluster).map(|app| {

@@ -119,10 +119,6 @@ async fn judge(api: &Api, inspector: &Inspector, app: &Application) -> Result<Ve
 
 /// Why the app could not be synced once it is ours.
 fn obstacle(app: &Application, preview: &Preview) -> Option<String> {
-    if !preview.declared.hooks.is_empty() {
-        let hooks = list(&preview.declared.hooks);
-        return Some(format!("this release does not run hooks, and the app has {hooks}. Leave it to Argo CD"));
-    }
     let (key, reason) = preview.failures.first()?;
     Some(format!("its sync would fail on {key}: {reason}. Correct that first; `wharf plan {}` shows all", app.name()))
 }

@@ -6,7 +6,7 @@ use wharf_manifest::{GroupKind, Object, ObjectKey};
 
 use crate::admission::targets_this_cluster;
 use crate::application::Application;
-use crate::declare::is_hook;
+use crate::hooks::is_hook;
 use crate::marks::app_named_by;
 use crate::settings::Settings;
 use crate::takeover::listed;

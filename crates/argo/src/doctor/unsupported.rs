@@ -1,9 +1,5 @@
 //! What this release would refuse, and what it would accept and treat differently.
 
-use std::collections::BTreeSet;
-
-use serde_json::Value;
-use wharf_engine::guard::list;
 use wharf_manifest::ObjectKey;
 
 use super::{Check, Finding, Setup};
@@ -39,9 +35,8 @@ pub fn of_app(app: &Application, setup: &Setup) -> Vec<Finding> {
     settings.faults.clear();
     let admitted = setup.rules.as_ref().map_or_else(|| check_spec(app), |rules| rules.admit(app, &settings).map(drop));
     let renderable = check_spec(app).map_or(Ok(()), |()| Origins::check(app, &settings));
-    let mut refusals: Vec<String> =
+    let refusals: Vec<String> =
         [admitted, renderable].into_iter().filter_map(|check| Some(check.err()?.message)).collect();
-    refusals.extend(hooks(app));
 
     let mut notes: Vec<(ObjectKey, String)> =
         not_honoured(app).into_iter().map(|note| (app.object.key(), note)).collect();
@@ -52,17 +47,6 @@ pub fn of_app(app: &Application, setup: &Setup) -> Vec<Finding> {
     let refusals = refusals.into_iter().map(|reason| Check::Unsupported.finds(app.object.key(), reason, LEAVE));
     let notes = notes.into_iter().map(|(key, note)| Check::WorksDifferently.finds(key, note, REVIEW));
     refusals.chain(notes).map(|finding| finding.within(app)).collect()
-}
-
-/// Only hooks that are alive, or that ran in the last sync, have left a trace.
-fn hooks(app: &Application) -> Option<String> {
-    let alive = app.object.items(&["status", "resources"]).iter().filter(|resource| resource["hook"] == true);
-    let results = app.object.items(&["status", "operationState", "syncResult", "resources"]).iter();
-    let ran = results.filter(|result| result["hookType"].as_str().is_some_and(|phase| !matches!(phase, "" | "Skip")));
-    let name = |hook: &Value| ["kind", "name"].map(|field| hook[field].as_str().unwrap_or_default()).join(" ");
-    let mut hooks: BTreeSet<String> = alive.chain(ran).map(name).collect();
-    hooks.extend(app.delete_hook_finalizers().next().map(|_| "those for the app's deletion".to_owned()));
-    (!hooks.is_empty()).then(|| format!("this release does not run hooks: {}", list(hooks)))
 }
 
 /// A misspelt protection has a graver finding of its own.

@@ -14,7 +14,7 @@ use wharf_source::Tool;
 
 pub use self::conditions::{about_fights, about_plan, approval_advice, why_held};
 pub use self::events::events;
-pub use self::results::{SyncRecord, failure_message};
+pub use self::results::{SyncRecord, failure_message, set_hook_results};
 pub use self::types::Status;
 use self::types::{ConditionStatus, History};
 use crate::application::Application;

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use wharf_engine::guard::list;
+use wharf_engine::hook::{Phase, Script};
+use wharf_engine::ledger::journal::{Run, RunState};
 use wharf_engine::plan::{Action, Item, Plan};
 use wharf_engine::sync::{Order, Outcome, Progress};
 use wharf_manifest::ObjectKey;
@@ -19,6 +21,9 @@ pub struct SyncRecord<'a> {
     pub order: &'a Order,
     pub progress: &'a Progress,
     pub failures: &'a [(ObjectKey, String)],
+    pub script: &'a Script,
+    /// Of the hooks that have begun.
+    pub runs: &'a [Run],
 }
 
 impl SyncRecord<'_> {
@@ -33,7 +38,8 @@ impl SyncRecord<'_> {
             Outcome::Pruned => (key, ("Pruned", "pruned".to_owned())),
             Outcome::Failed(message) => (key, ("SyncFailed", message.clone())),
         }));
-        rows.extend(self.failures.iter().map(|(key, message)| (key, ("SyncFailed", message.clone()))));
+        let failures = self.failures.iter().filter(|(key, _)| !self.runs.iter().any(|run| run.object == *key));
+        rows.extend(failures.map(|(key, message)| (key, ("SyncFailed", message.clone()))));
 
         let mut rows: Vec<_> = rows.into_iter().collect();
         rows.sort_by_key(|(_, (status, message))| (*status != "SyncFailed", message == UNCHANGED));
@@ -53,8 +59,16 @@ impl SyncRecord<'_> {
             message: message.chars().take(LONGEST_MESSAGE).collect(),
             hook_phase: if status == "SyncFailed" { "Failed" } else { "Succeeded" }.to_owned(),
             sync_phase: "Sync".to_owned(),
+            hook_type: String::new(),
         };
-        rows.into_iter().take(MOST_RESULTS).map(result).collect()
+        let mut results = rows.into_iter().take(MOST_RESULTS).map(result).collect();
+        let rehearse =
+            |(key, phase): (&ObjectKey, _)| Run::new(key.clone(), phase, RunState::Succeeded, "created (dry run)");
+        let would_run =
+            |(_, phase): &(_, Phase)| self.order.dry_run && self.failures.is_empty() && *phase != Phase::SyncFail;
+        let runs: Vec<Run> = self.script.hooks().filter(would_run).map(rehearse).chain(self.runs.to_vec()).collect();
+        set_hook_results(&mut results, &runs, version_of);
+        results
     }
 
     /// The message of a sync that succeeded.
@@ -92,9 +106,40 @@ impl SyncRecord<'_> {
     }
 }
 
-pub fn failure_message(plan: &Plan, failures: &[(ObjectKey, String)]) -> String {
+/// Puts the rows of these hooks first, in place of any that are there.
+pub fn set_hook_results(results: &mut Vec<ResourceResult>, runs: &[Run], version_of: VersionOf) {
+    let row = |run: &Run| {
+        let ObjectKey { group, kind, namespace, name } = run.object.clone();
+        let (status, hook_phase) = match run.state {
+            RunState::Intended => return None,
+            RunState::Running => ("Synced", "Running"),
+            RunState::Succeeded => ("Synced", "Succeeded"),
+            RunState::Failed => ("SyncFailed", "Failed"),
+        };
+        Some(ResourceResult {
+            group,
+            version: version_of(&run.object),
+            kind,
+            namespace,
+            name,
+            status: status.to_owned(),
+            message: if run.message.is_empty() { "created" } else { &run.message }
+                .chars()
+                .take(LONGEST_MESSAGE)
+                .collect(),
+            hook_type: run.phase.to_string(),
+            hook_phase: hook_phase.to_owned(),
+            sync_phase: run.phase.to_string(),
+        })
+    };
+    results.retain(|result| result.hook_type.is_empty());
+    results.splice(0..0, runs.iter().filter_map(row));
+}
+
+pub fn failure_message(plan: &Plan, script: &Script, failures: &[(ObjectKey, String)]) -> String {
     let describe = |(key, message): &(ObjectKey, String)| {
         let desired = plan.items.iter().find(|item| item.key == *key).and_then(|item| item.desired.as_ref());
+        let desired = desired.or(script.hook_of(key).map(|hook| &hook.desired));
         format!("{}{key}: {message}", desired.map(|desired| format!("{}: ", desired.file)).unwrap_or_default())
     };
     let shown: Vec<String> = failures.iter().take(5).map(describe).collect();

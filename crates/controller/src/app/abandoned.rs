@@ -7,6 +7,7 @@ use wharf_argo::status::{self, failure_message};
 use wharf_argo::{Condition, ConditionKind};
 use wharf_engine::desired::Declaration;
 use wharf_engine::guard::{Purpose, list};
+use wharf_engine::hook::Script;
 use wharf_engine::ledger::Adoption;
 use wharf_engine::plan::Item;
 use wharf_engine::sync::Order;
@@ -77,11 +78,20 @@ impl Actor {
         let (mut plan, mut failure) = (survey.plan(world, &goal, &mut self.books.ledger).await, None);
         if may_delete && plan.items.iter().any(Item::is_prunable) {
             let premises = Premises { app: &self.app, around: &self.around, mailbox: &self.mailbox, target: None };
-            let mut scene = Scene { term: &self.term, world, goal: &goal, premises, books: &mut self.books, survey };
+            let mut scene = Scene {
+                term: &self.term,
+                world,
+                goal: &goal,
+                premises,
+                books: &mut self.books,
+                survey,
+                hooks: &mut self.hooks,
+            };
             let Stop { plan: after, ending } =
-                Drive::default().go(&mut scene, &Order { prune: true, ..Order::default() }).await?;
+                Drive::default().go(&mut scene, &Order { prune: true, ..Order::default() }, &Script::default()).await?;
             if let Ending::Failed(failures) = &ending {
-                failure = Some(ConditionKind::DeletionError.saying(failure_message(&after, failures)));
+                failure =
+                    Some(ConditionKind::DeletionError.saying(failure_message(&after, &Script::default(), failures)));
             }
             plan = after;
         }

@@ -64,7 +64,8 @@ impl Books {
         };
         self.open = true;
         // What was taken over must be ours before anything else relies on it.
-        if self.stored().is_none() && !self.ledger.entries().is_empty() {
+        let has_objects = !self.ledger.entries().is_empty() || !self.ledger.journal().objects().is_empty();
+        if self.stored().is_none() && has_objects {
             tracing::info!(objects = self.ledger.entries().len(), "taking over from Argo CD");
             self.store(term).await?;
         }
@@ -151,7 +152,7 @@ impl Books {
         is_due
     }
 
-    fn stored(&self) -> Option<&Ledger> {
+    pub fn stored(&self) -> Option<&Ledger> {
         self.shelf.as_ref()?.ledger().ok()?.map(AsRef::as_ref)
     }
 

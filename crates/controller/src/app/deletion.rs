@@ -2,17 +2,21 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
 use wharf_argo::ConditionKind;
 use wharf_argo::declare::Declared;
+use wharf_argo::hooks::{due_in_deletion, patch_to_match_finalizers};
 use wharf_argo::operation::Phase;
 use wharf_argo::options::Options;
 use wharf_argo::spec::Source;
 use wharf_argo::status::{self, Compared, failure_message};
-use wharf_engine::guard::{Hold, Purpose, list};
+use wharf_engine::desired::Declaration;
+use wharf_engine::guard::{Hold, Purpose};
+use wharf_engine::hook::Script;
 use wharf_engine::ledger::{Adoption, State};
 use wharf_engine::order::is_custom;
 use wharf_engine::plan::{Item, Plan};
-use wharf_engine::sync::Order;
+use wharf_engine::sync::{Order, Step};
 
 use super::drive::{Drive, Ending, Scene, Stop};
 use super::premises::Premises;
@@ -39,13 +43,14 @@ impl Actor {
         self.current.target = None;
         self.follower.stop_polling();
         self.term.world.board.update(self.app.object.uid(), |post| post.declare(&[]));
-        let hooks = list(self.app.delete_hook_finalizers());
-        if !hooks.is_empty() {
-            let message =
-                format!("this release does not run delete hooks. To go on without them, remove the finalizers {hooks}");
-            return self.report_blocked(ConditionKind::DeletionError.saying(message)).await;
+        self.tend_hooks().await?;
+        if let Some(phase) = due_in_deletion(&self.app) {
+            return self.run_delete_hooks(phase).await;
         }
-        let Some(propagation) = self.app.cascade() else { return Ok(()) };
+        let Some(propagation) = self.app.cascade() else {
+            // Each phase has followed its hooks' delete policies, which leaves nothing for the cleanup finalizers.
+            return self.remove_finalizers(patch_to_match_finalizers(&self.app, &Declaration::default())).await;
+        };
         let mut declared = Declared::default();
         declared.declaration.spared.insert(self.app.object.key());
         let options = Options { propagation: Some(propagation), ..self.app.options() };
@@ -60,9 +65,9 @@ impl Actor {
         let is_left = |item: &Item| {
             item.holds().iter().any(Hold::is_for_keeps) && (item.state != Some(State::Offered) || patience.is_zero())
         };
-        if plan.items.iter().all(is_left) && !self.is_paused() {
+        if plan.items.iter().all(is_left) && failure.is_none() && !self.is_paused() {
             tracing::info!(left_behind = plan.items.len(), "the app's objects are deleted");
-            return self.send(&status::patch_to_finish_deletion(&self.app)).await;
+            return self.remove_finalizers(Some(status::patch_to_finish_deletion(&self.app))).await;
         }
         self.cluster_retry.set(true, Instant::now());
         let mut conditions =
@@ -75,6 +80,17 @@ impl Actor {
             conditions,
         )
         .await
+    }
+
+    /// Another finalizer of ours may be next.
+    pub(super) async fn remove_finalizers(&mut self, patch: Option<Value>) -> Result<(), Fault> {
+        let Some(patch) = patch else { return Ok(()) };
+        let version = self.app.object.resource_version().to_owned();
+        self.send(&patch).await?;
+        if self.app.object.resource_version() != version && self.app.object.finalizers().next().is_some() {
+            self.wake_in(Duration::ZERO);
+        }
+        Ok(())
     }
 
     async fn delete_objects(
@@ -118,10 +134,18 @@ impl Actor {
             premises,
             books: &mut self.books,
             survey: &mut self.current.survey,
+            hooks: &mut self.hooks,
         };
-        let Stop { plan, ending } = deletion.drive.go(&mut scene, &Order { prune: true, ..Order::default() }).await?;
+        let (order, script) = (Order { prune: true, ..Order::default() }, Script::default());
+        let Stop { plan, mut ending } = deletion.drive.go(&mut scene, &order, &script).await?;
+        // What hooks left goes last, as the app's objects may need it. A Namespace that it holds up follows.
+        if matches!(ending, Ending::Done)
+            && let Step::Fail(failures) = scene.hands().work(|keeper| keeper.sweep()).await?
+        {
+            ending = Ending::Failed(failures);
+        }
         if let Ending::Failed(failures) = &ending {
-            deletion.failure = Some((failure_message(&plan, failures), Instant::now() + RETRY));
+            deletion.failure = Some((failure_message(&plan, &script, failures), Instant::now() + RETRY));
             deletion.drive = Drive::default();
         }
         let failure = deletion.failure.clone().map(|(message, _)| message);

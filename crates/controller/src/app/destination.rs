@@ -41,6 +41,6 @@ impl Actor {
     /// What was under way was about the other cluster.
     fn leave_cluster(&mut self) {
         self.end(Phase::Failed, "The destination changed before the sync could finish".to_owned());
-        (self.deletion, self.fights) = Default::default();
+        (self.deletion, self.farewell, self.fights) = Default::default();
     }
 }

@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use wharf_cluster::Error;
 use wharf_engine::compare::ChangeKind;
+use wharf_engine::hook::{Course, Keeper, Script};
 use wharf_engine::plan::{Action, Item, Plan};
-use wharf_engine::sync::{Cause, Order, Outcome, Progress, Step, Wait, next};
+use wharf_engine::sync::{Cause, Order, Outcome, Progress, Step, Wait};
 use wharf_manifest::ObjectKey;
 
 use super::books::Books;
+use super::hooks::Hands;
 use super::premises::Premises;
 use super::{Fault, Term};
-use crate::survey::{Goal, Survey, concurrently};
+use crate::survey::{Goal, HookSurvey, Survey, concurrently};
 use crate::target::misjudged;
 use crate::world::World;
 
@@ -34,6 +36,7 @@ pub struct Scene<'a> {
     pub premises: Premises<'a>,
     pub books: &'a mut Books,
     pub survey: &'a mut Survey,
+    pub hooks: &'a mut HookSurvey,
 }
 
 pub struct Stop {
@@ -53,14 +56,15 @@ impl Drive {
         self.progress.get_or_insert_with(|| Progress::new(plan))
     }
 
-    pub async fn go(&mut self, scene: &mut Scene<'_>, order: &Order) -> Result<Stop, Fault> {
+    pub async fn go(&mut self, scene: &mut Scene<'_>, order: &Order, script: &Script) -> Result<Stop, Fault> {
         loop {
             let plan = scene.survey.plan(scene.world, scene.goal, &mut scene.books.ledger).await;
             if misjudged(scene.goal.declaration, &scene.world.discovery.catalog()).next().is_some() {
                 return Err(Fault::Overtaken);
             }
             let progress = self.progress(&plan);
-            let step = next(&plan, order, progress);
+            let course = |keeper: Keeper| Course { keeper, script, plan: &plan, order, progress }.next();
+            let step = scene.hands().work(course).await?;
             if !scene.premises.allow(&step, scene.term, scene.world) {
                 return Err(Fault::Overtaken);
             }
@@ -108,6 +112,11 @@ fn items<'a>(plan: &'a Plan, keys: &[ObjectKey]) -> Vec<&'a Item> {
 }
 
 impl Scene<'_> {
+    pub fn hands(&mut self) -> Hands<'_> {
+        let Self { term, world, goal, premises, books, hooks, .. } = self;
+        Hands { term, world, terms: goal.terms(), premises, books, hooks }
+    }
+
     async fn claim(&mut self, items: &[&Item]) -> Result<(), Fault> {
         for item in items {
             match &item.live {

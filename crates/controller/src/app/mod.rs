@@ -5,8 +5,10 @@ mod books;
 mod deletion;
 mod destination;
 mod drive;
+mod farewell;
 mod follower;
 mod gates;
+mod hooks;
 mod operation;
 mod pass;
 mod premises;
@@ -30,7 +32,9 @@ use wharf_manifest::Object;
 use self::abandoned::Abandoned;
 use self::books::Books;
 use self::deletion::Deletion;
+use self::farewell::Farewell;
 use self::follower::Follower;
+pub use self::hooks::let_go_of_hooks;
 use self::operation::Run;
 use self::view::View;
 use crate::Config;
@@ -38,6 +42,7 @@ use crate::backoff::Backoff;
 use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
 use crate::surroundings::Surroundings;
+use crate::survey::HookSurvey;
 use crate::world::World;
 
 /// What all apps share while this process holds the Lease.
@@ -86,6 +91,8 @@ pub struct Actor {
     ended: Option<OperationState>,
     deletion: Option<Deletion>,
     abandoned: Abandoned,
+    farewell: Farewell,
+    hooks: HookSurvey,
     fights: Fights,
     rival: Rival,
     /// The refresh annotation of this version of the app has been acted on.
@@ -117,6 +124,8 @@ impl Actor {
             ended: None,
             deletion: None,
             abandoned: Abandoned::new(),
+            farewell: Farewell::default(),
+            hooks: HookSurvey::default(),
             fights: Fights::default(),
             rival: Rival::default(),
             refreshed: None,

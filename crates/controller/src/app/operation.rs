@@ -6,6 +6,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use wharf_argo::hooks::{attempt_id, script_of_sync};
 use wharf_argo::operation::{Operation, OperationState, Phase, SyncResult};
 use wharf_argo::source::Origins;
 use wharf_argo::status::{self, SyncRecord, failure_message};
@@ -88,9 +89,10 @@ impl Actor {
             (None, Some(begun)) => !target.edition.is(&begun.edition),
             (None, None) => false,
         });
+        let is_busy = rendering.as_ref().is_ok_and(|target| self.runs_hooks_of(&target.declared.declaration));
         if terminating {
             self.end(Phase::Failed, "Operation terminated".to_owned());
-        } else if outdated && run.operation.initiated_by.automated {
+        } else if outdated && !is_busy && run.operation.initiated_by.automated {
             self.end(Phase::Failed, "The commit, source or options changed before the sync could finish".to_owned());
         }
     }
@@ -98,8 +100,9 @@ impl Actor {
     pub(super) fn start_automated(&mut self, operation: &Operation, aim: &Aim) {
         let mut run = Run::new(running(json!(operation)), false);
         run.set_aim(aim.clone());
-        // The comparison that led to it has just checked everything.
-        run.drive = Some(Drive::default());
+        // The comparison that led to it has just checked everything. Only hooks need their sync on record first.
+        let mut scripts = self.current.target.iter().map(|it| script_of_sync(&run.state, &it.declared.declaration));
+        run.drive = scripts.all(|script| script.hooks().next().is_none()).then(Drive::default);
         self.run = Some(run);
     }
 
@@ -117,6 +120,12 @@ impl Actor {
         }
         let target = match self.target_of_run(rendering).await {
             Ok(target) => target,
+            // To fail now, as when Git is down after a restart, would cut its hooks short and run them again.
+            Err(message) if self.attempt_under_way().is_some() => {
+                self.run.iter_mut().for_each(|run| run.state.message = format!("waiting to go on: {message}"));
+                self.views().for_each(View::forget_failure);
+                return Ok(());
+            }
             Err(message) => {
                 self.fail(Phase::Error, message);
                 return Ok(());
@@ -142,13 +151,17 @@ impl Actor {
             premises,
             books: &mut self.books,
             survey: &mut view.survey,
+            hooks: &mut self.hooks,
         };
-        let stopped = drive.go(&mut scene, &order).await;
+        let script = script_of_sync(state, goal.declaration);
+        let stopped = drive.go(&mut scene, &order, &script).await;
         untouched.into_iter().for_each(|ledger| self.books.ledger = ledger);
         let Stop { plan, ending } = stopped?;
 
         let failures = if let Ending::Failed(failures) = &ending { failures.as_slice() } else { &[] };
-        let record = SyncRecord { plan: &plan, order: &order, progress: drive.progress(&plan), failures };
+        let attempt = self.books.ledger.journal().attempt().filter(|attempt| attempt.id == script.id());
+        let (progress, runs) = (drive.progress(&plan), attempt.map_or(&[][..], |attempt| &attempt.runs));
+        let record = SyncRecord { plan: &plan, order: &order, progress, failures, script: &script, runs };
         state.sync_result.get_or_insert_default().resources = record.results(&|key| self.world.version_of(key));
         let summary = record.summary();
         if self.pinned.is_some() {
@@ -160,7 +173,7 @@ impl Actor {
                 state.message = wait.to_string();
                 patience.into_iter().for_each(|pause| self.wake_in(pause));
             }
-            Ending::Failed(failures) => self.fail(Phase::Failed, failure_message(&plan, &failures)),
+            Ending::Failed(failures) => self.fail(Phase::Failed, failure_message(&plan, &script, &failures)),
             Ending::Done => {
                 // An automated app prunes by its policy. For a user's sync, the ledger remembers the request.
                 let may_be_released = |holds: &[Hold]| !holds.is_empty() && !holds.iter().any(Hold::is_for_keeps);
@@ -215,18 +228,29 @@ impl Actor {
                 .map_err(|failure| failure.message)?,
         };
         self.publish(None);
-        target.declared.hook_refusal().filter(|_| request.runs_hooks()).map_or(Ok(target), Err)
+        Ok(target)
     }
 
     async fn begin_attempt(&mut self) -> Result<(), Fault> {
         let Some(run) = self.run.as_mut().filter(|run| run.drive.is_none()) else { return Ok(()) };
-        (run.state.finished_at, run.retry_at) = (None, None);
+        run.retry_at = None;
+        if run.state.finished_at.take().is_some() {
+            run.state.sync_result.iter_mut().for_each(|result| result.resources.clear());
+        }
+        let is_resumed = self.app.operation_state().is_some_and(|known| {
+            !known.phase.is_final()
+                && known.operation == run.state.operation
+                && known.started_at == run.state.started_at
+        });
+        if !is_resumed && self.books.ledger.journal_mut().forget_attempt(&attempt_id(&run.state)) {
+            self.books.store(&self.term).await?;
+        }
         if self.app.operation_state().as_ref() != Some(&run.state) {
             let patch = status::patch_to_announce(&self.app, &run.state);
             self.send(&patch).await?;
         }
         self.pinned.as_mut().unwrap_or(&mut self.current).survey.begin_sync();
-        self.run.iter_mut().for_each(|run| run.drive = Some(Drive::default()));
+        self.run.iter_mut().for_each(|run| (run.drive, run.on_record) = (Some(Drive::default()), true));
         Ok(())
     }
 

@@ -87,6 +87,7 @@ impl Actor {
     /// An app that is not ours is never written to. It is rendered when one of ours needs to know what it declares.
     async fn stand_by(&mut self, runner: Runner) -> Result<(), Fault> {
         self.follower.stop_polling();
+        self.let_go_of_hooks().await?;
         self.books.close();
         (self.run, self.ended, self.pinned, self.deletion) = (None, None, None, None);
         (self.rival, self.current.survey) = Default::default();
@@ -163,7 +164,7 @@ impl Actor {
         rendering
     }
 
-    async fn aim(&mut self) -> Result<Aim, Condition> {
+    pub(super) async fn aim(&mut self) -> Result<Aim, Condition> {
         self.enter(self.around.admit(&self.app)?).await?;
         let (origins, world) = (Origins::of(&self.app)?, &self.world);
         if let Some(origin) = origins.main().filter(|_| self.runner() == Runner::Us) {
@@ -210,7 +211,11 @@ impl Actor {
 
     /// Carries on the sync that was asked for, or starts one if the app's policy calls for it.
     async fn operate(&mut self, rendering: &Rendering) -> Result<Vec<Condition>, Fault> {
+        if let Ok(target) = rendering {
+            self.match_finalizers(&target.declared.declaration).await?;
+        }
         self.follow_operation(rendering);
+        self.tend_hooks().await?;
         let mut obstacle = None;
         if self.run.is_none()
             && self.ended.is_none()

@@ -31,7 +31,7 @@ impl Premises<'_> {
         }
     }
 
-    fn still_hold(&self, term: &Term) -> bool {
+    pub fn still_hold(&self, term: &Term) -> bool {
         let fields = [
             &["spec"][..],
             &["operation"],

@@ -45,7 +45,8 @@ impl Actor {
         self.end(Phase::Error, reason.message.clone());
         self.publish(Some(Render::of(&self.app, self.follower.as_of(), Vec::new(), false)));
         self.cluster_retry.set(reason.kind == ConditionKind::LedgerError, Instant::now());
-        self.report(None, vec![reason]).await
+        self.report(None, vec![reason]).await?;
+        self.let_go_of_hooks().await
     }
 
     /// A sync that has begun outlasts a cluster that is away, so that its hooks are not run again.

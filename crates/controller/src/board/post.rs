@@ -98,7 +98,9 @@ impl Post {
 
     pub(super) fn keys(&self) -> BTreeSet<&ObjectKey> {
         let stored = self.ledger.iter().flat_map(|ledger| ledger.entries().keys().chain(ledger.wanted()));
+        let hooks = self.ledger.iter().flat_map(|ledger| ledger.journal().objects()).map(|entry| &entry.object);
         stored
+            .chain(hooks)
             .chain(self.declared.iter().flatten())
             .chain(&self.watched)
             .chain(&self.reserved)

@@ -10,7 +10,7 @@ use wharf_engine::ledger::{Ledger, Origin};
 use wharf_manifest::{Object, ObjectKey};
 
 use super::family::Family;
-use super::{Goal, Survey, concurrently, sight_of};
+use super::{Goal, Survey, Terms, concurrently, sight_of};
 use crate::world::World;
 
 /// So many bodies are in memory at once.
@@ -27,14 +27,7 @@ impl Survey {
         self.observed.facts.retain(|key, _| doomed.contains(key));
         let unread = doomed.iter().filter(|key| !self.observed.facts.contains_key(key));
         let unread: Vec<_> = unread.filter_map(|key| Some((key, self.routes.get(key)?.clone()))).collect();
-        let mut inquiry = Inquiry {
-            world,
-            goal,
-            ledger,
-            family: Family::new(&world.api),
-            lists: HashMap::new(),
-            began: Instant::now(),
-        };
+        let mut inquiry = Inquiry::new(world, goal.terms(), ledger);
         for batch in unread.chunks(BATCH) {
             let reads = batch
                 .iter()
@@ -64,30 +57,40 @@ impl Survey {
 }
 
 /// One round of reads. Its lists are shared by the objects that it is about.
-struct Inquiry<'a> {
+pub(super) struct Inquiry<'a> {
     world: &'a World,
-    goal: &'a Goal<'a>,
+    terms: Terms<'a>,
     ledger: &'a Ledger,
     family: Family<'a>,
     lists: HashMap<(String, String), Arc<Vec<Object>>>,
     began: Instant,
 }
 
-impl Inquiry<'_> {
+impl<'a> Inquiry<'a> {
+    pub fn new(world: &'a World, terms: Terms<'a>, ledger: &'a Ledger) -> Self {
+        Self { world, terms, ledger, family: Family::new(&world.api), lists: HashMap::new(), began: Instant::now() }
+    }
+
     async fn about(&mut self, live: &Object) -> Result<Facts, String> {
+        let (key, mut facts) = (live.key(), self.stakes(live).await?);
+        if can_be_mounted(&key) && !live.is_terminating() {
+            facts.users = self.users(&key).await?;
+        }
+        Ok(facts)
+    }
+
+    /// All the facts but the Pods that use it.
+    pub async fn stakes(&mut self, live: &Object) -> Result<Facts, String> {
         let key = live.key();
-        let mut facts = Facts::of(live, self.goal.options.disposal_of(live));
+        let mut facts = Facts::of(live, self.terms.options.disposal_of(live));
         if live.is_terminating() {
             return Ok(facts);
-        }
-        if can_be_mounted(&key) {
-            facts.users = self.users(&key).await?;
         }
         let was_created = self
             .ledger
             .get(&key)
             .is_some_and(|entry| entry.origin == Origin::Created && entry.uid() == Some(live.uid()));
-        if self.goal.confirm_data || !was_created {
+        if self.terms.confirm_data || !was_created {
             let claims =
                 self.owned_by(live, &Resource::core("PersistentVolumeClaim", "persistentvolumeclaims")).await?;
             let volumes = self.owned_by(live, &Resource::core("PersistentVolume", "persistentvolumes")).await?;

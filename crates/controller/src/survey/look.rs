@@ -170,7 +170,7 @@ fn confirms(hint: &Sight, known: Option<&Sight>, entry: Option<&Entry>) -> bool 
 }
 
 /// The objects of a kind are gone if its definition is. A server that has just started may not serve all that it has.
-async fn fate_of_unserved(world: &World, catalog: &Catalog, group: &str) -> Sight {
+pub(super) async fn fate_of_unserved(world: &World, catalog: &Catalog, group: &str) -> Sight {
     let is_pending = |definition: &Object| {
         definition.name().split_once('.').is_some_and(|(_, its)| its == group)
             && catalog.defined_by(definition.name()).is_none()

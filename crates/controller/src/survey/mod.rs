@@ -3,6 +3,7 @@
 mod compare;
 mod facts;
 mod family;
+mod hooks;
 mod look;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -20,6 +21,7 @@ use wharf_engine::observed::{Observed, Sight};
 use wharf_engine::plan::{Action, Plan, plan};
 use wharf_manifest::{Object, ObjectKey};
 
+pub use self::hooks::{HookSurvey, unpin_if};
 use crate::board::Moment;
 use crate::world::World;
 
@@ -38,6 +40,19 @@ pub struct Goal<'a> {
     pub approval: Option<Timestamp>,
     /// One for each source from which other apps could have had the same news.
     pub moments: Vec<Moment>,
+}
+
+/// What an app and the settings say about any delete.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub options: &'a Options,
+    pub confirm_data: bool,
+}
+
+impl Goal<'_> {
+    pub fn terms(&self) -> Terms<'_> {
+        Terms { options: self.options, confirm_data: self.confirm_data }
+    }
 }
 
 #[derive(Default)]

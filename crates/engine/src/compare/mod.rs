@@ -17,6 +17,7 @@ use wharf_manifest::{Difference, FieldSet, Object, Path, managers};
 
 use self::attempt::Trial;
 use self::draft::Draft;
+pub(crate) use self::draft::for_creation;
 pub use self::ignore::{Matches, Segments};
 pub use self::removal::is_deployer;
 use crate::desired::{Desired, Force, Tracking};
@@ -219,7 +220,7 @@ fn shape(desired: &Desired, live: &Object, answers: &Answers) -> Ask<FieldSet> {
 
 /// An apply that names a `resourceVersion` creates an absent object, and conflicts with any that has appeared.
 fn apply_if_absent(desired: &Desired) -> Request {
-    let mut body = draft::for_creation(desired);
+    let mut body = for_creation(desired);
     body.set(&["metadata", "resourceVersion"], "1");
     desired.request(Verb::Apply, body)
 }
@@ -231,7 +232,7 @@ fn creation(kind: ChangeKind, request: Request) -> Verdict {
 fn check_creation(desired: &Desired, answers: &Answers) -> Ask<Verdict> {
     let apply = apply_if_absent(desired);
     let Err(refusal) = answers.to(&apply)? else { return Ok(creation(ChangeKind::Create, apply)) };
-    let create = desired.request(Verb::Create, draft::for_creation(desired));
+    let create = desired.request(Verb::Create, for_creation(desired));
     if attempt::may_be_the_applys_fault(refusal) && answers.to(&create)?.is_ok() {
         return Ok(creation(ChangeKind::Create, create));
     }
@@ -247,7 +248,7 @@ fn recreation(trial: &Trial, refusal: &Refusal) -> Ask<Option<Verdict>> {
     if !asked || refusal.code != 422 {
         return Ok(None);
     }
-    let request = desired.request(Verb::Create, draft::for_creation(desired));
+    let request = desired.request(Verb::Create, for_creation(desired));
     if !trial.answers.to(&request)?.as_ref().is_err_and(|refusal| refusal.code == 409) {
         return Ok(None);
     }

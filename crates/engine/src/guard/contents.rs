@@ -31,6 +31,7 @@ impl Content {
 }
 
 /// What the plan does with its objects, by UID.
+#[derive(Default)]
 pub struct Fates<'a> {
     pub going: BTreeSet<&'a str>,
     /// No approval may take these along.

@@ -18,7 +18,7 @@ pub(crate) use self::contents::{Fates, occupied};
 pub use self::data::holds_data;
 pub use self::hold::{Hold, Stake, list};
 pub use self::usage::{can_be_mounted, uses};
-use crate::ledger::{Entry, Origin};
+use crate::ledger::journal::HookEntry;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Protection {
@@ -130,8 +130,8 @@ pub struct Circumstances {
 pub(crate) struct Candidate<'a> {
     pub key: &'a ObjectKey,
     pub purpose: Purpose,
-    /// None for an object that a sync has yet to adopt.
-    pub entry: Option<&'a Entry>,
+    /// Something else created it.
+    pub adopted: bool,
     /// What Git says about deleting it, or said last.
     pub in_git: Protections,
     pub facts: &'a Facts,
@@ -159,14 +159,30 @@ impl Candidate<'_> {
         RULES.iter().filter_map(|rule| rule(self)).collect()
     }
 
-    fn is_adopted(&self) -> bool {
-        self.entry.is_none_or(|entry| entry.origin == Origin::Adopted)
-    }
-
     fn siblings(&self, which: fn(&Siblings) -> &Vec<String>) -> Option<Vec<String>> {
         let apps = which(&self.circumstances.siblings);
         (self.purpose != Purpose::Recreation && self.declared_by.is_none() && !apps.is_empty()).then(|| apps.clone())
     }
+}
+
+/// The guards on the object of a hook.
+///
+/// Git asks for these deletes by the hook's policy, so the options that are about pruning do not count, and neither
+/// does a Pod that uses it: charts replace such Secrets in every sync.
+pub(crate) fn holds_on_hook(
+    key: &ObjectKey,
+    entry: Option<&HookEntry>,
+    facts: &Facts,
+    purpose: Purpose,
+    circumstances: &Circumstances,
+) -> Vec<Hold> {
+    let adopted = entry.is_none_or(|entry| entry.adopted);
+    let (in_git, declared_by) = Default::default();
+    let candidate = Candidate { key, purpose, adopted, in_git, facts, declared_by, circumstances };
+    let rules: [Rule; 3] = [vital, data_at_stake, controlled];
+    let protection = protected(&candidate).filter(|_| purpose == Purpose::AppDeletion);
+    let contents = occupied(&facts.contents, &Fates::default());
+    rules.iter().filter_map(|rule| rule(&candidate)).chain(protection).chain(contents).collect()
 }
 
 fn protected(candidate: &Candidate) -> Option<Hold> {
@@ -204,7 +220,7 @@ fn in_use(candidate: &Candidate) -> Option<Hold> {
 
 fn data_at_stake(candidate: &Candidate) -> Option<Hold> {
     let data = Some(&candidate.facts.data).filter(|data| !data.is_empty())?;
-    if candidate.is_adopted() {
+    if candidate.adopted {
         return Some(Hold::AdoptedData(data.clone()));
     }
     candidate.circumstances.confirm_data.then(|| Hold::Data(data.clone()))
@@ -215,7 +231,7 @@ fn abandoned(candidate: &Candidate) -> Option<Hold> {
 }
 
 fn controlled(candidate: &Candidate) -> Option<Hold> {
-    candidate.facts.controller.clone().filter(|_| candidate.is_adopted()).map(Hold::Controlled)
+    candidate.facts.controller.clone().filter(|_| candidate.adopted).map(Hold::Controlled)
 }
 
 #[cfg(test)]

@@ -22,9 +22,6 @@ use wharf_manifest::{GroupKind, Object};
 
 pub use self::script::{Script, script_failure};
 
-/// Keeps a hook in being until its sync has seen how it ended.
-const HOOK_FINALIZER: &str = "argocd.argoproj.io/hook-finalizer";
-
 type Check = fn(&Object) -> Health;
 
 /// Ordered from best to worst, so the health of many objects is the maximum of theirs.
@@ -86,7 +83,8 @@ pub fn assess(object: &Object) -> Option<Health> {
 
 /// The health of an object of any kind that is being deleted. A hook that is held for its outcome does not count.
 pub fn leaving(object: &Object) -> Option<Health> {
-    let is_leaving = object.is_terminating() && !object.finalizers().any(|finalizer| finalizer == HOOK_FINALIZER);
+    let is_leaving =
+        object.is_terminating() && !object.finalizers().any(|finalizer| finalizer == crate::hook::FINALIZER);
     is_leaving.then(|| Status::Progressing.because("Waiting to be deleted"))
 }
 

@@ -61,6 +61,9 @@ pub fn arrange(ledger: &Ledger, stored: &[Chunk]) -> Vec<Chunk> {
     let count = chunks.len();
     if let Some(head) = chunks.first_mut() {
         head.chunks = count;
+        let journals = ledger.journals_elsewhere.iter().chain([&ledger.journal]);
+        head.hooks = journals.filter(|journal| !journal.is_empty()).cloned().collect();
+        head.hooks.sort_by(|a, b| a.cluster.cmp(&b.cluster));
         ledger.marks.iter().for_each(|slot| head.add_mark(slot));
     }
     chunks
@@ -83,6 +86,9 @@ pub fn assemble(chunks: &[Chunk], cluster: &str) -> Result<Option<Ledger>, Damag
     let rows: BTreeMap<_, &Row> =
         by_index.values().flat_map(|chunk| &chunk.entries).map(|row| (row.address(), row)).collect();
     let mut ledger = Ledger { marks: head.marks(), ..Ledger::new(head.app_id(), cluster) };
+    for journal in head.hooks.iter().cloned() {
+        if journal.cluster == cluster { ledger.journal = journal } else { ledger.journals_elsewhere.push(journal) }
+    }
     for ((place, key), row) in rows {
         match (row.entry(), place == cluster) {
             (Some(entry), true) => drop(ledger.entries.insert(key, entry)),

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use wharf_manifest::ObjectKey;
 
 use super::Ledger;
+use super::journal::{HookEntry, Journal};
 use crate::guard::Report;
 use crate::observed::Record;
 
@@ -29,6 +30,25 @@ impl Ledger {
         let here = self.elsewhere.extract_if(.., |(place, _), _| place == cluster);
         self.entries = here.map(|((_, key), entry)| (key, entry)).collect();
         self.wanted.clear();
+        let there = self.journals_elsewhere.extract_if(.., |journal| journal.cluster == cluster).last();
+        let left = std::mem::replace(&mut self.journal, there.unwrap_or_else(|| Journal::new(cluster)));
+        self.journals_elsewhere.extend(Some(left).filter(|journal| !journal.is_empty()));
+        self.journals_elsewhere.sort_by(|a, b| a.cluster.cmp(&b.cluster));
+    }
+
+    /// The hooks that may still have their finalizer, each with its cluster.
+    pub fn pinned_hooks(&self) -> impl Iterator<Item = (&str, &HookEntry)> {
+        self.journals_elsewhere.iter().chain([&self.journal]).flat_map(|journal| {
+            journal.objects.iter().filter(|entry| entry.pinned).map(|entry| (journal.cluster.as_str(), entry))
+        })
+    }
+
+    /// For when the finalizers in the other clusters have been removed. No sync goes on there.
+    pub fn let_go_elsewhere(&mut self) {
+        for journal in &mut self.journals_elsewhere {
+            journal.attempt = None;
+            journal.objects.iter_mut().for_each(|entry| entry.pinned = false);
+        }
     }
 
     /// For a cluster that cannot be reached. Gives the objects there that are still remembered.

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wharf_manifest::{FieldSet, ObjectKey, to_canonical_json};
 
+use super::journal::Journal;
 use super::{AppId, Claim, Entry, Origin, State};
 use crate::desired::Slot;
 use crate::guard::{Protection, Protections, Report};
@@ -35,6 +36,9 @@ pub struct Chunk {
     /// In chunk 0: the tracking annotations that have been written for the app.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mark_annotations: Vec<String>,
+    /// In chunk 0: the app's hooks, by cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hooks: Vec<Journal>,
     #[serde(default)]
     pub entries: Vec<Row>,
 }
@@ -125,16 +129,16 @@ pub struct Held {
     pub stakes: Vec<String>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 impl Chunk {
     pub(super) fn empty(app: &AppId, index: usize) -> Self {
         let AppId { created, uid, namespace, name } = app.clone();
-        let (mark_labels, mark_annotations, entries) = Default::default();
+        let (mark_labels, mark_annotations, hooks, entries) = Default::default();
         let app = App { uid, namespace, name, created };
-        Self { format: FORMAT, app, index, chunks: 0, mark_labels, mark_annotations, entries }
+        Self { format: FORMAT, app, index, chunks: 0, mark_labels, mark_annotations, hooks, entries }
     }
 
     pub fn app_id(&self) -> AppId {

@@ -3,19 +3,22 @@
 mod chunks;
 mod clusters;
 pub mod format;
+pub mod journal;
 mod observe;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use wharf_manifest::{FieldSet, ObjectKey};
+use wharf_manifest::{FieldSet, Object, ObjectKey};
 
 pub use self::chunks::{Damage, arrange, assemble};
+use self::journal::{HookEntry, Journal};
 pub use self::observe::Adoption;
 use crate::desired::Slot;
 use crate::digest::Digest;
 use crate::guard::{Protections, Report};
+use crate::hook::STAMP;
 use crate::observed::Record;
 
 /// The app that a ledger belongs to. Apps are ordered by age.
@@ -39,6 +42,8 @@ pub struct Ledger {
     wanted: BTreeSet<ObjectKey>,
     /// Every mark that has been written for the app. A change of settings must not make one look dropped from Git.
     marks: BTreeSet<Slot>,
+    journal: Journal,
+    journals_elsewhere: Vec<Journal>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -133,8 +138,9 @@ impl Warrant {
 
 impl Ledger {
     pub fn new(app: AppId, cluster: &str) -> Self {
-        let (entries, elsewhere, wanted, marks) = Default::default();
-        Self { app, cluster: cluster.to_owned(), entries, elsewhere, wanted, marks }
+        let (entries, elsewhere, wanted, marks, journals_elsewhere) = Default::default();
+        let journal = Journal::new(cluster);
+        Self { app, cluster: cluster.to_owned(), entries, elsewhere, wanted, marks, journal, journals_elsewhere }
     }
 
     pub fn app(&self) -> &AppId {
@@ -204,10 +210,39 @@ impl Ledger {
         Some(Warrant { key: key.clone(), uid: entry.uid()?.to_owned() })
     }
 
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    pub fn journal_mut(&mut self) -> &mut Journal {
+        &mut self.journal
+    }
+
+    pub fn hook_warrant(&self, key: &ObjectKey) -> Option<Warrant> {
+        let entry = self.journal.get(key).filter(|entry| entry.deleting && !self.entries.contains_key(key))?;
+        Some(Warrant { key: key.clone(), uid: entry.uid.clone()? })
+    }
+
+    /// Whether `live` is the object of the entry, or the one that it is the intent for.
+    pub fn has_hook(&self, entry: &HookEntry, live: &Object) -> bool {
+        entry.uid.as_deref() == Some(live.uid()) || live.annotation(STAMP).is_some_and(|stamp| self.has_stamped(stamp))
+    }
+
+    /// Whether a hook with this stamp was written for this app.
+    pub(crate) fn has_stamped(&self, stamp: &str) -> bool {
+        stamp.starts_with(&self.hook_stamp())
+    }
+
+    /// How the stamps on the app's hooks begin.
+    pub(crate) fn hook_stamp(&self) -> String {
+        format!("{}/{} ", self.app.namespace, self.app.name)
+    }
+
     /// Whether the two differ in more than the digests, which only save work and can be stored at leisure.
     pub fn differs_in_substance(&self, other: &Self) -> bool {
         let substance = |(key, entry): (&ObjectKey, &Entry)| (key.clone(), Entry { matched: None, ..entry.clone() });
         (&self.wanted, &self.marks, &self.elsewhere) != (&other.wanted, &other.marks, &other.elsewhere)
+            || (&self.journal, &self.journals_elsewhere) != (&other.journal, &other.journals_elsewhere)
             || !self.entries.iter().map(substance).eq(other.entries.iter().map(substance))
     }
 }

@@ -10,6 +10,7 @@ use wharf_manifest::{GroupKind, ObjectKey};
 use super::{Cause, Progress, Step, Sync, keys, wait};
 use crate::compare::ChangeKind;
 use crate::guard::{Hold, list};
+use crate::order::rank;
 use crate::plan::{Action, Item};
 
 /// A new definition, role or service account takes a moment to take effect. The pauses add up to about 13 seconds.
@@ -64,7 +65,8 @@ pub(super) fn is_in_the_way(old: &Item, new: &Item) -> bool {
 }
 
 fn may_clear(item: &Item, groundwork: &Groundwork, sync: &Sync) -> bool {
-    let follows_a_wave = groundwork.first_wave.is_some_and(|first| first < item.wave);
+    let follows_a_hook = sync.first_hook.is_some_and(|first| first < (item.wave, rank(&item.key)));
+    let follows_a_wave = follows_a_hook || groundwork.first_wave.is_some_and(|first| first < item.wave);
     let Action::Refused(refusal) = &item.action else {
         let announced = item.desired.as_ref().is_some_and(|desired| desired.handling.kind_may_come);
         return announced || follows_a_wave || groundwork.kinds.contains(&item.key.group_kind());
@@ -72,6 +74,8 @@ fn may_clear(item: &Item, groundwork: &Groundwork, sync: &Sync) -> bool {
     let is_pruned_peer = |key: &ObjectKey| key.is(&item.key.group, &item.key.kind) && *key != item.key;
     groundwork.kinds.contains(&item.key.group_kind())
         || (refusal.is_circumstantial() && (follows_a_wave || groundwork.carries(item)))
+        // A chart's hook may delete the object that cannot be changed.
+        || (refusal.is_immutable() && follows_a_hook)
         || groundwork.names.iter().any(|(name, key)| **key != item.key && refusal.misses(name))
         || sync.items.iter().any(|old| is_in_the_way(old, item))
         || (refusal.is_collision() && sync.progress.outcomes().keys().any(is_pruned_peer))

@@ -70,6 +70,9 @@ pub enum Cause {
     Finalizers,
     Siblings,
     Approval,
+    Hook,
+    /// Another app is running a hook of the same name.
+    OthersHook,
 }
 
 impl Cause {
@@ -78,7 +81,7 @@ impl Cause {
         match self {
             Self::Finalizers => Some(Duration::from_secs(5)),
             Self::Siblings => Some(Duration::from_secs(30)),
-            Self::Health | Self::Deletion | Self::Approval => None,
+            Self::Health | Self::Deletion | Self::Approval | Self::Hook | Self::OthersHook => None,
         }
     }
 }
@@ -90,33 +93,55 @@ impl fmt::Display for Wait {
             Cause::Deletion | Cause::Finalizers => "deletion of",
             Cause::Siblings => "other apps to render the commit before pruning",
             Cause::Approval => "approval to delete",
+            Cause::Hook => "completion of hook",
+            Cause::OthersHook => "another app to finish with its own hook",
         };
         write!(f, "waiting for {what} {}", list(&self.objects))
     }
 }
 
+/// The next step of a sync that runs no hooks. For one that does, see [`crate::hook::Course`].
 pub fn next(plan: &Plan, order: &Order, progress: &Progress) -> Step {
-    let wanted = |item: &&Item| order.selects(&item.key) && (item.is_declared() || progress.may_prune(item, order));
-    let sync = Sync { items: plan.items.iter().filter(wanted).collect(), order, progress };
-    let failures = progress.failures();
-    if !failures.is_empty() {
-        return Step::Fail(failures);
-    }
-    check::whole_sync(&sync).or_else(|| sync.waves()).unwrap_or(Step::Done)
+    let sync = Sync::new(plan, order, progress, None);
+    sync.check().or_else(|| sync.until(Reach::End)).unwrap_or(Step::Done)
 }
 
 /// The part of a plan that one sync is about.
-struct Sync<'a> {
+pub(crate) struct Sync<'a> {
     items: Vec<&'a Item>,
     order: &'a Order,
     progress: &'a Progress,
+    /// The wave and the rank of the first hook. It may clear the way for whatever follows it.
+    first_hook: Option<(i64, usize)>,
+}
+
+/// How far a sync is to go. In each case the waves before must be healthy.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    /// The kinds of this wave up to this rank are written.
+    Kind(i64, usize),
+    /// This wave is written and pruned.
+    Wave(i64),
+    /// This wave is healthy.
+    Health(i64),
+    End,
 }
 
 fn keys<'a>(items: impl IntoIterator<Item = &'a &'a Item>) -> Option<Vec<ObjectKey>> {
     Some(items.into_iter().map(|item| item.key.clone()).collect::<Vec<_>>()).filter(|keys| !keys.is_empty())
 }
 
-impl Sync<'_> {
+impl<'a> Sync<'a> {
+    pub(crate) fn new(
+        plan: &'a Plan,
+        order: &'a Order,
+        progress: &'a Progress,
+        first_hook: Option<(i64, usize)>,
+    ) -> Self {
+        let wanted = |item: &&Item| order.selects(&item.key) && (item.is_declared() || progress.may_prune(item, order));
+        Self { items: plan.items.iter().filter(wanted).collect(), order, progress, first_hook }
+    }
+
     /// An object is written once per sync, even if somebody changes it back at once.
     fn is_unwritten(&self, item: &Item) -> bool {
         item.needs_applying() && self.progress.outcome(&item.key).is_none()
@@ -126,22 +151,44 @@ impl Sync<'_> {
         item.is_prunable() && self.progress.outcome(&item.key).is_none()
     }
 
-    fn waves(&self) -> Option<Step> {
+    /// What must be settled before anything is written.
+    pub(crate) fn check(&self) -> Option<Step> {
+        let failures = self.progress.failures();
+        if failures.is_empty() { check::whole_sync(self) } else { Some(Step::Fail(failures)) }
+    }
+
+    pub(crate) fn until(&self, reach: Reach) -> Option<Step> {
         if self.order.dry_run {
             return None;
         }
-        let last_busy = self
-            .items
-            .iter()
-            .filter(|item| self.is_unwritten(item) || self.is_unpruned(item))
-            .map(|item| item.wave)
-            .max();
-        let by_wave = self.items.chunk_by(|a, b| a.wave == b.wave).find_map(|wave| {
+        let is_busy = |item: &&&Item| self.is_unwritten(item) || self.is_unpruned(item);
+        let (last, last_busy) = match reach {
+            Reach::Kind(wave, _) | Reach::Wave(wave) | Reach::Health(wave) => (wave, Some(wave)),
+            Reach::End => (i64::MAX, self.items.iter().filter(is_busy).map(|item| item.wave).max()),
+        };
+        let items = &self.items[..self.items.partition_point(|item| item.wave <= last)];
+        let by_wave = items.chunk_by(|a, b| a.wave == b.wave).find_map(|wave| {
             let more_follows = wave.first().map(|item| item.wave) < last_busy;
+            if let (Reach::Kind(_, most), false) = (reach, more_follows) {
+                let kinds = &wave[..wave.partition_point(|item| rank(&item.key) <= most)];
+                return self.claim(kinds).or_else(|| self.write(kinds));
+            }
+            let settles = more_follows || matches!(reach, Reach::Health(_));
             (self.claim(wave).or_else(|| self.write(wave)).or_else(|| self.prune(wave)))
-                .or_else(|| if more_follows { self.settle(wave) } else { None })
+                .or_else(|| if settles { self.settle(wave) } else { None })
         });
-        by_wave.or_else(|| self.await_finalizers(&self.items)).or_else(|| self.await_confirmation())
+        match reach {
+            Reach::End | Reach::Health(i64::MAX) => {
+                by_wave.or_else(|| self.await_finalizers(items)).or_else(|| self.await_confirmation())
+            }
+            _ => by_wave,
+        }
+    }
+
+    /// Writes these objects now, whatever their wave.
+    pub(crate) fn ahead_of_turn(&self, chosen: impl Fn(&Item) -> bool) -> Option<Step> {
+        let items: Vec<&Item> = self.items.iter().copied().filter(|item| chosen(item)).collect();
+        self.claim(&items).or_else(|| self.write(&items))
     }
 
     fn claim(&self, wave: &[&Item]) -> Option<Step> {

@@ -109,7 +109,7 @@ impl Progress {
         &self.outcomes
     }
 
-    pub(super) fn failures(&self) -> Vec<(ObjectKey, String)> {
+    pub(crate) fn failures(&self) -> Vec<(ObjectKey, String)> {
         let failure = |(key, outcome): (&ObjectKey, &Outcome)| match outcome {
             Outcome::Failed(message) => Some((key.clone(), message.clone())),
             _ => None,

@@ -3,5 +3,6 @@
 
 mod format;
 mod history;
+mod hooks;
 mod support;
 mod sync;

@@ -1,5 +1,6 @@
 //! Values that several groups of tests need.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -60,4 +61,22 @@ pub fn show(step: &Step) -> String {
         _ => format!("{step:?}").chars().take_while(char::is_ascii_alphabetic).collect(),
     };
     objects(step).iter().fold(verb, |shown, key| format!("{shown} {}", key.name))
+}
+
+/// SplitMix64, so that a seed means the same history whatever version of a library is in use.
+pub struct Dice(pub u64);
+
+impl Dice {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ mixed >> 31) % limit as u64) as usize
+    }
+}
+
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("WHARF_SEEDS") else { return usual };
+    let (first, end) = text.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
 }

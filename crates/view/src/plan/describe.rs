@@ -8,6 +8,7 @@ use wharf_controller::Preview;
 use wharf_engine::compare::{ChangeKind, KeptReason};
 use wharf_engine::fallout::{Casualty, Cause, Fallout, restarts};
 use wharf_engine::guard::{Hold, Purpose, list};
+use wharf_engine::hook::{Hook, Phase};
 use wharf_engine::plan::{Action, Item};
 use wharf_manifest::{Difference, ObjectKey, redact};
 
@@ -29,12 +30,14 @@ pub fn describe(app: &Application, preview: &Preview, mut forecast: BTreeMap<Obj
     let elsewhere = Some(list(ledger.elsewhere())).filter(|keys| !keys.is_empty());
     warnings
         .extend(elsewhere.map(|keys| format!("{keys}: not pruned, being in a cluster that the app no longer targets")));
+    let hooks =
+        declared.declaration.hooks.iter().filter(|hook| Phase::OF_A_SYNC.iter().any(|it| hook.phases.contains(it)));
+    let hooks = Some(list(hooks.map(Hook::key))).filter(|keys| !keys.is_empty() && unchanged < plan.items.len());
+    warnings.extend(hooks.map(|keys| format!("A full sync also runs the hooks {keys}")));
     let is_empty = declared.declaration.tracked().next().is_none();
     AppPlan {
         name: app.name().to_owned(),
         commit: commit.clone(),
-        // An app that is in step is not synced, so nothing would be refused.
-        refusal: declared.hook_refusal().filter(|_| unchanged < plan.items.len()),
         auto_prune: app.automated().is_some_and(|policy| policy.prune && (policy.allow_empty || !is_empty)),
         unchanged,
         objects,

@@ -32,9 +32,6 @@ pub struct AppPlan {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
-    /// Why a sync would be refused as a whole.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub refusal: Option<String>,
     pub auto_prune: bool,
     pub unchanged: usize,
     /// The gravest first, so that cutting the list loses the least.
@@ -138,7 +135,7 @@ impl AppPlan {
         let any = |test: fn(&ObjectPlan) -> bool| self.objects.iter().any(test);
         self.outcome = if any(|object| object.action == Verb::Unknown) {
             Outcome::Error
-        } else if self.refusal.is_some() || any(|object| object.failure.is_some()) {
+        } else if any(|object| object.failure.is_some()) {
             Outcome::Fails
         } else if !self.disagreements.is_empty() || any(|object| object.action != Verb::None) {
             Outcome::Changes

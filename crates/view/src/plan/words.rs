@@ -47,7 +47,6 @@ pub fn verdicts(app: &AppPlan) -> Vec<(Gravity, String)> {
         Some(list(app.objects.iter().filter(|object| test(object)).map(|object| &object.key)))
             .filter(|keys| !keys.is_empty())
     };
-    verdicts.extend(app.refusal.iter().map(|refusal| (Gravity::Bad, format!("The sync would be refused: {refusal}"))));
     if let Some(keys) = those(|object| object.failure.is_some()) {
         verdicts.push((Gravity::Bad, format!("The sync would fail before its first write, because of {keys}.")));
     }

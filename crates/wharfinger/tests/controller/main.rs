@@ -5,6 +5,7 @@ mod deleting;
 mod depending;
 mod guards;
 mod health;
+mod hooks;
 mod jsonnet;
 mod ledger;
 mod operations;

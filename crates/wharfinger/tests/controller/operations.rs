@@ -144,20 +144,6 @@ fn the_destination_namespace_is_made_and_labelled_but_never_owned() -> Result<()
 }
 
 #[test]
-fn an_app_with_hooks_is_not_synced_without_them_unless_asked() -> Result<()> {
-    let stage = Stage::new("hooks")?;
-    let (hook, settings) =
-        (annotated(stage.config_map("migrate", "1"), "hook", "PreSync"), stage.config_map("settings", "1"));
-    let app = stage.app(&[&hook, &settings], App::automated())?;
-    condition(&app, "SyncError", &["hooks", "migrate"])?;
-    assert_eq!((&app.try_sync(json!({}))?["phase"], stage.client.get(&settings)?), (&json!("Error"), None));
-    app.sync(json!({"syncStrategy": {"apply": {}}}))?;
-    app.synced()?;
-    assert_eq!(stage.client.get(&hook)?, None);
-    Ok(())
-}
-
-#[test]
 fn a_parent_makes_a_child_app_and_dropping_it_cascades() -> Result<()> {
     let stage = Stage::new("family")?;
     let leaf = stage.config_map("leaf", "1");

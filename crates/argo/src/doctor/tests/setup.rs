@@ -43,7 +43,6 @@ fn each_obstacle_to_a_takeover_is_named() {
         (json!({"spec": {"destination": {"server": "https://far.example.com"}}}), "far.example.com"),
         (json!({"spec": {"source": {"helm": {"valeus": "a: b"}}}}), "source.helm.valeus"),
         (json!({"metadata": {"namespace": "team"}}), "application.namespaces"),
-        (json!({"status": {"resources": [{"kind": "Job", "name": "migrate", "hook": true}]}}), "hooks: Job migrate"),
     ] {
         let told = problems(&ruled(setup(vec![app("shop", &[], patch)], &[])), Check::Unsupported);
         assert!(told.contains(words) && told.lines().count() == 1, "{told}");

@@ -2,6 +2,7 @@
 
 use super::cluster::Fault;
 use super::git::{Edit, KEYS, VERSIONS};
+use crate::support::Dice;
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -31,18 +32,6 @@ pub struct History {
     /// For each app, whether it adopts as soon as it compares.
     pub automated: Vec<bool>,
     pub events: Vec<Event>,
-}
-
-/// SplitMix64, so that a seed means the same history whatever version of a library is in use.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ mixed >> 31) % limit as u64) as usize
-    }
 }
 
 impl History {

@@ -9,19 +9,13 @@ mod git;
 mod promises;
 mod world;
 
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::cluster::Fault;
 use self::events::{Event, History};
 use self::git::{CLAIM, Edit, KEYS};
 use self::world::World;
-
-fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(text) = std::env::var("WHARF_SEEDS") else { return usual };
-    let (first, end) = text.split_once("..").unwrap();
-    first.parse().unwrap()..end.parse().unwrap()
-}
+use crate::support::seeds;
 
 fn play(world: &mut World, events: &[Event]) {
     events.iter().for_each(|event| world.happen(event));

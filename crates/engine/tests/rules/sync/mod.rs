@@ -3,7 +3,7 @@
 mod checks;
 mod deletes;
 mod order;
-mod rig;
+pub mod rig;
 
 /// The three steps of every delete.
 fn delete(names: &str) -> String {
