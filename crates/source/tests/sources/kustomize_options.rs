@@ -120,7 +120,7 @@ async fn charts_are_inflated_from_the_repository_or_from_their_own() {
         ("far/templates/a.yaml", &template),
     ]);
     let (address, _) = serve(&world.repo, "").await;
-    for args in [&["package", "far"][..], &["repo", "index", "."]] {
+    for args in [&["package", "repo/far", "--destination=repo"], &["repo", "index", "repo"]] {
         world.run("helm", args);
     }
     let far = json!({"name": "far", "version": "1.0.0", "repo": format!("http://{address}"), "valuesFile": "far.yaml"});

@@ -13,7 +13,7 @@ const SECRET: &str =
 
 fn commit_encrypted(world: &World, path: &str, plain: &str, flags: &[&str]) {
     world.commit(&[(path, plain)]);
-    world.run("sops", &[&["encrypt", "--in-place", "--age", RECIPIENT], flags, &[path]].concat());
+    world.run("sops", &[&["encrypt", "--in-place", "--age", RECIPIENT], flags, &[&format!("repo/{path}")]].concat());
     world.commit(&[]);
 }
 

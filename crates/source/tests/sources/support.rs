@@ -36,12 +36,13 @@ impl World {
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
-    /// Runs another program in the repository.
-    pub fn run(&self, program: &str, args: &[&str]) {
+    /// Runs a program in the world's folder.
+    pub fn run(&self, program: &str, args: &[&str]) -> String {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path());
-        let output = command.args(args).current_dir(&self.repo).output().unwrap();
+        let output = command.args(args).current_dir(&self.folder).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
     }
 
     /// Content of the form `-> target` makes a symlink.

@@ -5,7 +5,6 @@ mod git;
 mod logins;
 mod oci;
 
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -59,15 +58,6 @@ impl World {
         let outcome = render.await.map_or_else(|error| error.to_string(), |rendered| names(&rendered).join(","));
         assert!(!outcome.contains("hunter"), "{outcome}");
         outcome
-    }
-
-    /// Runs a program in the world's folder.
-    fn run(&self, program: &str, args: &[&str]) -> String {
-        let mut command = Command::new(program);
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path());
-        let output = command.args(args).current_dir(&self.folder).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
     }
 
     /// Packs versions of the chart `lib` into `charts/`. Each renders one object, named for its version.
