@@ -78,8 +78,11 @@ impl From<wharf_view::Error> for ApiError {
     fn from(error: wharf_view::Error) -> Self {
         match error {
             wharf_view::Error::NoSuchApp(_) => Code::PermissionDenied.saying("permission denied"),
-            wharf_view::Error::Cluster(_) => Code::Unavailable.saying(error),
-            wharf_view::Error::Refused(_) | wharf_view::Error::Comparison(_) => Code::FailedPrecondition.saying(error),
+            wharf_view::Error::NoSuchEntry(_) => Code::InvalidArgument.saying(error),
+            wharf_view::Error::Cluster(_) | wharf_view::Error::Remote(_) => Code::Unavailable.saying(error),
+            wharf_view::Error::Refused(_) | wharf_view::Error::NoSuchCluster(_) | wharf_view::Error::Comparison(_) => {
+                Code::FailedPrecondition.saying(error)
+            }
         }
     }
 }

@@ -176,6 +176,15 @@ impl Cluster {
         self.namespaces.is_empty() || self.namespaces.iter().any(|listed| listed == namespace)
     }
 
+    /// The namespaces in which to list a kind, if any. The empty one stands for the whole cluster.
+    pub fn scopes(&self, is_namespaced: bool) -> Vec<&str> {
+        match is_namespaced {
+            _ if self.namespaces.is_empty() => vec![""],
+            true => self.namespaces.iter().map(String::as_str).collect(),
+            false => self.cluster_resources.then_some("").into_iter().collect(),
+        }
+    }
+
     /// Whether its Secret lets us manage the object. One with no namespace is cluster-scoped.
     pub fn check_object(&self, key: &ObjectKey) -> Result<(), String> {
         let cure = match &*key.namespace {

@@ -145,6 +145,7 @@ impl Pauses {
     pub fn condition_for(&self, app: &str) -> Option<Condition> {
         let own = self.0.get(&Self::key_of(app)).map(|pause| (pause, "The app was", app));
         let (pause, subject, argument) = own.or_else(|| Some((self.0.get(Self::ALL)?, "All apps were", "--all")))?;
+        let argument = argument.replace('_', "/");
         let by = if pause.by.is_empty() { String::new() } else { format!(" by {}", pause.by) };
         let at = pause.at.map(|time| format!(" at {time}")).unwrap_or_default();
         let reason = if pause.reason.is_empty() { String::new() } else { format!(": {}", pause.reason) };

@@ -30,6 +30,8 @@ const ARGO_CDS_CONDITIONS: [&str; 9] = [
 
 pub struct Handback<'a> {
     pub app: &'a Application,
+    /// What it is called in marks and pauses.
+    pub instance: &'a str,
     pub census: &'a Census,
     /// None if the app cannot be rendered. Its status then says what Git declares.
     pub plan: Option<&'a Plan>,
@@ -51,7 +53,7 @@ impl Handback<'_> {
             Some(_) => self.declared().map(|item| item.key.clone()).collect(),
             None => listed_as_declared(self.app),
         };
-        let doomed = (self.census.marked(self.app.name()))
+        let doomed = (self.census.marked(self.instance))
             .filter(|live| !declared.contains(&live.key()) && self.census.is_prunable(live, self.app));
         let casualty = |live: &Object| {
             Some(Casualty { key: live.key(), holds_data: holds_data(live), reason: self.objection(live)? })
@@ -78,7 +80,7 @@ impl Handback<'_> {
     pub fn losses(&self, pauses: &Pauses, own: &OwnSettings) -> Vec<String> {
         let app = self.app;
         let general = [
-            (pauses.condition_for(app.name()).is_some(), "The pause: Argo CD will sync and heal the app regardless"),
+            (pauses.condition_for(self.instance).is_some(), "The pause: Argo CD will sync and heal the app regardless"),
             (own.confirm_data_deletion, "confirmDataDeletion: Argo CD deletes data without asking. Use Prune=confirm"),
             (is_syncing(app), "The sync that is under way: Argo CD will finish it without Wharfinger's guards"),
         ];
@@ -127,7 +129,7 @@ impl Handback<'_> {
     }
 
     fn missing_marks(&self) -> Option<String> {
-        let marked: BTreeSet<ObjectKey> = self.census.marked(self.app.name()).map(Object::key).collect();
+        let marked: BTreeSet<ObjectKey> = self.census.marked(self.instance).map(Object::key).collect();
         // The census keeps only what has a mark or is listed, and the status lists all that the app tracks.
         let unmarked = self.declared().map(|item| &item.key);
         let unmarked = list(
@@ -189,8 +191,13 @@ mod tests {
             action,
         });
         let (plan, census) = (Plan { items: item.into_iter().collect() }, Census::new([live], &by_label()));
-        let handback =
-            Handback { app: &app("shop", &[], json!({})), census: &census, plan: Some(&plan), has_ledger: true };
+        let handback = Handback {
+            app: &app("shop", &[], json!({})),
+            instance: "shop",
+            census: &census,
+            plan: Some(&plan),
+            has_ledger: true,
+        };
         handback.casualties().pop().map(|casualty| casualty.reason)
     }
 
@@ -211,7 +218,9 @@ mod tests {
         let losses = |options: &[&str], pauses: &Pauses, own: &OwnSettings| {
             let spec = json!({"ignoreDifferences": [{"kind": "Service"}], "syncPolicy": {"syncOptions": options}});
             let app = &app("shop", &[], json!({"spec": spec}));
-            let losses = Handback { app, census: &Census::default(), plan: None, has_ledger: true }.losses(pauses, own);
+            let losses =
+                Handback { app, instance: app.name(), census: &Census::default(), plan: None, has_ledger: true }
+                    .losses(pauses, own);
             losses.iter().filter_map(|loss| Some(loss.split_once(':')?.0.to_owned())).collect::<Vec<_>>()
         };
         let paused = Pauses::read(Some(&json!({"data": {"all": "restoring"}}).into()));

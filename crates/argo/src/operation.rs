@@ -133,6 +133,14 @@ impl Operation {
 }
 
 impl SyncRequest {
+    /// For these revisions of the app's own sources, in the field that suits its spec.
+    pub fn at(app: &Application, revisions: Vec<String>) -> Self {
+        if app.spec.sources.is_empty() || revisions.iter().all(String::is_empty) {
+            return Self { revision: revisions.concat(), ..Self::default() };
+        }
+        Self { revisions, ..Self::default() }
+    }
+
     /// What is left empty stands for the app's own.
     pub fn edition(&self) -> Edition {
         Edition {

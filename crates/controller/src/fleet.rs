@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use wharf_argo::clusters::{Cluster, Clusters};
 use wharf_argo::{Condition, ConditionKind};
-use wharf_cluster::{Api, Discovery, lock};
+use wharf_cluster::{Api, Discovery, Error, lock, throwaway_digester};
 
-use crate::world::World;
+use crate::world::{Tools, World};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
 /// For this long, a failure to connect answers all who ask.
 const FAILURE_LIFETIME: Duration = Duration::from_secs(3);
 
-pub(crate) struct Fleet {
+pub struct Fleet {
     home: Arc<World>,
     /// By server.
     links: Mutex<HashMap<String, Arc<Link>>>,
@@ -35,11 +35,22 @@ impl Link {
 }
 
 impl Fleet {
-    pub fn new(home: Arc<World>) -> Self {
+    pub(crate) fn new(home: Arc<World>) -> Self {
         Self { home, links: Mutex::default() }
     }
 
-    pub async fn reach(&self, cluster: &Arc<Cluster>) -> Result<Arc<World>, Condition> {
+    /// For a reader that runs no apps. `namespace` is the controller's.
+    pub async fn open(tools: &Tools, namespace: &str) -> Result<Self, Error> {
+        Ok(Self::new(Arc::new(World::open(tools, namespace, throwaway_digester(), None).await?)))
+    }
+
+    /// The discovery stays the same one for as long as the connection does.
+    pub async fn connection(&self, cluster: &Arc<Cluster>) -> Result<(Api, Arc<Discovery>), Condition> {
+        let world = self.reach(cluster).await?;
+        Ok((world.api.clone(), world.discovery.clone()))
+    }
+
+    pub(crate) async fn reach(&self, cluster: &Arc<Cluster>) -> Result<Arc<World>, Condition> {
         if cluster.login.is_none() {
             return Ok(self.home.clone());
         }

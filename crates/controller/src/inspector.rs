@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use wharf_argo::clusters::Cluster;
 use wharf_argo::control::{Mode, Runner, runner};
 use wharf_argo::declare::Declared;
 use wharf_argo::marks::slots_in_force;
 use wharf_argo::source::{Origin, Origins};
-use wharf_argo::{Application, Condition, ConditionKind};
+use wharf_argo::{Application, Condition, ConditionKind, Edition};
 use wharf_cluster::{Api, Catalog, Error, Lease, Query, Shelf, throwaway_digester};
 use wharf_engine::desired::Slot;
 use wharf_engine::guard::Hold;
@@ -35,10 +36,31 @@ pub enum Proposal<'a> {
     Revision(&'a str),
     /// A working copy, by the root of its repository.
     Folder(&'a Path),
+    /// Other sources as well, and no hooks.
+    Rollback(&'a Edition),
+}
+
+/// The cluster that an app deploys to.
+pub struct Destination {
+    pub cluster: Arc<Cluster>,
+    pub api: Api,
+    /// For dry runs: it acts as the app does.
+    pub writer: Api,
+    pub catalog: Arc<Catalog>,
+}
+
+impl Destination {
+    fn of(world: &World) -> Self {
+        let cluster = world.mandate.as_ref().map_or_else(|| Cluster::own().into(), |mandate| mandate.cluster.clone());
+        Self { cluster, api: world.api.clone(), writer: world.writer.clone(), catalog: world.discovery.catalog() }
+    }
 }
 
 /// What a sync with pruning would do.
 pub struct Preview {
+    /// What people call the app.
+    pub name: String,
+    pub destination: Destination,
     /// None for a working copy.
     pub commit: Option<String>,
     pub declared: Declared,
@@ -49,7 +71,7 @@ pub struct Preview {
     pub failures: Vec<(ObjectKey, String)>,
 }
 
-/// The apps of one namespace, as they were when it was opened.
+/// The apps of one controller, as they were when it was opened.
 pub struct Inspector {
     world: Arc<World>,
     fleet: Fleet,
@@ -72,7 +94,7 @@ impl Inspector {
         Self::amid(tools, around, apps.into_iter().map(Application::new).collect()).await
     }
 
-    /// For a caller that has the namespace's apps at hand.
+    /// For a caller that has the controller's apps at hand.
     pub async fn over(tools: &Tools, namespace: &str, apps: Vec<Application>) -> Result<Self, Error> {
         Self::amid(tools, Surroundings::load(&tools.api, namespace).await?, apps).await
     }
@@ -102,12 +124,13 @@ impl Inspector {
         &self.apps
     }
 
-    pub fn surroundings(&self) -> &Surroundings {
-        &self.around
+    /// What people call the app.
+    pub fn name_of(&self, app: &Application) -> String {
+        self.around.settings.qualified_name(app)
     }
 
-    pub fn catalog(&self) -> Arc<Catalog> {
-        self.world.discovery.catalog()
+    pub fn surroundings(&self) -> &Surroundings {
+        &self.around
     }
 
     pub fn ledgers(&self) -> &wharf_cluster::Ledgers {
@@ -142,13 +165,22 @@ impl Inspector {
             plan = survey.plan(&world, &goal, &mut ledger).await;
         };
         let commit = Some(target.edition.label()).filter(|_| !matches!(proposal, Proposal::Folder(_)));
-        Ok(Preview { commit, declared: target.declared, plan, ledger, failures })
+        let (name, destination) = (self.name_of(app), Destination::of(&world));
+        let mut declared = target.declared;
+        if matches!(proposal, Proposal::Rollback(_)) {
+            declared.declaration.hooks.clear();
+        }
+        Ok(Preview { name, destination, commit, declared, plan, ledger, failures })
     }
 
-    /// The connection to the app's destination, and what is served there.
-    pub async fn destination(&self, app: &Application) -> Result<(Api, Arc<Catalog>), Condition> {
-        let world = self.world_of(app).await?;
-        Ok((world.api.clone(), world.discovery.catalog()))
+    pub async fn destination(&self, app: &Application) -> Result<Destination, Condition> {
+        match self.world_of(app).await {
+            // Whatever is wrong with its project, we know where such an app's objects are.
+            Err(_) if self.around.rules.clusters.resolve(&app.spec.destination).is_ok_and(|it| it.is_own()) => {
+                Ok(Destination::of(&self.world))
+            }
+            world => Ok(Destination::of(&world?)),
+        }
     }
 
     async fn world_of(&self, app: &Application) -> Result<World, Condition> {
@@ -176,10 +208,15 @@ impl Inspector {
         proposal: Proposal<'_>,
         earlier_marks: &BTreeSet<Slot>,
     ) -> Result<Target, Condition> {
-        let (origins, world, as_of) = (Origins::of(app)?, &self.world_of(app).await?, self.opened);
+        let origins = match proposal {
+            Proposal::Rollback(edition) => Origins::named_by(edition, app)?,
+            _ => Origins::of(app)?,
+        };
+        let (world, as_of) = (&self.world_of(app).await?, self.opened);
         let (asked, reading) = match proposal {
             Proposal::Current => (Vec::new(), Reading::Remote(Cache::Use)),
             Proposal::Revision(revision) => (origins.split(revision), Reading::Remote(Cache::Use)),
+            Proposal::Rollback(edition) => (edition.all_revisions().to_vec(), Reading::Remote(Cache::Use)),
             Proposal::Folder(root) => (vec![WORKING_COPY.to_owned()], Reading::Folder(root)),
         };
         let aim = Aim::resolve(world, origins, &asked, app.options(), as_of).await?;

@@ -23,8 +23,9 @@ use tokio_util::sync::CancellationToken;
 use wharf_argo::control::Mode;
 use wharf_cluster::Lease;
 
-pub use inspector::{Inspector, Preview, Proposal};
-pub use surroundings::Surroundings;
+pub use fleet::Fleet;
+pub use inspector::{Destination, Inspector, Preview, Proposal};
+pub use surroundings::{Surroundings, follow as follow_surroundings};
 pub use world::{Tools, applications, config_maps, projects, secrets};
 
 /// The whole stop must fit into the few seconds that a process gets after SIGTERM.

@@ -8,6 +8,7 @@
 //!                  └──────────────────── what the step did ◄──────────────────────┘
 //! ```
 
+pub mod app_name;
 pub mod compare;
 pub mod desired;
 pub mod digest;

@@ -11,16 +11,22 @@ fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
+/// `namespace/name` is spelt as in marks, since proxies tamper with an encoded slash.
 pub fn app(name: &str) -> String {
-    format!("/apps/{}", encode(name))
+    format!("/apps/{}", encode(&name.replace('/', "_")))
 }
 
-pub fn object(key: &ObjectKey) -> String {
+/// `cluster` is empty for the controller's own.
+pub fn object(key: &ObjectKey, cluster: &str) -> String {
+    with_query(&object_path(key), &[("cluster", cluster)])
+}
+
+pub fn object_path(key: &ObjectKey) -> String {
     let namespace = if key.namespace.is_empty() { NO_NAMESPACE } else { &key.namespace };
     format!("/objects/{}/{}/{}", encode(&key.group_kind().to_string()), encode(namespace), encode(&key.name))
 }
 
-/// The reverse of [`object`], from decoded parts. None if they could lead elsewhere in Kubernetes' API.
+/// The reverse of [`object_path`], from decoded parts. None if they could lead elsewhere in Kubernetes' API.
 pub fn key_of(kind: &str, namespace: &str, name: &str) -> Option<ObjectKey> {
     let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(['/', '%']);
     let (kind, group) = kind.split_once('.').unwrap_or((kind, ""));
@@ -56,7 +62,7 @@ mod tests {
     #[test]
     fn an_object_has_one_address_and_an_address_names_only_an_object() {
         let role = ObjectKey::new("rbac.authorization.k8s.io", "ClusterRole", "", "a:b?");
-        assert_eq!(object(&role), "/objects/ClusterRole.rbac.authorization.k8s.io/_/a%3Ab%3F");
+        assert_eq!(object(&role, "far"), "/objects/ClusterRole.rbac.authorization.k8s.io/_/a%3Ab%3F?cluster=far");
         assert_eq!(key_of("ClusterRole.rbac.authorization.k8s.io", "_", "a:b?"), Some(role));
         assert_eq!((key_of("Pod", "shop", "web/log"), key_of("Pod", "..", "web")), (None, None));
     }

@@ -70,8 +70,10 @@ impl Failure {
 impl From<wharf_view::Error> for Failure {
     fn from(error: wharf_view::Error) -> Self {
         let status = match error {
-            wharf_view::Error::NoSuchApp(_) => StatusCode::NOT_FOUND,
-            wharf_view::Error::Cluster(_) => StatusCode::BAD_GATEWAY,
+            wharf_view::Error::NoSuchApp(_)
+            | wharf_view::Error::NoSuchCluster(_)
+            | wharf_view::Error::NoSuchEntry(_) => StatusCode::NOT_FOUND,
+            wharf_view::Error::Cluster(_) | wharf_view::Error::Remote(_) => StatusCode::BAD_GATEWAY,
             _ => StatusCode::CONFLICT,
         };
         Self::new(status, error.to_string())

@@ -1,5 +1,7 @@
 //! Short forms of long things.
 
+pub use wharf_view::plan::words::short_revisions as commit;
+
 /// Coarse, so that a page at rest seldom changes.
 pub fn ago(seconds: i64) -> String {
     match seconds {
@@ -16,11 +18,6 @@ pub fn duration(seconds: i64) -> String {
         1..120 => format!("{seconds} s"),
         _ => format!("{} min", seconds / 60),
     }
-}
-
-pub fn commit(revision: &str) -> &str {
-    let is_hash = revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_hash { &revision[..7] } else { revision }
 }
 
 /// Without credentials, and without what every address has.

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tokio::time::sleep;
-use wharf_argo::Application;
 use wharf_argo::control::{Runner, runner};
 use wharf_argo::operation::{Initiator, Operation, SyncRequest};
+use wharf_argo::{Application, Edition};
 use wharf_cluster::Permit;
 use wharf_controller::applications;
 use wharf_manifest::Object;
@@ -22,6 +22,32 @@ pub enum Refresh {
     Normal,
     /// Trusts no cache.
     Hard,
+}
+
+/// The sync that goes back to an entry of the app's history. It runs no hooks, and leaves the spec alone.
+pub fn rollback_to(app: &Application, id: i64) -> Result<SyncRequest, Error> {
+    if app.automated().is_some() {
+        return Err(Error::Refused("automated sync would undo a rollback: turn it off first".to_owned()));
+    }
+    let entry = app.object.items(&["status", "history"]).iter().find(|entry| entry["id"] == id);
+    let Edition { revision, source, revisions, sources } = Edition::read(entry.ok_or(Error::NoSuchEntry(id))?);
+    // Argo CD records an empty `source` beside `sources`.
+    let fields = |source: &Value| {
+        source.as_object().filter(|_| source["repoURL"].as_str().is_some_and(|url| !url.is_empty())).cloned()
+    };
+    let (source, sources): (_, Vec<_>) = (fields(&source), sources.iter().filter_map(fields).collect());
+    if source.is_none() && sources.is_empty() {
+        return Err(Error::Refused(format!("entry {id} of the history names no source: sync its revision instead")));
+    }
+    Ok(SyncRequest {
+        revision,
+        revisions,
+        source,
+        sources,
+        sync_options: app.spec.sync_policy.sync_options.clone(),
+        sync_strategy: Some([("apply".to_owned(), json!({}))].into_iter().collect()),
+        ..SyncRequest::default()
+    })
 }
 
 impl Observatory {
@@ -56,6 +82,16 @@ impl Observatory {
         self.operate(name, username, operation).await
     }
 
+    /// Asks for [`rollback_to`], and does not wait for it. Of `how`, only `prune` and `dry_run` count.
+    pub async fn rollback(&self, name: &str, id: i64, how: &SyncRequest, username: &str) -> Result<Application, Error> {
+        let operation = |app: &Application| {
+            let sync = SyncRequest { prune: how.prune, dry_run: how.dry_run, ..rollback_to(app, id)? };
+            let initiated_by = Initiator { automated: false, username: username.to_owned() };
+            Ok(Operation { initiated_by, sync: Some(sync), ..Operation::default() })
+        };
+        self.operate(name, username, operation).await
+    }
+
     /// Asks for the operation that `make` works out, from the very version of the app that it is then written to.
     pub async fn operate(
         &self,
@@ -74,7 +110,7 @@ impl Observatory {
             Ok(json!({"operation": operation, "status": {"operationState": null}}))
         };
         let app = self.patch_app(name, patch).await?;
-        tracing::info!(app = name, user = username, "a sync was asked for");
+        tracing::info!(app = self.name_of(&app), user = username, "a sync was asked for");
         Ok(app)
     }
 
@@ -101,13 +137,17 @@ impl Observatory {
             let app = self.app(name).await?;
             // Argo CD would carry the request out, by its own rules and not by the plan that we show.
             if runner(&app, self.0.mode) != Runner::Us {
+                let name = self.name_of(&app);
                 return Err(Error::Refused(format!(
                     "Wharfinger does not run {name}: ask Argo CD, or run `wharf takeover {name}`"
                 )));
             }
             let mut patch = Object::new(make(&app)?);
             patch.set(&["metadata", "resourceVersion"], app.object.resource_version());
-            match self.api().patch(&Permit::for_command(), &applications(), self.namespace(), name, patch.json()).await
+            match self
+                .api()
+                .patch(&Permit::for_command(), &applications(), app.object.namespace(), app.name(), patch.json())
+                .await
             {
                 Err(error) if error.code() == Some(409) && conflicts < MOST_CONFLICTS => conflicts += 1,
                 patched => return Ok(Application::new(patched?)),

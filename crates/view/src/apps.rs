@@ -10,16 +10,19 @@ use wharf_cluster::{Api, Error, Event, Query, watch};
 use wharf_controller::applications;
 use wharf_manifest::Object;
 
-type ByName = BTreeMap<String, Arc<Application>>;
+/// And then by namespace.
+type ByName = BTreeMap<(String, String), Arc<Application>>;
 
 pub struct Apps {
+    /// The namespace that is watched, which is empty for all.
+    pub scope: String,
     /// None until the first list has succeeded or failed.
     copy: signal::Receiver<Option<Result<ByName, Error>>>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Apps {
-    pub fn start(api: &Api, namespace: &str, changes: signal::Sender<()>) -> Self {
+    pub fn start(api: &Api, scope: &str, changes: signal::Sender<()>) -> Self {
         let (sender, copy) = signal::channel(None);
         let mut listing: Option<ByName> = None;
         let on = move |event| {
@@ -29,12 +32,12 @@ impl Apps {
                 (Event::Listed, _) => drop(sender.send_replace(listing.take().map(Ok))),
                 (Event::Failed(error), _) => drop(sender.send_replace(Some(Err(error)))),
                 (Event::Seen(object), None) => edit(&sender, |apps| enter(apps, object)),
-                (Event::Gone(object), _) => edit(&sender, |apps| drop(apps.remove(object.name()))),
+                (Event::Gone(object), _) => edit(&sender, |apps| drop(apps.remove(&place(&object)))),
             }
             changes.send_replace(());
         };
-        let task = tokio::spawn(watch(api.clone(), applications(), Query::whole(namespace), on));
-        Self { copy, _task: AbortOnDropHandle::new(task) }
+        let task = tokio::spawn(watch(api.clone(), applications(), Query::whole(scope), on));
+        Self { scope: scope.to_owned(), copy, _task: AbortOnDropHandle::new(task) }
     }
 
     pub async fn all(&self) -> Result<Vec<Arc<Application>>, Error> {
@@ -47,9 +50,13 @@ impl Apps {
     }
 }
 
+fn place(object: &Object) -> (String, String) {
+    (object.name().to_owned(), object.namespace().to_owned())
+}
+
 fn enter(apps: &mut ByName, mut object: Object) {
     object.remove(&["metadata", "managedFields"]);
-    apps.insert(object.name().to_owned(), Arc::new(Application::new(object)));
+    apps.insert(place(&object), Arc::new(Application::new(object)));
 }
 
 fn edit(copy: &signal::Sender<Option<Result<ByName, Error>>>, change: impl FnOnce(&mut ByName)) {

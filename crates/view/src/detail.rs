@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use wharf_cluster::{Query, Resource};
 use wharf_manifest::{Object, ObjectKey, managers, redact};
 
-use crate::{Error, Observatory};
+use crate::{Error, Site};
 
 const MOST_LOG_LINES: usize = 2000;
 
@@ -28,16 +28,18 @@ pub struct FieldOwner {
     pub fields: Vec<String>,
 }
 
-impl Observatory {
+impl Site {
     /// Read live, in `version` or else the preferred one.
     pub async fn object(&self, key: &ObjectKey, version: Option<&str>) -> Result<Option<Object>, Error> {
-        let (kind, mut catalog) = (key.group_kind(), self.catalog().await?);
+        self.check(key)?;
+        let (kind, mut catalog) = (key.group_kind(), self.catalog());
         if catalog.preferred(&kind).is_none() {
-            catalog = self.discovery().await?.refresh(Instant::now()).await?;
+            catalog = self.ground.discovery.refresh(Instant::now()).await.map_err(|error| self.failure(error))?;
         }
         let resource = version.and_then(|version| catalog.in_version(&kind, version)).or(catalog.preferred(&kind));
         let Some(resource) = resource else { return Ok(None) };
-        Ok(self.api().get(resource, &key.namespace, &key.name).await?.map(redact::object))
+        let live = self.api().get(resource, &key.namespace, &key.name).await.map_err(|error| self.failure(error))?;
+        Ok(live.map(redact::object))
     }
 
     /// The newest first.
@@ -58,14 +60,16 @@ impl Observatory {
                 count: event.at(&["count"]).as_u64().or(event.at(&["series", "count"]).as_u64()).unwrap_or(1),
             }
         };
-        let mut lines: Vec<EventLine> =
-            self.api().list(&Resource::core("Event", "events"), &query).await?.iter().map(line).collect();
+        let events = self.api().list(&Resource::core("Event", "events"), &query).await;
+        let mut lines: Vec<EventLine> = events.map_err(|error| self.failure(error))?.iter().map(line).collect();
         lines.sort_by_key(|line| std::cmp::Reverse(line.time));
         Ok(lines)
     }
 
     pub async fn logs(&self, pod: &ObjectKey, container: &str, lines: usize) -> Result<String, Error> {
-        Ok(self.api().logs(&pod.namespace, &pod.name, container, lines.min(MOST_LOG_LINES)).await?)
+        self.check(pod)?;
+        let log = self.api().logs(&pod.namespace, &pod.name, container, lines.min(MOST_LOG_LINES)).await;
+        log.map_err(|error| self.failure(error))
     }
 }
 

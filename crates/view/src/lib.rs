@@ -6,25 +6,32 @@
 
 mod actions;
 mod apps;
+mod around;
 mod atlas;
 mod detail;
 mod map;
 mod on_demand;
 pub mod plan;
+mod site;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
+use wharf_argo::admission::Rules;
 use wharf_argo::control::Mode;
 use wharf_argo::{Application, Condition};
-use wharf_cluster::{Api, Catalog, Discovery};
-use wharf_controller::{Inspector, Preview, Proposal, Tools, applications};
+use wharf_cluster::{Api, Discovery};
+use wharf_controller::{Fleet, Inspector, Preview, Proposal, Surroundings, Tools, applications};
+use wharf_engine::app_name;
 
-pub use actions::Refresh;
+pub use actions::{Refresh, rollback_to};
 pub use detail::{EventLine, FieldOwner, field_owners};
 pub use map::{Map, Ownership, Standing, Tree, TreeNode};
+pub use site::{Site, cluster_of};
 
 use crate::apps::Apps;
+use crate::around::Around;
 use crate::atlas::Atlas;
 use crate::on_demand::OnDemand;
 
@@ -37,6 +44,13 @@ pub enum Error {
     Cluster(#[from] wharf_cluster::Error),
     #[error("there is no app called {0}")]
     NoSuchApp(String),
+    #[error("{0}")]
+    NoSuchCluster(String),
+    #[error("the app's history has no entry with the ID {0}")]
+    NoSuchEntry(i64),
+    /// Another cluster than the controller's has failed us.
+    #[error("{0}")]
+    Remote(String),
     /// The request cannot be carried out as things stand.
     #[error("{0}")]
     Refused(String),
@@ -54,7 +68,10 @@ struct Shared {
     mode: Mode,
     discovery: tokio::sync::OnceCell<Arc<Discovery>>,
     apps: OnDemand<Apps>,
-    atlas: OnDemand<Atlas>,
+    around: OnDemand<Around>,
+    fleet: tokio::sync::OnceCell<Fleet>,
+    /// By server, which is empty for the controller's own cluster.
+    atlases: Mutex<HashMap<String, OnDemand<Atlas>>>,
     app_changes: watch::Sender<()>,
     map_changes: watch::Sender<()>,
 }
@@ -63,14 +80,16 @@ impl Observatory {
     /// `namespace` is the controller's. Nothing is read yet.
     pub fn new(tools: Tools, namespace: &str, mode: Mode) -> Self {
         let tools = Tools { api: tools.api.with_own_lane(MOST_IN_FLIGHT), ..tools };
-        let (discovery, apps, atlas, app_changes, map_changes) = Default::default();
+        let (discovery, apps, around, fleet, atlases, app_changes, map_changes) = Default::default();
         Self(Arc::new(Shared {
             tools,
             namespace: namespace.to_owned(),
             mode,
             discovery,
             apps,
-            atlas,
+            around,
+            fleet,
+            atlases,
             app_changes,
             map_changes,
         }))
@@ -80,20 +99,44 @@ impl Observatory {
         &self.0.namespace
     }
 
+    /// To the controller's own cluster, where the apps are. Their objects may be elsewhere: see [`Self::site_of`].
     pub fn api(&self) -> &Api {
         &self.0.tools.api
     }
 
-    /// By name, from a watch.
+    /// What people call the app, and what every method here that takes a name expects.
+    pub fn name_of(&self, app: &Application) -> String {
+        app_name::qualified(self.namespace(), app.object.namespace(), app.name())
+    }
+
+    /// Whether the controller runs the apps of that namespace.
+    pub async fn serves(&self, namespace: &str) -> Result<bool, Error> {
+        Ok(namespace == self.namespace() || self.rules().await?.is_some_and(|it| it.namespaces.contains(namespace)))
+    }
+
+    /// The namespace in which to list apps, which is empty for all.
+    pub async fn scope(&self) -> Result<String, Error> {
+        Ok(self.rules().await?.as_ref().map_or(self.namespace(), |rules| rules.namespaces.scope()).to_owned())
+    }
+
+    /// Of all namespaces that are served, by name, from a watch.
     pub async fn apps(&self) -> Result<Vec<Arc<Application>>, Error> {
-        let apps = self.0.apps.get(|| Apps::start(self.api(), self.namespace(), self.0.app_changes.clone()));
-        Ok(apps.all().await?)
+        let (rules, scope) = (self.rules().await?, self.scope().await?);
+        let start = || Apps::start(self.api(), &scope, self.0.app_changes.clone());
+        let mut apps = self.0.apps.get(|apps| apps.scope == scope, start).all().await?;
+        apps.retain(|app| rules.as_ref().is_none_or(|rules| rules.namespaces.contains(app.object.namespace())));
+        Ok(apps)
     }
 
     /// Read live.
     pub async fn app(&self, name: &str) -> Result<Application, Error> {
-        let live = self.api().get(&applications(), self.namespace(), name).await?;
-        live.map(Application::new).ok_or_else(|| Error::NoSuchApp(name.to_owned()))
+        let live = match app_name::split(self.namespace(), name) {
+            Some((namespace, short)) if self.serves(namespace).await? => {
+                self.api().get(&applications(), namespace, short).await?
+            }
+            _ => None,
+        };
+        live.map(Application::new).ok_or_else(|| Error::NoSuchApp(name.replace('_', "/")))
     }
 
     /// Signals when [`Self::apps`] would give something else. Ask for that at least every few minutes to keep it coming.
@@ -101,21 +144,9 @@ impl Observatory {
         self.0.app_changes.subscribe()
     }
 
-    /// The same for [`Self::map`]. In a busy cluster it signals all the time, so pause between redraws.
+    /// The same for [`Site::map`]. In a busy cluster it signals all the time, so pause between redraws.
     pub fn map_changes(&self) -> watch::Receiver<()> {
         self.0.map_changes.subscribe()
-    }
-
-    /// Every object in the cluster, and what caused it.
-    pub async fn map(&self) -> Result<Arc<Map>, Error> {
-        let discovery = self.discovery().await?.clone();
-        let atlas =
-            self.0.atlas.get(|| Atlas::start(&self.0.tools, discovery, self.namespace(), self.0.map_changes.clone()));
-        Ok(atlas.map().await?)
-    }
-
-    pub async fn catalog(&self) -> Result<Arc<Catalog>, Error> {
-        Ok(self.discovery().await?.catalog())
     }
 
     /// What a sync with pruning would do now. This renders and dry-runs, so it is for requests, not for redraws.
@@ -124,7 +155,12 @@ impl Observatory {
         Ok(Inspector::over(&self.0.tools, self.namespace(), apps).await?.preview(app, proposal).await?)
     }
 
-    async fn discovery(&self) -> Result<&Arc<Discovery>, Error> {
-        Ok(self.0.discovery.get_or_try_init(async || Discovery::start(self.api().clone()).await.map(Arc::new)).await?)
+    async fn surroundings(&self) -> Result<Option<Arc<Surroundings>>, Error> {
+        let start = || Around::start(self.api(), self.namespace(), self.0.app_changes.clone());
+        Ok(self.0.around.get(|_| true, start).current().await?)
+    }
+
+    async fn rules(&self) -> Result<Option<Arc<Rules>>, Error> {
+        Ok(self.surroundings().await?.map(|around| around.rules.clone()))
     }
 }

@@ -6,13 +6,16 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wharf_argo::takeover::{listed_as_declared, listed_for_pruning, was_applied_by_argo_cd};
-use wharf_argo::{Application, GROUP, admission};
+use wharf_argo::{Application, GROUP};
 use wharf_cluster::{Ledgers, Ruling};
+use wharf_engine::app_name::qualified;
 use wharf_engine::health::{Health, Status};
 use wharf_engine::ledger::format::Chunk;
 use wharf_engine::ledger::journal::Journal;
-use wharf_engine::lineage::{Evidence, Graph, Node, NodeId, Rules};
+use wharf_engine::lineage::{Evidence, Graph, Node, NodeId, Rules, Stray};
 use wharf_manifest::{GroupKind, Object, ObjectKey};
+
+use crate::site::{Residence, Resident};
 
 /// Why an object counts as from Git.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +35,16 @@ pub(crate) struct Sighting {
     node: Arc<Node>,
     claims: Option<Arc<Claims>>,
     applied: bool,
+    is_guest: bool,
+}
+
+/// Where an object was seen. Only the ledgers and apps in the controller's cluster say what is from Git.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Whence {
+    Home,
+    Remote,
+    /// In the controller's cluster, for the map of another.
+    Guest,
 }
 
 #[derive(PartialEq)]
@@ -42,14 +55,17 @@ enum Claims {
         declared: BTreeSet<ObjectKey>,
         for_pruning: BTreeSet<ObjectKey>,
         ownership: Ownership,
+        app: Resident,
     },
 }
 
 impl Sighting {
-    pub fn of(object: &Object, ruling: Ruling, rules: &Rules, home: &str) -> Self {
-        let claims = if object.group_kind() == Ledgers::resource().kind && object.namespace() == home {
+    pub fn of(object: &Object, ruling: Ruling, rules: &Rules, home: &str, whence: Whence) -> Self {
+        let claims = if whence == Whence::Remote {
+            None
+        } else if object.group_kind() == Ledgers::resource().kind && object.namespace() == home {
             Chunk::deserialize(object.at(&["spec"])).ok().map(|chunk| {
-                let app: Arc<str> = chunk.app.name.into();
+                let app: Arc<str> = qualified(home, &chunk.app.namespace, &chunk.app.name).into();
                 let ownership = |adopted, file| Ownership { app: app.clone(), in_ledger: true, adopted, file };
                 let owned =
                     chunk.entries.into_iter().filter_map(|row| Some((row.uid?, ownership(row.adopted, row.file))));
@@ -58,21 +74,24 @@ impl Sighting {
                 Claims::ByUid(owned.chain(hooks).collect())
             })
         } else if object.is(GROUP, "Application") {
-            Some(Application::new(object.clone())).filter(admission::targets_this_cluster).map(|app| {
-                let name = if object.namespace() == home {
-                    app.name().to_owned()
-                } else {
-                    format!("{}/{}", object.namespace(), app.name())
-                };
-                let ownership = Ownership { app: name.into(), in_ledger: false, adopted: false, file: String::new() };
-                Claims::ByKey { declared: listed_as_declared(&app), for_pruning: listed_for_pruning(&app), ownership }
+            let (app, name) = (Application::new(object.clone()), qualified(home, object.namespace(), object.name()));
+            Some(Claims::ByKey {
+                declared: listed_as_declared(&app),
+                for_pruning: listed_for_pruning(&app),
+                ownership: Ownership { app: name.into(), in_ledger: false, adopted: false, file: String::new() },
+                app: Resident::of(&app),
             })
         } else {
             None
         };
         let mut node = Node::of(object, rules);
         ruling.overrule(&mut node.health);
-        Self { node: Arc::new(node), claims: claims.map(Arc::new), applied: was_applied_by_argo_cd(object) }
+        Self {
+            node: Arc::new(node),
+            claims: claims.map(Arc::new),
+            applied: was_applied_by_argo_cd(object),
+            is_guest: whence == Whence::Guest,
+        }
     }
 }
 
@@ -82,6 +101,8 @@ pub struct Map {
     pub problems: Vec<String>,
     owners: HashMap<ObjectKey, Ownership>,
     unseen: BTreeSet<GroupKind>,
+    /// The apps that deploy here from the controller's cluster. They are in the graph for look-alikes to hang from.
+    guests: BTreeSet<ObjectKey>,
 }
 
 /// An app's objects, and all that descends from them.
@@ -126,13 +147,15 @@ impl Map {
         rules: Arc<Rules>,
         dark: Vec<String>,
         unseen: BTreeSet<GroupKind>,
+        residence: &Residence,
     ) -> Self {
-        sightings.sort_unstable_by(|a, b| a.node.key.cmp(&b.node.key));
+        sightings.sort_unstable_by(|a, b| (&a.node.key, a.is_guest).cmp(&(&b.node.key, b.is_guest)));
         let (mut by_uid, mut by_key, mut dropped) = (HashMap::new(), HashMap::new(), HashMap::new());
         for claims in sightings.iter().rev().filter_map(|sighting| sighting.claims.as_deref()) {
             match claims {
                 Claims::ByUid(entries) => by_uid.extend(entries.iter().map(|(uid, ownership)| (uid, ownership))),
-                Claims::ByKey { declared, for_pruning, ownership } => {
+                Claims::ByKey { app, .. } if !residence.hosts(app) => {}
+                Claims::ByKey { declared, for_pruning, ownership, .. } => {
                     by_key.extend(declared.iter().map(|key| (key, ownership)));
                     dropped.extend(for_pruning.iter().map(|key| (key, ownership)));
                 }
@@ -142,11 +165,31 @@ impl Map {
             let listed = by_key.get(&node.key).or(dropped.get(&node.key).filter(|_| *applied));
             Some((node.key.clone(), (*by_uid.get(&node.uid).or(listed)?).clone()))
         };
-        let owners: HashMap<ObjectKey, Ownership> = sightings.iter().filter_map(owner).collect();
+        let owners: HashMap<ObjectKey, Ownership> =
+            sightings.iter().filter(|it| !it.is_guest).filter_map(owner).collect();
+        let is_resident = |claims: &Claims| matches!(claims, Claims::ByKey { app, .. } if residence.hosts(app));
+        sightings.retain(|it| !it.is_guest || it.claims.as_deref().is_some_and(is_resident));
+        // The cluster may have an Application of its own by the same name.
+        sightings.dedup_by(|later, earlier| later.node.key == earlier.node.key);
+        let guests = sightings.iter().filter(|it| it.is_guest).map(|it| it.node.key.clone()).collect();
         let problems = rules.problems.iter().cloned().chain(dark).collect();
         let nodes = sightings.into_iter().map(|sighting| sighting.node).collect();
         let graph = Graph::new(nodes, rules, |node| owners.get(&node.key).map(|ownership| ownership.app.clone()));
-        Self { graph, problems, owners, unseen }
+        Self { graph, problems, owners, unseen, guests }
+    }
+
+    /// Whether the node stands for an Application that is in the controller's cluster, and not in this one.
+    pub fn is_guest(&self, id: NodeId) -> bool {
+        self.guests.contains(&self.graph.node(id).key)
+    }
+
+    /// An object of this cluster.
+    pub fn find(&self, key: &ObjectKey) -> Option<NodeId> {
+        self.graph.find(key).filter(|id| !self.is_guest(*id))
+    }
+
+    pub fn strays(&self) -> Vec<Stray> {
+        self.graph.strays().into_iter().filter(|stray| !self.is_guest(stray.id)).collect()
     }
 
     pub fn ownership(&self, id: NodeId) -> Option<&Ownership> {
@@ -158,25 +201,23 @@ impl Map {
         !self.unseen.contains(kind)
     }
 
-    pub fn tree(&self, app: &Application) -> Tree {
+    /// For an app that deploys to this cluster. Of what it may not read, the tree has only what its status says.
+    pub(crate) fn tree(&self, app: &Application, name: &str, may_read: &dyn Fn(&ObjectKey) -> bool) -> Tree {
         let graph = &self.graph;
-        let mut builder = Builder { graph, nodes: Vec::new(), places: HashMap::new() };
+        let mut builder = Builder { graph, may_read, nodes: Vec::new(), places: HashMap::new() };
         let listed = listed_resources(app);
-        // Objects of the same names in this cluster are not those of an app that deploys to another.
-        let is_here = admission::targets_this_cluster(app);
         for (key, resource) in &listed {
             // Argo CD lists what it would prune, which may be anything with the app's mark.
-            let live = graph.find(key).filter(|_| is_here);
-            if resource["requiresPruning"] != true || live.is_some_and(|id| graph.app_of(id) == Some(app.name())) {
-                builder.add_from_git(key, live, resource, is_here && self.shows(&key.group_kind()));
+            let live = self.find(key).filter(|_| may_read(key));
+            if resource["requiresPruning"] != true || graph.find(key).is_some_and(|id| graph.app_of(id) == Some(name)) {
+                builder.add_from_git(key, live, resource, may_read(key) && self.shows(&key.group_kind()));
             }
         }
         // A long status lists only what needs attention.
         let is_compared = matches!(app.object.text(&["status", "sync", "status"]), "Synced" | "OutOfSync");
         let unlisted = json!({"status": if is_compared { "Synced" } else { "Unknown" }});
-        for id in
-            graph.ids().filter(|id| graph.app_of(*id) == Some(app.name()) && !listed.contains_key(&graph.node(*id).key))
-        {
+        let is_unlisted = |key: &ObjectKey| !listed.contains_key(key) && may_read(key);
+        for id in graph.ids().filter(|id| graph.app_of(*id) == Some(name) && is_unlisted(&graph.node(*id).key)) {
             builder.add_from_git(&graph.node(id).key, Some(id), &unlisted, true);
         }
         if let Some(own) = graph.find(&app.object.key()) {
@@ -201,6 +242,7 @@ fn listed_resources(app: &Application) -> BTreeMap<ObjectKey, &Value> {
 
 struct Builder<'a> {
     graph: &'a Graph,
+    may_read: &'a dyn Fn(&ObjectKey) -> bool,
     nodes: Vec<TreeNode>,
     places: HashMap<NodeId, usize>,
 }
@@ -248,8 +290,8 @@ impl Builder<'_> {
 
     /// `place` is None for the app itself. What only looks like a child app's is in that app's tree.
     fn add_children_of(&mut self, parent: NodeId, place: Option<usize>) {
-        let graph = self.graph;
-        for &child in graph.children(parent) {
+        let (graph, may_read) = (self.graph, self.may_read);
+        for &child in graph.children(parent).iter().filter(|child| may_read(&graph.node(**child).key)) {
             let edge = graph.parents(child).iter().find(|edge| edge.parent == parent);
             let Some(evidence) =
                 edge.map(|edge| edge.evidence.clone()).filter(|evidence| place.is_none() || !evidence.is_look_alike())

@@ -19,9 +19,14 @@ impl<T> Default for OnDemand<T> {
 }
 
 impl<T: Send + Sync + 'static> OnDemand<T> {
-    pub fn get(&self, start: impl FnOnce() -> T) -> Arc<T> {
+    /// A value that no longer `fits` is replaced.
+    pub fn get(&self, fits: impl FnOnce(&T) -> bool, start: impl FnOnce() -> T) -> Arc<T> {
         let mut slot = lock(&self.0);
-        let value = slot.take().map_or_else(|| self.started(start()), |(value, _)| value);
+        let value = match slot.take() {
+            Some((value, _)) if fits(&value) => value,
+            Some(_) => Arc::new(start()),
+            None => self.started(start()),
+        };
         *slot = Some((value.clone(), Instant::now()));
         value
     }

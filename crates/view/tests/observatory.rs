@@ -32,8 +32,8 @@ fn rules_and_definitions_arrive_without_a_restart() -> Result<()> {
             Mode::default(),
         ))
     })?;
-    let soon =
-        |what, check: &dyn Fn(&Map) -> bool| within(SOON, what, || Ok(check(&*runtime.block_on(observatory.map())?)));
+    let site = runtime.block_on(observatory.site(""))?;
+    let soon = |what, check: &dyn Fn(&Map) -> bool| within(SOON, what, || Ok(check(&*runtime.block_on(site.map())?)));
     let parents = |map: &Map| {
         map.graph.find(&ObjectKey::new("", "ConfigMap", "home", "child")).map(|id| map.graph.parents(id).len())
     };

@@ -10,6 +10,7 @@ use wharf_argo::{Application, ConditionKind};
 use wharf_cluster::{Api, Error, Ledgers, Permit};
 use wharf_controller::applications;
 use wharf_engine::guard;
+use wharf_engine::ledger::Ledger;
 use wharf_manifest::ObjectKey;
 
 use crate::cluster_args::HomeArgs;
@@ -18,7 +19,7 @@ use crate::output::{Format, Report, Tone, print};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Application's name
+    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace
     app: String,
     /// Do not ask. Without a terminal nothing is asked either
     #[arg(short, long)]
@@ -30,7 +31,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (api, namespace) = args.home.connect().await?;
     let app = named_app::get(&api, &namespace, &args.app).await?;
-    let (name, mut reports) = (app.name(), reports(&api, &app).await?);
+    let (name, mut reports) = (&named_app::name_of(&namespace, &app), reports(&api, &namespace, &app).await?);
     let reasons: Vec<&str> = named_app::conditions(&app, ConditionKind::DeletionHeldWarning).collect();
     reports.retain(|(key, report)| report.is_approved_by(app.approval()) || is_held(key, &reasons));
     let waiting = reports.iter().filter(|(_, report)| !report.is_approved_by(app.approval()));
@@ -59,7 +60,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .context("the app's ledger has a report with an impossible date: check the controller's clock")?;
     let metadata =
         json!({"resourceVersion": app.object.resource_version(), "annotations": {Application::APPROVAL: time}});
-    match api.patch(&Permit::for_command(), &applications(), &namespace, name, &json!({"metadata": metadata})).await {
+    match api
+        .patch(
+            &Permit::for_command(),
+            &applications(),
+            app.object.namespace(),
+            app.name(),
+            &json!({"metadata": metadata}),
+        )
+        .await
+    {
         Err(error) if error.code() == Some(409) => {
             bail!("{name} has changed since this was shown, so nothing was approved. Run `wharf approve {name}` again")
         }
@@ -69,20 +79,33 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn reports(api: &Api, app: &Application) -> Result<Vec<(ObjectKey, guard::Report)>> {
-    let ledgers = Ledgers::new(api.clone(), app.object.namespace(), &api.cluster_id().await?);
+/// In whichever cluster: one that the app has left may hold deletes too.
+async fn reports(api: &Api, home: &str, app: &Application) -> Result<Vec<(ObjectKey, guard::Report)>> {
+    let ledgers = Ledgers::new(api.clone(), home, &api.cluster_id().await?);
     let shelf = match ledgers.load(app.object.uid()).await {
         Err(Error::Unserved(_)) => return Ok(Vec::new()),
         shelf => shelf.context("cannot read the app's ledger")?,
     };
     let ledger = shelf.ledger().map_err(|damage| anyhow!("the app's ledger cannot be had: {damage}"))?;
-    let entries = ledger.into_iter().flat_map(|ledger| ledger.entries());
-    Ok(entries.filter_map(|(key, entry)| Some((key.clone(), entry.report.clone()?))).collect())
+    let Some(mut ledger) = ledger.map(|ledger| Ledger::clone(ledger)) else { return Ok(Vec::new()) };
+    let others: Vec<String> = ledger.other_clusters().into_iter().map(str::to_owned).collect();
+    let mut reports = Vec::new();
+    for cluster in others.iter().map(String::as_str).chain([ledgers.cluster()]) {
+        ledger.face(cluster);
+        reports.extend(ledger.entries().iter().filter_map(|(key, entry)| Some((key.clone(), entry.report.clone()?))));
+    }
+    Ok(reports)
 }
 
 /// A report outlives its hold. The status tells which still count, except for objects beyond its room.
 fn is_held(key: &ObjectKey, reasons: &[&str]) -> bool {
-    reasons.iter().any(|reason| reason.starts_with(&format!("{key} is ")) || reason.ends_with("more like these"))
+    let is_out_of_reach = |reason: &str| {
+        let keys = reason.split_once(": not pruned, being in a cluster").map_or("", |(keys, _)| keys);
+        keys.contains(&key.to_string()) || keys.ends_with(" more")
+    };
+    reasons
+        .iter()
+        .any(|it| it.starts_with(&format!("{key} is ")) || it.ends_with("more like these") || is_out_of_reach(it))
 }
 
 /// The status has room for only so many reasons. The ledger names every object.

@@ -5,19 +5,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use wharf_argo::Application;
-use wharf_argo::admission::targets_this_cluster;
 use wharf_argo::control::{CONTROLLER, Mode, Runner, SKIP_RECONCILE, is_skipped, runner};
-use wharf_argo::doctor::Census;
+use wharf_argo::doctor::Interest;
 use wharf_argo::handback::{Casualty, Handback, patch_to_finish, patch_to_stop};
 use wharf_argo::handover::is_ours;
 use wharf_cluster::{Api, Error, Lease, Permit};
-use wharf_controller::{Inspector, Proposal};
+use wharf_controller::{Destination, Inspector, Proposal};
 
 use crate::cluster_args::{HomeArgs, SourceArgs};
 use crate::doctor::counted;
 use crate::doctor::gather::{self, Unread};
-use crate::handover;
 use crate::output::{Format, Progress, Report, Tone, print};
+use crate::{handover, named_app};
 
 /// Long enough for the Lease of a controller that has just died to count as lapsed.
 const PATIENCE: Duration = Duration::from_secs(50);
@@ -27,7 +26,7 @@ const CURE: &str = "Cure: annotate each with argocd.argoproj.io/sync-options=Pru
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The app to give to Argo CD
+    /// The app to give to Argo CD: NAME, or NAMESPACE/NAME for one outside the controller's namespace
     app: String,
     /// Check and report, and hand nothing back
     #[arg(long)]
@@ -41,8 +40,8 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (api, namespace) = args.home.connect().await?;
     let inspector = Inspector::open(&args.source.tools(api.clone())?, &namespace).await?;
-    let app = handover::find(&inspector, &namespace, &args.app)?;
-    let (name, has_ledger) = (app.name(), !matches!(inspector.ledger(app), Ok(None)));
+    let app = named_app::find(&inspector, &args.app)?;
+    let (name, has_ledger) = (inspector.name_of(app), !matches!(inspector.ledger(app), Ok(None)));
     let is_halfway = is_handed_back(app) && patch_to_finish(app).is_some();
     if !is_ours(app) && !has_ledger && !is_halfway {
         print(&format!("{name} is not run by Wharfinger, so there is nothing to hand back.\n"))?;
@@ -75,21 +74,21 @@ fn is_handed_back(app: &Application) -> bool {
 
 /// Prints what speaks against the handback, and tells whether it may go ahead.
 async fn review(api: &Api, inspector: &Inspector, app: &Application, has_ledger: bool) -> Result<bool> {
-    let (around, name, progress) = (inspector.surroundings(), app.name(), Progress);
+    let (around, name, progress) = (inspector.surroundings(), inspector.name_of(app), Progress);
     progress.note(format!("Comparing {name} with Git"));
     let preview = inspector.preview(app, Proposal::Current).await;
-    let (census, unread) = if targets_this_cluster(app) {
-        gather::census(api, &inspector.catalog(), std::slice::from_ref(app), &around.settings, &progress).await
-    } else {
-        (Census::default(), Vec::new())
-    };
+    let destination = inspector.destination(app).await;
+    let Destination { cluster, api: there, catalog, .. } =
+        destination.context("cannot tell what Argo CD would prune")?;
+    let interest = Interest::of(app, &around.settings);
+    let (census, unread) = gather::census(&there, &catalog, &cluster, &interest, &around.settings, &progress).await;
     drop(progress);
     if !unread.is_empty() {
         let kinds = Unread::summary(&unread).join("; ");
         bail!("cannot tell what Argo CD would prune ({kinds}). Run this as somebody who can list every kind");
     }
     let plan = preview.as_ref().ok().map(|preview| &preview.plan);
-    let handback = Handback { app, census: &census, plan, has_ledger };
+    let handback = Handback { app, instance: &around.settings.instance_name(app), census: &census, plan, has_ledger };
     let (casualties, losses) = (handback.casualties(), handback.losses(&around.pauses, &around.own));
     let obstacle = obstacle(api, inspector, app).await?;
 
@@ -126,7 +125,7 @@ async fn obstacle(api: &Api, inspector: &Inspector, app: &Application) -> Result
         return Ok(Some(reason.to_owned()));
     }
     // With no controller of ours to take the app again, it does not matter if our annotation is reverted.
-    let is_running = Lease::holder_in(api, app.object.namespace()).await?.is_some();
+    let is_running = Lease::holder_in(api, &inspector.surroundings().settings.namespace).await?.is_some();
     let wanted = [(SKIP_RECONCILE, None), (CONTROLLER, Some("argocd"))];
     handover::reversion(api, inspector, app, if is_running { &wanted } else { &wanted[..1] }).await
 }
@@ -152,7 +151,7 @@ async fn release(api: &Api, inspector: &Inspector, app: &Application) -> Result<
             Ok(_) | Err(Error::Unserved(_)) => return Ok(()),
             Err(error) => return Err(error.into()),
         }
-        match Lease::holder_in(api, app.object.namespace()).await? {
+        match Lease::holder_in(api, &inspector.surroundings().settings.namespace).await? {
             None => return Ok(ledgers.release(&Permit::for_command(), uid).await?),
             Some(holder) if began.elapsed() > PATIENCE => {
                 bail!("the controller {holder} has not released the ledger: see its log, or stop it")

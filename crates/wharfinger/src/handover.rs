@@ -8,16 +8,9 @@ use wharf_cluster::{Api, Error, Permit};
 use wharf_controller::{Inspector, applications, config_maps};
 
 use crate::doctor::gather::application_sets;
-use crate::named_app;
 
 /// A controller writes an app's status at any time, and each such write voids a conditional patch.
 const MOST_CONFLICTS: usize = 10;
-
-pub fn find<'a>(inspector: &'a Inspector, namespace: &str, name: &str) -> Result<&'a Application> {
-    let apps = inspector.apps();
-    let unknown = || named_app::unknown(name, namespace, apps.iter().map(Application::name));
-    apps.iter().find(|app| app.name() == name).ok_or_else(unknown)
-}
 
 /// Who would undo these annotations, with the cure.
 pub async fn reversion(
@@ -26,14 +19,14 @@ pub async fn reversion(
     app: &Application,
     wanted: &[Wanted],
 ) -> Result<Option<String>> {
-    let namespace = app.object.namespace();
+    let (namespace, home) = (app.object.namespace(), &inspector.surroundings().settings.namespace);
     let (mut set, mut parameters) = (None, None);
     if let Some(name) = generator_of(app) {
         set = match api.get(&application_sets(), namespace, &name).await {
             Err(Error::Unserved(_)) => None,
             read => read.with_context(|| format!("cannot read the ApplicationSet {name}"))?,
         };
-        parameters = api.get(&config_maps(), namespace, PARAMETERS_MAP).await?;
+        parameters = api.get(&config_maps(), home, PARAMETERS_MAP).await?;
     }
     Ok(Parents { set: set.as_ref(), parameters: parameters.as_ref(), apps: inspector.apps() }.would_revert(app, wanted))
 }

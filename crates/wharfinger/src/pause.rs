@@ -9,17 +9,17 @@ use serde_json::json;
 use wharf_argo::control::{Mode, PAUSES_MAP, Pause, Pauses, Runner, runner};
 use wharf_argo::{Application, ConditionKind};
 use wharf_cluster::{Api, Error, Lease, Permit, Query};
-use wharf_controller::{applications, config_maps};
+use wharf_controller::config_maps;
 use wharf_engine::guard::list;
 use wharf_manifest::OWN_MANAGER;
 
 use crate::cluster_args::HomeArgs;
-use crate::named_app::{self, conditions, reporter};
+use crate::named_app::{self, conditions, name_of, reporter};
 use crate::output::{Format, Progress, Report, Tone};
 
 #[derive(clap::Args)]
 pub struct Scope {
-    /// The Application's name
+    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace
     #[arg(required_unless_present = "all")]
     app: Option<String>,
     /// The pause of all apps, future ones included, which is apart from each app's own
@@ -42,16 +42,19 @@ pub struct Args {
 }
 
 impl Scope {
-    fn key(&self) -> String {
-        self.app.as_deref().map_or(Pauses::ALL.to_owned(), Pauses::key_of)
+    fn name(&self, home: &str) -> Option<String> {
+        self.app.as_deref().map(|name| named_app::normalized(home, name))
+    }
+
+    fn key(&self, home: &str) -> String {
+        self.name(home).map_or(Pauses::ALL.to_owned(), |name| Pauses::key_of(&name.replace('/', "_")))
     }
 
     async fn apps(&self, api: &Api, namespace: &str) -> Result<Vec<Application>> {
         if let Some(name) = &self.app {
             return Ok(vec![named_app::get(api, namespace, name).await?]);
         }
-        let apps = api.list(&applications(), &Query::whole(namespace)).await.context("cannot list the apps")?;
-        Ok(apps.into_iter().map(Application::new).collect())
+        named_app::all(api, namespace, Query::whole("")).await
     }
 }
 
@@ -61,21 +64,20 @@ pub async fn pause(args: Args) -> Result<ExitCode> {
     let mut apps = scope.apps(&api, &namespace).await?;
     let (mut pauses, mut report) = (load(&api, &namespace).await?, Report::default());
     // Pausing twice must not erase who paused first, and why.
-    if let Some(earlier) = pauses.get(&scope.key()).filter(|_| args.reason.is_none()) {
+    if let Some(earlier) = pauses.get(&scope.key(&namespace)).filter(|_| args.reason.is_none()) {
         report.paragraph(Tone::Plain, format!("The earlier pause{} stays as it is.", details(earlier)));
     } else {
         // Milliseconds tell the condition of this pause from that of one just lifted.
         let at = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).ok();
         let pause = Pause { by: who(&api).await, reason: args.reason.clone().unwrap_or_default(), at };
-        pauses = store(&api, &namespace, &scope.key(), Some(serde_json::to_string(&pause)?)).await?;
+        pauses = store(&api, &namespace, &scope.key(&namespace), Some(serde_json::to_string(&pause)?)).await?;
     }
     let holder = Lease::holder_in(&api, &namespace).await;
     match holder.context("the pause is recorded, but the controller's Lease cannot be read to confirm it")? {
         Some(holder) => apps = confirmed(&args, &api, &namespace, &pauses, &holder).await?,
         None => report.paragraph(Tone::Warning, "Wharfinger is not running. It will heed the pause when it starts."),
     }
-    let foreign: Vec<&str> =
-        apps.iter().filter(|app| standing(app, &pauses) == Standing::Foreign).map(Application::name).collect();
+    let foreign = those(Standing::Foreign, &apps, &namespace, &pauses);
     if !foreign.is_empty() {
         let warning = format!(
             "Warning: Wharfinger does not run {}, and Argo CD does not see this pause, so it may go on syncing. Turn \
@@ -84,7 +86,7 @@ pub async fn pause(args: Args) -> Result<ExitCode> {
         );
         report.paragraph(Tone::Warning, warning);
     }
-    let done = match (&scope.app, foreign.is_empty()) {
+    let done = match (scope.name(&namespace), foreign.is_empty()) {
         (Some(app), true) => format!("{app} is paused. Nothing is synced or deleted until `wharf resume {app}`."),
         (Some(app), false) => format!("The pause is recorded. `wharf resume {app}` lifts it."),
         (None, true) => "All apps are paused. Nothing is synced or deleted until `wharf resume --all`.".to_owned(),
@@ -97,13 +99,15 @@ pub async fn pause(args: Args) -> Result<ExitCode> {
 pub async fn resume(scope: Scope) -> Result<ExitCode> {
     let (api, namespace) = scope.home.connect().await?;
     let mut pauses = load(&api, &namespace).await?;
-    let was_paused = pauses.get(&scope.key()).is_some();
+    let was_paused = pauses.get(&scope.key(&namespace)).is_some();
     if was_paused {
-        pauses = store(&api, &namespace, &scope.key(), None).await?;
+        pauses = store(&api, &namespace, &scope.key(&namespace), None).await?;
     } else if let Some(name) = &scope.app {
         named_app::get(&api, &namespace, name).await?;
     }
-    resumption(scope.app.as_deref(), was_paused, &pauses).show(Format::Text, &()).map(|()| ExitCode::SUCCESS)
+    resumption(scope.name(&namespace).as_deref(), was_paused, &pauses)
+        .show(Format::Text, &())
+        .map(|()| ExitCode::SUCCESS)
 }
 
 fn resumption(app: Option<&str>, was_paused: bool, left: &Pauses) -> Report {
@@ -123,7 +127,10 @@ fn resumption(app: Option<&str>, was_paused: bool, left: &Pauses) -> Report {
         Some(app) => {
             left.get(Pauses::ALL).into_iter().for_each(|all| stays(app, "the pause of all apps", all, "--all"))
         }
-        None => left.of_apps().for_each(|(app, own)| stays(app, "its own pause", own, app)),
+        None => left
+            .of_apps()
+            .map(|(app, own)| (app.replace('_', "/"), own))
+            .for_each(|(app, own)| stays(&app, "its own pause", own, &app)),
     }
     report
 }
@@ -146,10 +153,14 @@ enum Standing {
     Foreign,
 }
 
+fn those(wanted: Standing, apps: &[Application], home: &str, pauses: &Pauses) -> Vec<String> {
+    apps.iter().filter(|app| standing(app, home, pauses) == wanted).map(|app| name_of(home, app)).collect()
+}
+
 /// A command cannot see whether the controller runs `--alongside`. For an app that names no controller, who wrote its
 /// status tells.
-fn standing(app: &Application, pauses: &Pauses) -> Standing {
-    let expected = pauses.condition_for(app.name()).map(|condition| condition.message);
+fn standing(app: &Application, home: &str, pauses: &Pauses) -> Standing {
+    let expected = pauses.condition_for(&name_of(home, app).replace('/', "_")).map(|condition| condition.message);
     let is_shown = conditions(app, ConditionKind::PausedWarning).any(|shown| Some(shown) == expected.as_deref());
     let is_handed_over = runner(app, Mode::Alongside) == Runner::Us;
     let has_rival = conditions(app, ConditionKind::RivalControllerError).next().is_some();
@@ -171,7 +182,7 @@ async fn confirmed(args: &Args, api: &Api, namespace: &str, pauses: &Pauses, hol
     loop {
         tokio::time::sleep(interval).await;
         let apps = args.scope.apps(api, namespace).await.context("the pause is recorded, but not confirmed")?;
-        let awaited = list(apps.iter().filter(|app| standing(app, pauses) == Standing::Awaited).map(Application::name));
+        let awaited = list(those(Standing::Awaited, &apps, namespace, pauses));
         if awaited.is_empty() {
             return Ok(apps);
         }
@@ -229,7 +240,7 @@ mod tests {
             let fields = json!([{"manager": manager, "fieldsV1": {"f:status": {"f:reconciledAt": {}}}}]);
             let metadata = json!({"name": "shop", "annotations": {CONTROLLER: controller}, "managedFields": fields});
             let status = json!({"conditions": [{"type": "PausedWarning", "message": message}]});
-            standing(&Application::new(json!({"metadata": metadata, "status": status}).into()), &pauses)
+            standing(&Application::new(json!({"metadata": metadata, "status": status}).into()), "", &pauses)
         };
         let shown = pauses.condition_for("shop").unwrap().message;
         assert_eq!(standing(None, OWN_MANAGER, &shown), Standing::Paused);

@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use serde::Serialize;
+use wharf_argo::Application;
 use wharf_argo::control::Mode;
 use wharf_cluster::Api;
 use wharf_engine::lineage::Evidence;
-use wharf_view::{Map, Observatory};
+use wharf_view::{Error, Map, Observatory, Site};
 
 use crate::cluster_args::SourceArgs;
 use crate::output::{Format, Report, printable};
@@ -39,20 +40,35 @@ impl OutputArgs {
 
 pub struct Sight {
     pub observatory: Observatory,
+    pub site: Site,
     pub map: Arc<Map>,
     /// They have been printed to standard error.
     pub problems: Vec<String>,
 }
 
 impl Sight {
-    pub async fn take(api: Api, home: &str) -> Result<Self> {
+    /// `cluster` is a name or a server, and by default the controller's own.
+    pub async fn of_cluster(api: Api, home: &str, cluster: Option<&str>) -> Result<Self> {
+        Self::take(api, home, async |observatory| observatory.site(cluster.unwrap_or_default()).await).await
+    }
+
+    pub async fn of_app(api: Api, home: &str, app: &Application) -> Result<Self> {
+        Self::take(api, home, async |observatory| observatory.site_of(app).await).await
+    }
+
+    async fn take(api: Api, home: &str, find: impl AsyncFn(&Observatory) -> Result<Site, Error>) -> Result<Self> {
         let observatory = Observatory::new(SourceArgs::default().tools(api)?, home, Mode::default());
-        let map = observatory.map().await.context("cannot read the cluster; check --context and --kubeconfig")?;
+        let advised = |error| match error {
+            Error::Cluster(_) => anyhow!(error).context("cannot read the cluster; check --context and --kubeconfig"),
+            error => anyhow!(error),
+        };
+        let site = find(&observatory).await.map_err(advised)?;
+        let map = site.map().await.map_err(advised)?;
         let problems = summed_up(&map.problems);
         for problem in &problems {
             writeln!(std::io::stderr(), "warning: {}", one_line(problem)).ok();
         }
-        Ok(Self { observatory, map, problems })
+        Ok(Self { observatory, site, map, problems })
     }
 }
 

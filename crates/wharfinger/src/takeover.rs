@@ -6,18 +6,18 @@ use anyhow::{Result, bail};
 use wharf_argo::Application;
 use wharf_argo::handover::{TAKEN, busy, is_taken, patch_to_take};
 use wharf_cluster::{Api, Lease, Query};
-use wharf_controller::{Inspector, Preview, Proposal, applications};
+use wharf_controller::{Inspector, Preview, Proposal};
 use wharf_engine::guard::list;
 use wharf_engine::plan::{Action, Item};
 
 use crate::cluster_args::{HomeArgs, SourceArgs};
 use crate::doctor::counted;
-use crate::handover;
 use crate::output::{Format, Progress, Report, Tone, print};
+use crate::{handover, named_app};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The apps to take over
+    /// The apps to take over: NAME, or NAMESPACE/NAME for one outside the controller's namespace
     #[arg(value_name = "APP", required_unless_present = "selector", conflicts_with = "selector")]
     apps: Vec<String>,
     /// Take over the apps with these labels, as in team=shop
@@ -46,7 +46,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let inspector = Inspector::open(&args.source.tools(api.clone())?, &namespace).await?;
     let (mut report, mut ready, mut refused) = (Report::default(), Vec::new(), 0);
     for app in chosen(&args, &api, &inspector, &namespace).await? {
-        report.heading(1, app.name());
+        report.heading(1, inspector.name_of(app));
         match judge(&api, &inspector, app).await? {
             Verdict::Done => report.item(0, Tone::Good, "Taken over already."),
             Verdict::Refused(reason) => {
@@ -78,7 +78,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             take(&api, app).await?;
             print(&format!(
                 "{0} is Wharfinger's now, and Argo CD skips it. To undo: wharf handback {0}\n",
-                app.name()
+                inspector.name_of(app)
             ))?;
         }
     }
@@ -86,20 +86,20 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn chosen<'a>(args: &Args, api: &Api, inspector: &'a Inspector, namespace: &str) -> Result<Vec<&'a Application>> {
-    let mut names = args.apps.clone();
+    let mut names: Vec<String> = args.apps.iter().map(|name| named_app::normalized(namespace, name)).collect();
     if let Some(selector) = &args.selector {
         let matching =
-            api.list(&applications(), &Query { labels: selector.clone(), ..Query::metadata(namespace) }).await?;
+            named_app::all(api, namespace, Query { labels: selector.clone(), ..Query::metadata("") }).await?;
         if matching.is_empty() {
             bail!(
                 "no app in {namespace} matches {selector}: see `kubectl get applications -n {namespace} --show-labels`"
             );
         }
-        names.extend(matching.iter().map(|app| app.name().to_owned()));
+        names.extend(matching.iter().map(|app| inspector.name_of(app)));
     }
     names.sort();
     names.dedup();
-    names.iter().map(|name| handover::find(inspector, namespace, name)).collect()
+    names.iter().map(|name| named_app::find(inspector, name)).collect()
 }
 
 async fn judge(api: &Api, inspector: &Inspector, app: &Application) -> Result<Verdict> {
@@ -110,17 +110,17 @@ async fn judge(api: &Api, inspector: &Inspector, app: &Application) -> Result<Ve
         return Ok(Verdict::Refused(reason));
     }
     let progress = Progress;
-    progress.note(format!("Comparing {} with Git", app.name()));
+    progress.note(format!("Comparing {} with Git", inspector.name_of(app)));
     Ok(match inspector.preview(app, Proposal::Current).await {
-        Ok(preview) => obstacle(app, &preview).map_or_else(|| Verdict::Ready(Box::new(preview)), Verdict::Refused),
+        Ok(preview) => obstacle(&preview).map_or_else(|| Verdict::Ready(Box::new(preview)), Verdict::Refused),
         Err(refusal) => Verdict::Refused(refusal.message),
     })
 }
 
 /// Why the app could not be synced once it is ours.
-fn obstacle(app: &Application, preview: &Preview) -> Option<String> {
+fn obstacle(preview: &Preview) -> Option<String> {
     let (key, reason) = preview.failures.first()?;
-    Some(format!("its sync would fail on {key}: {reason}. Correct that first; `wharf plan {}` shows all", app.name()))
+    Some(format!("its sync would fail on {key}: {reason}. Correct that first; `wharf plan {}` shows all", preview.name))
 }
 
 fn summarize(report: &mut Report, app: &Application, preview: &Preview, inspector: &Inspector) {
@@ -146,18 +146,22 @@ fn summarize(report: &mut Report, app: &Application, preview: &Preview, inspecto
         report.item(0, Tone::Good, format!("Nothing would change in its {unchanged}."));
     } else {
         let when = match app.automated() {
-            _ if inspector.surroundings().pauses.condition_for(app.name()).is_some() => "is paused, so all this waits",
+            _ if inspector.surroundings().pause_of(app).is_some() => "is paused, so all this waits",
             Some(policy) if policy.prune => "syncs and prunes by itself, so this may happen at once",
             Some(_) => "syncs by itself, so all but prunes may happen at once",
             None => "is synced by hand, so all this waits for that",
         };
         report.item(0, Tone::Plain, format!("The app {when}."));
-        report.item(0, Tone::Faint, format!("{unchanged} unchanged. For the diff: wharf plan {}", app.name()));
+        report.item(0, Tone::Faint, format!("{unchanged} unchanged. For the diff: wharf plan {}", preview.name));
     }
-    let is_child = |other: &&Application| items.iter().any(|item| item.key == other.object.key());
-    let children =
-        inspector.apps().iter().filter(is_child).filter(|child| child.name() != app.name() && !is_taken(child));
-    let children = list(children.map(Application::name));
+    let is_at_home = preview.destination.cluster.is_own();
+    let is_child = |other: &&Application| is_at_home && items.iter().any(|item| item.key == other.object.key());
+    let children = inspector
+        .apps()
+        .iter()
+        .filter(is_child)
+        .filter(|child| child.object.uid() != app.object.uid() && !is_taken(child));
+    let children = list(children.map(|child| inspector.name_of(child)));
     if !children.is_empty() {
         report.item(0, Tone::Plain, format!("The apps that it declares do not move with it: {children}"));
     }

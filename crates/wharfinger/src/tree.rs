@@ -17,7 +17,7 @@ use crate::sight::{OutputArgs, Reason, Sight, one_line};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Application's name
+    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace
     app: String,
     #[command(flatten)]
     output: OutputArgs,
@@ -56,20 +56,17 @@ struct Parent<'a> {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (api, home) = args.home.connect().await?;
     let app = named_app::get(&api, &home, &args.app).await?;
-    let sight = Sight::take(api, &home).await?;
-    let (tree, key) = (sight.map.tree(&app), app.object.key());
+    let sight = Sight::of_app(api, &home, &app).await?;
+    let (tree, key, name) = (sight.site.tree(&sight.map, &app), app.object.key(), named_app::name_of(&home, &app));
     let mut report = Report::default();
     let status = ["sync", "health"].map(|part| app.object.text(&["status", part, "status"]));
-    report.heading(1, one_line(format!("{}  {}", app.name(), status.join("  ")).trim_end()));
+    report.heading(1, one_line(format!("{name}  {}", status.join("  ")).trim_end()));
     draw(&tree).into_iter().for_each(|(tone, line)| report.paragraph(tone, line));
     if tree.nodes.is_empty() {
-        report.paragraph(
-            Tone::Faint,
-            format!("It has no objects. `wharf plan {}` shows what a sync would make.", app.name()),
-        );
+        report.paragraph(Tone::Faint, format!("It has no objects. `wharf plan {name}` shows what a sync would make."));
     }
     let objects = tree.nodes.iter().map(|node| entry(node, &tree, &key)).collect();
-    args.output.show(&report, &Document { app: app.name(), objects, problems: &sight.problems })?;
+    args.output.show(&report, &Document { app: &name, objects, problems: &sight.problems })?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -20,10 +20,13 @@ pub struct Args {
     /// Only objects in this namespace [default: all namespaces, and cluster-scoped objects]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
+    /// A registered cluster, by its name or server [default: the controller's own]
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    cluster: ObjectArgs,
+    home: ObjectArgs,
 }
 
 #[derive(Serialize)]
@@ -48,8 +51,8 @@ struct Row {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let (api, home) = args.cluster.connect().await?;
-    let Sight { map, problems, .. } = Sight::take(api, &home).await?;
+    let (api, home) = args.home.connect().await?;
+    let Sight { map, problems, .. } = Sight::of_cluster(api, &home, args.cluster.as_deref()).await?;
     // A misspelt namespace must not pass for a tidy one.
     if let Some(key) = args.namespace.as_ref().map(|name| ObjectKey::new("", "Namespace", "", name))
         && map.shows(&key.group_kind())
@@ -57,7 +60,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     {
         bail!("there is no namespace {}. Check --namespace and --context", key.name);
     }
-    let rows = map.graph.strays().into_iter().map(|stray| row(&map.graph, stray));
+    let rows = map.strays().into_iter().map(|stray| row(&map.graph, stray));
     let rows = rows.filter(|row| args.namespace.as_ref().is_none_or(|name| *name == row.key.namespace));
     let (objects, hidden): (Vec<Row>, Vec<Row>) = rows.partition(|row| args.all || !row.built_in || row.data);
     let document = Document { objects, hidden: hidden.len(), problems };

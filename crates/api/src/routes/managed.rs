@@ -3,11 +3,11 @@
 use axum::extract::{Path, State};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
-use wharf_controller::Proposal;
+use wharf_controller::{Destination, Preview, Proposal};
 use wharf_engine::compare::{Change, Verdict};
 use wharf_engine::plan::{Action, Item, SyncStatus};
 use wharf_manifest::{Object, redact};
-use wharf_view::{Error, Observatory};
+use wharf_view::{Error, Observatory, Site};
 
 use super::apps::find;
 use super::params::Params;
@@ -21,7 +21,8 @@ pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, para
     // `version` filters nothing in Argo CD either.
     params.only(&["group", "version", "kind", "namespace", "name"])?;
     let app = find(&view, &name, &params).await?;
-    let plan = view.preview(&app, Proposal::Current).await?.plan;
+    let (site, Preview { plan, destination, .. }) =
+        (view.site_of(&app).await?, view.preview(&app, Proposal::Current).await?);
     let is_wanted = |item: &&Item| {
         let key = &item.key;
         let fields = [("group", &key.group), ("kind", &key.kind), ("namespace", &key.namespace), ("name", &key.name)];
@@ -30,16 +31,16 @@ pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, para
     };
     let (wanted, mut items): (Vec<&Item>, _) = (plan.items.iter().filter(is_wanted).collect(), Vec::new());
     for batch in wanted.chunks(AT_ONCE) {
-        items.extend(try_join_all(batch.iter().map(|item| describe(&view, item))).await?);
+        items.extend(try_join_all(batch.iter().map(|item| describe(&site, &destination, item))).await?);
     }
     Ok(Json(json!({"items": items})))
 }
 
-async fn describe(view: &Observatory, item: &Item) -> Result<Value, Error> {
+async fn describe(site: &Site, destination: &Destination, item: &Item) -> Result<Value, Error> {
     let (key, body) = (&item.key, item.desired.as_ref().map(|desired| &desired.body));
     let live = match item.live {
-        Some(_) => view.object(key, body.map(Object::version)).await?,
-        None => None,
+        Some(_) if site.check(key).is_ok() => site.object(key, body.map(Object::version)).await?,
+        _ => None,
     };
     let change = match item.comparison.as_ref().map(|comparison| &comparison.verdict) {
         Some(Verdict::Change(change)) => Some(change.as_ref()),
@@ -48,7 +49,7 @@ async fn describe(view: &Observatory, item: &Item) -> Result<Value, Error> {
     let target = body.map(|body| masked(body.clone(), change));
     let predicted = match (&item.action, change) {
         (Action::Nothing | Action::Shared(_) | Action::Unknown(_), _) => live.clone(),
-        (_, Some(change)) => Some(masked(outcome(view, change).await?, Some(change))),
+        (_, Some(change)) => Some(masked(outcome(destination, change).await?, Some(change))),
         (_, None) => target.clone(),
     };
     let state = |object: Option<&Object>| object.map_or(&Value::Null, Object::json).to_string();
@@ -65,10 +66,10 @@ async fn describe(view: &Observatory, item: &Item) -> Result<Value, Error> {
 }
 
 /// The server's answer to the plan's own request; or the request, if it depends on an earlier step of the sync.
-async fn outcome(view: &Observatory, change: &Change) -> Result<Object, Error> {
-    let (catalog, body) = (view.catalog().await?, &change.request.body);
+async fn outcome(destination: &Destination, change: &Change) -> Result<Object, Error> {
+    let (catalog, body) = (&destination.catalog, &change.request.body);
     let Some(resource) = catalog.in_version(&body.group_kind(), body.version()) else { return Ok(body.clone()) };
-    match view.api().dry_run(resource, &change.request).await {
+    match destination.writer.dry_run(resource, &change.request).await {
         Err(wharf_cluster::Error::Refused(_) | wharf_cluster::Error::Unserved(_)) => Ok(body.clone()),
         answer => Ok(answer?),
     }

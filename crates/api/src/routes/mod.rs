@@ -3,6 +3,7 @@
 mod apps;
 mod managed;
 mod params;
+mod rollback;
 mod session;
 mod sync;
 mod tree;
@@ -27,6 +28,7 @@ pub fn router(observatory: Observatory, sessions: Sessions, mode: Mode) -> Route
         .route("/api/v1/applications", get(apps::list))
         .route("/api/v1/applications/{name}", get(apps::get))
         .route("/api/v1/applications/{name}/sync", post(sync::start))
+        .route("/api/v1/applications/{name}/rollback", post(rollback::start))
         .route("/api/v1/applications/{name}/operation", delete(sync::terminate))
         .route("/api/v1/applications/{name}/resource-tree", get(tree::get))
         .route("/api/v1/applications/{name}/managed-resources", get(managed::get))

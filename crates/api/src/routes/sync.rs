@@ -9,7 +9,7 @@ use wharf_argo::operation::{Initiator, Operation, Selected, SyncRequest};
 use wharf_argo::spec::{Fields, Retry};
 use wharf_view::{Error, Observatory};
 
-use super::apps::{check_namespace, find, find_in};
+use super::apps::{find, find_for};
 use super::params::Params;
 use crate::User;
 use crate::wire::{ApiError, Code, Json};
@@ -32,8 +32,8 @@ pub struct Body {
     sync_options: Option<SyncOptions>,
     manifests: Option<Vec<Value>>,
     infos: Option<Vec<Value>>,
-    source_positions: Option<Vec<Value>>,
-    revisions: Option<Vec<Value>>,
+    source_positions: Option<Vec<usize>>,
+    revisions: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -53,21 +53,41 @@ struct Resource {
 
 impl Body {
     fn unsupported_field(&self) -> Option<&'static str> {
-        let lists = [
-            ("manifests", &self.manifests),
-            ("infos", &self.infos),
-            ("sourcePositions", &self.source_positions),
-            ("revisions", &self.revisions),
-        ];
+        let lists = [("manifests", &self.manifests), ("infos", &self.infos)];
         lists.into_iter().find(|(_, list)| list.iter().any(|list| !list.is_empty())).map(|(name, _)| name)
     }
 
+    /// One for each source, and empty where the source's own is meant. Positions count from 1.
+    fn revisions(&self, sources: usize) -> Result<Vec<String>, String> {
+        let (positions, revisions) =
+            (self.source_positions.as_deref().unwrap_or_default(), self.revisions.as_deref().unwrap_or_default());
+        if positions.len() != revisions.len() {
+            return Err("give one of sourcePositions for each of revisions".to_owned());
+        }
+        let mut asked = match self.revision.clone().filter(|revision| !revision.is_empty()) {
+            None => vec![String::new(); sources],
+            Some(revision) if sources == 1 && revisions.is_empty() => vec![revision],
+            Some(_) => {
+                return Err(
+                    "revision is for an app with one source: give only revisions and sourcePositions".to_owned()
+                );
+            }
+        };
+        for (position, revision) in positions.iter().zip(revisions) {
+            let slot = position.checked_sub(1).and_then(|index| asked.get_mut(index));
+            slot.ok_or_else(|| format!("the source position {position} is not between 1 and {sources}"))?
+                .clone_from(revision);
+        }
+        Ok(asked)
+    }
+
     fn operation(&self, app: &Application, user: &User) -> Result<Operation, String> {
-        let [source] = app.sources() else { return Err("this release syncs only apps with one source".to_owned()) };
-        let target = if source.target_revision.is_empty() { "HEAD" } else { &source.target_revision };
-        let (revision, dry_run) = (self.revision.clone().unwrap_or_default(), self.dry_run == Some(true));
-        if app.automated().is_some() && !dry_run && !revision.is_empty() && revision != target {
-            return Err(format!("automated sync follows {target}: turn it off to sync another revision"));
+        let (asked, dry_run) = (self.revisions(app.sources().len())?, self.dry_run == Some(true));
+        for (source, revision) in app.sources().iter().zip(&asked) {
+            let target = if source.target_revision.is_empty() { "HEAD" } else { &source.target_revision };
+            if app.automated().is_some() && !dry_run && !revision.is_empty() && revision != target {
+                return Err(format!("automated sync follows {target}: turn it off to sync another revision"));
+            }
         }
         let policy = &app.spec.sync_policy;
         let selected = self.resources.iter().flatten().map(|resource| Selected {
@@ -83,13 +103,12 @@ impl Body {
         }
         let own_options = self.sync_options.as_ref().map(|options| options.items.clone().unwrap_or_default());
         let sync = SyncRequest {
-            revision,
             dry_run,
             prune: self.prune == Some(true),
             resources: selected.collect(),
             sync_options: own_options.unwrap_or_else(|| policy.sync_options.clone()),
             sync_strategy: Some(sync_strategy).filter(|strategy| !strategy.is_empty()),
-            ..SyncRequest::default()
+            ..SyncRequest::at(app, asked)
         };
         Ok(Operation {
             initiated_by: Initiator { automated: false, username: user.name.clone() },
@@ -110,10 +129,8 @@ pub async fn start(
     if let Some(field) = body.unsupported_field() {
         return Err(Code::InvalidArgument.saying(format!("this release does not support {field} in a sync")));
     }
-    check_namespace(&view, body.app_namespace.as_deref().filter(|namespace| !namespace.is_empty()))?;
-    check_namespace(&view, params.get("appNamespace"))?;
-    let project = body.project.as_deref().filter(|project| !project.is_empty());
-    find_in(&view, &name, project.or(params.get("project"))).await?;
+    let app = find_for(&view, &name, &params, body.app_namespace.as_deref(), body.project.as_deref()).await?;
+    let name = view.name_of(&app);
     let app = view.operate(&name, &user.name, |app| body.operation(app, &user).map_err(Error::Refused)).await?;
     Ok(Json(super::apps::shown(&app)))
 }
@@ -124,8 +141,8 @@ pub async fn terminate(
     params: Params,
 ) -> Result<Json, ApiError> {
     params.only(&[])?;
-    find(&view, &name, &params).await?;
-    match view.terminate(&name).await {
+    let app = find(&view, &name, &params).await?;
+    match view.terminate(&view.name_of(&app)).await {
         Err(Error::Refused(reason)) => Err(Code::InvalidArgument.saying(reason)),
         other => Ok(other.map(|_| Json(json!({})))?),
     }
@@ -155,6 +172,21 @@ mod tests {
         assert!(operation(json!({"revision": "v1"})).unwrap_err().contains("follows HEAD"));
         assert!(operation(json!({"revision": "HEAD"})).is_ok());
         assert!(operation(json!({"revision": "v1", "dryRun": true})).is_ok());
+    }
+
+    #[test]
+    fn revisions_go_to_the_sources_at_their_positions() {
+        let app = Application::new(json!({"spec": {"sources": [{"repoURL": "a"}, {"repoURL": "b"}]}}).into());
+        let sync = |body: Value| {
+            let operation = Body::deserialize(body).unwrap().operation(&app, &User { name: "admin".into() });
+            operation.map(|operation| json!(operation.sync)).ok()
+        };
+        assert_eq!(sync(json!({})), Some(json!({})));
+        assert_eq!(sync(json!({"revisions": ["v2"], "sourcePositions": [2]})), Some(json!({"revisions": ["", "v2"]})));
+        for positions in [json!([]), json!([0]), json!([3])] {
+            assert_eq!(sync(json!({"revisions": ["v2"], "sourcePositions": positions})), None);
+        }
+        assert_eq!(sync(json!({"revision": "v2"})), None);
     }
 
     #[test]

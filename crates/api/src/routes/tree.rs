@@ -12,7 +12,8 @@ pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, para
     // Argo CD takes these, and answers with the whole tree all the same.
     params.only(&["group", "version", "kind", "namespace", "name"])?;
     let app = find(&view, &name, &params).await?;
-    let tree = view.map().await?.tree(&app);
+    let site = view.site_of(&app).await?;
+    let tree = site.tree(&*site.map().await?, &app);
     Ok(Json(json!({"nodes": tree.nodes.iter().map(|node| describe(node, &tree)).collect::<Vec<_>>()})))
 }
 

@@ -22,6 +22,11 @@ impl<'a> Interest<'a> {
         Self { settings, listed: apps.iter().filter(|app| targets_this_cluster(app)).flat_map(listed).collect() }
     }
 
+    /// For a listing of the app's own destination, wherever that is.
+    pub fn of(app: &Application, settings: &'a Settings) -> Self {
+        Self { settings, listed: listed(app) }
+    }
+
     /// Its metadata is enough to tell.
     pub fn includes(&self, live: &Object) -> bool {
         live.is("apps", "StatefulSet")

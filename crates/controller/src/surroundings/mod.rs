@@ -11,7 +11,7 @@ use wharf_argo::{Application, Condition, ConditionKind, SECRET_TYPE, Settings, s
 use wharf_cluster::{Api, Error, Judge, Query, Resource};
 use wharf_manifest::Object;
 
-pub(crate) use self::follow::follow;
+pub use self::follow::follow;
 use crate::world::{config_maps, projects, secrets};
 
 /// Objects of one kind, by name.

@@ -99,6 +99,12 @@ impl Graph {
         self.apps[id.0].as_deref()
     }
 
+    /// What people call the Application that the node is.
+    pub fn app_name(&self, id: NodeId) -> String {
+        let key = &self.node(id).key;
+        crate::app_name::qualified(&self.rules.context.home, &key.namespace, &key.name)
+    }
+
     pub fn holds_data(&self, id: NodeId) -> bool {
         let node = self.node(id);
         let by_rule = |rule: &Rule| rule.data && self.has_rule(id, rule);

@@ -206,7 +206,11 @@
   child:
     group: "*"
     kind: "*"
-    parse: {"{annotation:argocd.argoproj.io/tracking-id}": '^(?<app>[^:]+):'}
+    parse:
+      "{annotation:argocd.argoproj.io/tracking-id}": '^(?<app>(?<appSpace>[^:_]+)_(?<appName>[^:]+)|[^:]+):'
+      "{$mark}": '^(?<markSpace>[^_]+)_(?<markName>.+)$'
   parents:
     - {group: argoproj.io, kind: Application, namespace: "{$home}", name: "{$app}"}
+    - {group: argoproj.io, kind: Application, namespace: "{$appSpace}", name: "{$appName}"}
     - {group: argoproj.io, kind: Application, namespace: "{$home}", name: "{$mark}"}
+    - {group: argoproj.io, kind: Application, namespace: "{$markSpace}", name: "{$markName}"}

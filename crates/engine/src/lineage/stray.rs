@@ -50,7 +50,7 @@ impl Graph {
                 id,
                 descendants: members.len() - 1,
                 data: members.iter().any(|member| self.holds_data(*member)),
-                looks_like: mark.map(|edge| self.node(edge.parent).key.name.clone()),
+                looks_like: mark.map(|edge| self.app_name(edge.parent)),
                 left_behind_by: self.lost_parent(id),
             });
         }

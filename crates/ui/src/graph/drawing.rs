@@ -58,10 +58,10 @@ struct Line {
 }
 
 impl Drawing {
-    pub fn new(app: &str, tree: &Tree, rows: &[Row], open: &BTreeSet<&str>, form: Form) -> Self {
+    pub fn new(app: &str, cluster: &str, tree: &Tree, rows: &[Row], open: &BTreeSet<&str>, form: Form) -> Self {
         let card = |row: &Row| match &row.item {
             Item::App => Card::of_app(app),
-            Item::Object(place) => Card::of_object(app, &tree.nodes[*place]),
+            Item::Object(place) => Card::of_object(app, cluster, &tree.nodes[*place]),
             Item::Fold(fold) => Card::of_fold(app, fold, open),
         };
         let cards: Vec<Card> = rows.iter().map(card).collect();
@@ -162,7 +162,7 @@ impl Card {
         }
     }
 
-    fn of_object(app: &str, node: &TreeNode) -> Self {
+    fn of_object(app: &str, cluster: &str, node: &TreeNode) -> Self {
         let (class, standing, sync) = match &node.standing {
             Standing::FromGit { requires_pruning: true, .. } => {
                 ("git", "left Git".to_owned(), Some(Badge::of("OutOfSync")))
@@ -180,10 +180,13 @@ impl Card {
         words.extend(badges.iter().map(|badge| badge.label.clone()));
         words.extend(node.health.iter().map(|health| health.message.clone()).filter(|message| !message.is_empty()));
         let tab = if sync.as_ref().is_some_and(Badge::is_trouble) { "diff" } else { "" };
-        let id = links::object(&node.key);
+        let id = links::object_path(&node.key);
         Self {
             // Only the app knows of an object that the cluster lacks.
-            href: links::with_query(&id, &[("app", if node.live.is_none() { app } else { "" }), ("tab", tab)]),
+            href: links::with_query(
+                &id,
+                &[("cluster", cluster), ("app", if node.live.is_none() { app } else { "" }), ("tab", tab)],
+            ),
             id,
             class,
             caption: if standing.is_empty() {
@@ -272,7 +275,7 @@ mod tests {
         tree.nodes[2].key.name = "<script>".to_owned();
         let open = BTreeSet::new();
         for form in [Form::Wide, Form::Narrow] {
-            let drawing = Drawing::new("shop", &tree, &rows(&tree, &open), &open, form);
+            let drawing = Drawing::new("shop", "", &tree, &rows(&tree, &open), &open, form);
             let owned = drawing.lines.iter().filter(|line| line.evidence.contains("owner reference")).count();
             assert_eq!((drawing.boxes.len(), drawing.lines.len(), owned), (5, 6, 5));
             assert!(!drawing.to_string().contains("<script"));

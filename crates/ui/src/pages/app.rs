@@ -10,7 +10,9 @@ use axum::{Extension, Form};
 use serde::Deserialize;
 use serde_json::Value;
 use wharf_argo::Application;
-use wharf_view::{Error, Observatory, Refresh};
+use wharf_argo::spec::Source;
+use wharf_engine::app_name;
+use wharf_view::{Error, Observatory, Refresh, cluster_of};
 
 use crate::page::Visit;
 use crate::status::{Badge, Choice, Moment, Prose};
@@ -19,15 +21,45 @@ use crate::{links, text};
 /// What the list and the head both tell of an app.
 pub struct Summary<'a> {
     pub app: &'a Application,
+    /// With its namespace, unless that is the controller's.
+    pub name: String,
+}
+
+/// One of an app's sources.
+pub struct SourceLine<'a> {
+    pub repository: String,
+    /// The chart, the path, or the name by which it lends its files. Empty for a repository's root.
+    pub part: String,
+    pub target: String,
+    /// What the target was when the app was last compared.
+    revision: &'a str,
+}
+
+impl<'a> SourceLine<'a> {
+    fn of(source: &Source, revision: &'a str) -> Self {
+        let part = match source.path.as_str() {
+            _ if !source.chart.is_empty() => source.chart.clone(),
+            "" if !source.reference.is_empty() => format!("${}", source.reference),
+            "." => String::new(),
+            path => path.to_owned(),
+        };
+        let target = text::commit(if source.target_revision.is_empty() { "HEAD" } else { &source.target_revision });
+        Self { repository: text::repository(&source.repo_url), part, target, revision }
+    }
 }
 
 impl<'a> Summary<'a> {
+    /// `home` is the controller's namespace.
+    pub fn new(app: &'a Application, home: &str) -> Self {
+        Self { app, name: app_name::qualified(home, app.object.namespace(), app.name()) }
+    }
+
     fn status(&self, path: [&str; 2]) -> &'a str {
         self.app.object.text(&["status", path[0], path[1]])
     }
 
     pub fn href(&self) -> String {
-        links::app(self.app.name())
+        links::app(&self.name)
     }
 
     pub fn sync(&self) -> Badge {
@@ -65,22 +97,30 @@ impl<'a> Summary<'a> {
         badges.any(|badge| badge.is_trouble() || badge.label == "Unknown")
     }
 
-    pub fn commit(&self) -> &'a str {
-        text::commit(self.status(["sync", "revision"]))
+    pub fn commit(&self) -> String {
+        text::commit(&self.app.compared().label())
     }
 
-    pub fn repository(&self) -> String {
-        self.app.sources().first().map(|source| text::repository(&source.repo_url)).unwrap_or_default()
+    pub fn sources(&self) -> Vec<SourceLine<'a>> {
+        let revision = |position: usize| match self.app.object.items(&["status", "sync", "revisions"]) {
+            [] if position == 0 => self.status(["sync", "revision"]),
+            revisions => revisions.get(position).and_then(Value::as_str).unwrap_or_default(),
+        };
+        self.app.sources().iter().enumerate().map(|(position, it)| SourceLine::of(it, revision(position))).collect()
     }
 
-    /// Empty for the repository's root.
-    pub fn path(&self) -> &'a str {
-        self.app.sources().first().map(|source| source.path.as_str()).filter(|path| *path != ".").unwrap_or_default()
+    /// Empty for the controller's own.
+    pub fn cluster(&self) -> String {
+        Some(cluster_of(self.app))
+            .filter(|name| *name != wharf_argo::IN_CLUSTER_NAME)
+            .map(text::repository)
+            .unwrap_or_default()
     }
 
-    pub fn target(&self) -> &'a str {
-        let given = self.app.sources().first().map(|source| text::commit(&source.target_revision));
-        given.filter(|revision| !revision.is_empty()).unwrap_or("HEAD")
+    /// The cluster and the namespace, as far as there is anything to say.
+    pub fn destination(&self) -> String {
+        let parts = [self.cluster(), self.app.spec.destination.namespace.clone()];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
     }
 
     pub fn last_sync(&self) -> Moment {
@@ -108,8 +148,8 @@ pub struct Head<'a> {
 impl HtmlSafe for Head<'_> {}
 
 impl<'a> Head<'a> {
-    pub fn new(app: &'a Application, here: &'static str) -> Self {
-        let it = Summary { app };
+    pub fn new(observatory: &Observatory, app: &'a Application, here: &'static str) -> Self {
+        let it = Summary::new(app, observatory.namespace());
         let sync = if app.operation().is_some() { "Progress" } else { "Last sync" };
         let tabs = [("Tree", ""), ("Plan", "/plan"), (sync, "/sync"), ("History", "/history")];
         let tab =
@@ -120,7 +160,8 @@ impl<'a> Head<'a> {
 
 /// From the watch, so that redrawing costs the cluster nothing. That may not have seen a new app yet.
 pub async fn watched(observatory: &Observatory, name: &str) -> Result<Arc<Application>, Error> {
-    match observatory.apps().await?.into_iter().find(|app| app.name() == name) {
+    let place = app_name::split(observatory.namespace(), name);
+    match observatory.apps().await?.into_iter().find(|app| Some((app.object.namespace(), app.name())) == place) {
         Some(app) => Ok(app),
         None => observatory.app(name).await.map(Arc::new),
     }

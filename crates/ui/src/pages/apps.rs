@@ -40,12 +40,15 @@ impl Filter {
         links::with_query("/", &[&pairs.map(|(name, value)| (name, value.as_str()))[..], &[("page", page)]].concat())
     }
 
-    /// Every word of the search must be in the name, the project, the namespace or the source.
+    /// Every word of the search must be in the name, the project, the destination or a source.
     fn finds(&self, it: &Summary) -> bool {
-        let (app, repository) = (it.app, it.repository());
-        let places = [app.name(), app.project(), &app.spec.destination.namespace, &repository, it.path()];
-        let has = |word: &str| places.iter().any(|place| place.to_lowercase().contains(&word.to_lowercase()));
-        (self.project.is_empty() || self.project == app.project()) && self.q.split_whitespace().all(has)
+        let has = |word: &str| {
+            let sources = it.sources().into_iter().flat_map(|source| [source.repository, source.part]);
+            let mut places =
+                [it.name.clone(), it.app.project().to_owned(), it.destination()].into_iter().chain(sources);
+            places.any(|place| place.to_lowercase().contains(&word.to_lowercase()))
+        };
+        (self.project.is_empty() || self.project == it.app.project()) && self.q.split_whitespace().all(has)
     }
 
     fn admits_status(&self, it: &Summary) -> bool {
@@ -81,8 +84,9 @@ struct List<'a> {
 }
 
 impl<'a> List<'a> {
-    fn new(apps: &'a [Arc<Application>], filter: &'a Filter) -> Self {
-        let mut rows: Vec<Summary> = apps.iter().map(|app| Summary { app }).filter(|it| filter.finds(it)).collect();
+    fn new(apps: &'a [Arc<Application>], home: &str, filter: &'a Filter) -> Self {
+        let mut rows: Vec<Summary> =
+            apps.iter().map(|app| Summary::new(app, home)).filter(|it| filter.finds(it)).collect();
         let tiles = tiles(&rows, filter);
         rows.retain(|it| filter.admits_status(it));
         let pager = Pager::new(rows.len(), &filter.page, |page| filter.link(page));
@@ -124,7 +128,7 @@ pub async fn show(Extension(visit): Extension<Visit>, Query(filter): Query<Filte
 
 async fn render(observatory: Observatory, filter: Filter) -> Rendered {
     let apps = observatory.apps().await?;
-    Page::of("Apps", &List::new(&apps, &filter))
+    Page::of("Apps", &List::new(&apps, observatory.namespace(), &filter))
 }
 
 #[cfg(test)]
@@ -147,7 +151,7 @@ mod tests {
     #[test]
     fn five_thousand_apps_are_all_counted_on_a_small_page() {
         let (apps, filter) = (fleet(), Filter::default());
-        let list = List::new(&apps, &filter);
+        let list = List::new(&apps, "", &filter);
         assert_eq!(list.tiles.iter().map(|tile| tile.count).collect::<Vec<_>>(), [5000, 50, 50, 0, 0, 5000]);
         assert!(list.rows.len() == 50 && list.to_string().len() < 60_000);
     }
@@ -156,7 +160,7 @@ mod tests {
     fn the_search_and_the_filters_narrow_together() {
         let apps = fleet();
         let names = |filter: Filter| -> Vec<String> {
-            List::new(&apps, &filter).rows.iter().map(|it| it.app.name().to_owned()).collect()
+            List::new(&apps, "", &filter).rows.iter().map(|it| it.app.name().to_owned()).collect()
         };
         let filter = Filter { q: "SHOP-49 team".into(), attention: "on".into(), ..Filter::default() };
         assert_eq!(names(filter.clone()), ["shop-4900"]);

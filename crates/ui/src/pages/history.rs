@@ -7,6 +7,7 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
+use wharf_argo::Edition;
 use wharf_argo::operation::Initiator;
 use wharf_view::Observatory;
 
@@ -14,32 +15,36 @@ use super::app::{Head, watched};
 use crate::live::{self, Follows};
 use crate::page::{Page, Rendered, Visit};
 use crate::status::Moment;
-use crate::text;
+use crate::{links, text};
 
 #[derive(Template)]
 #[template(path = "history.html")]
 struct History<'a> {
     head: Head<'a>,
-    entries: Vec<Entry<'a>>,
+    href: String,
+    entries: Vec<Entry>,
+    is_automated: bool,
 }
 
-struct Entry<'a> {
+struct Entry {
     id: i64,
-    revision: &'a str,
-    repository: String,
+    revision: String,
+    repositories: Vec<String>,
     by: String,
     deployed: Moment,
     took: String,
 }
 
-impl<'a> Entry<'a> {
-    fn of(entry: &'a Value) -> Self {
+impl Entry {
+    fn of(entry: &Value) -> Self {
+        let edition = Edition::read(entry);
+        let repository = |source: &Value| text::repository(source["repoURL"].as_str().unwrap_or_default());
         let time = |field: &str| entry[field].as_str()?.parse::<Timestamp>().ok();
         let span = time("deployStartedAt").zip(time("deployedAt"));
         Self {
             id: entry["id"].as_i64().unwrap_or_default(),
-            revision: entry["revision"].as_str().unwrap_or_default(),
-            repository: text::repository(entry["source"]["repoURL"].as_str().unwrap_or_default()),
+            revision: edition.label(),
+            repositories: edition.all_sources().iter().map(repository).collect(),
             by: initiator(&Initiator::deserialize(&entry["initiatedBy"]).unwrap_or_default()),
             deployed: Moment::at(time("deployedAt")),
             took: span.map(|(start, end)| text::duration(end.duration_since(start).as_secs())).unwrap_or_default(),
@@ -63,5 +68,7 @@ pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) 
 async fn render(observatory: Observatory, name: String) -> Rendered {
     let app = watched(&observatory, &name).await?;
     let entries = app.object.items(&["status", "history"]).iter().rev().map(Entry::of).collect();
-    Page::of(format!("History · {name}"), &History { head: Head::new(&app, "/history"), entries })
+    let (head, name) = (Head::new(&observatory, &app, "/history"), observatory.name_of(&app));
+    let history = History { head, href: links::app(&name), entries, is_automated: app.automated().is_some() };
+    Page::of(format!("History · {name}"), &history)
 }

@@ -9,8 +9,9 @@ use serde::Deserialize;
 use wharf_manifest::{Object, ObjectKey};
 use wharf_view::plan::block;
 use wharf_view::plan::words::Gravity;
-use wharf_view::{Error, EventLine, FieldOwner, Map, Observatory, field_owners};
+use wharf_view::{Error, EventLine, FieldOwner, Map, Observatory, Site, cluster_of, field_owners};
 
+use super::app::watched;
 use super::listing::Listing;
 use super::plan::Change;
 use crate::links;
@@ -25,9 +26,18 @@ const MOST_RELATIVES: usize = 20;
 #[serde(default)]
 pub struct Wish {
     tab: String,
-    /// For an object that Git declares and the cluster lacks.
+    /// Empty for the controller's own.
+    cluster: String,
+    /// For an object that Git declares and the cluster may lack. The cluster is then the app's destination.
     app: String,
     container: String,
+}
+
+impl Wish {
+    fn link(&self, key: &ObjectKey, tab: &str, container: &str) -> String {
+        let pairs = [("cluster", &*self.cluster), ("app", &self.app), ("tab", tab), ("container", container)];
+        links::with_query(&links::object_path(key), &pairs)
+    }
 }
 
 enum Panel {
@@ -50,29 +60,32 @@ struct Lineage {
     file: String,
     health: Option<(Badge, String)>,
     data: bool,
-    /// Its own parents, each with the evidence.
-    parents: Vec<(ObjectKey, String)>,
+    /// Its own parents, each with its address and the evidence.
+    parents: Vec<(ObjectKey, String, String)>,
     /// The way on from its parent to the top.
-    ancestors: Vec<(ObjectKey, String)>,
+    ancestors: Vec<(ObjectKey, String, String)>,
     children: Vec<ObjectKey>,
     more_children: usize,
 }
 
 impl Lineage {
-    fn of(map: &Map, key: &ObjectKey, claimed_by: &str) -> Self {
+    fn of(map: &Map, key: &ObjectKey, wish: &Wish) -> Self {
         let graph = &map.graph;
-        let Some(id) = graph.find(key) else {
-            let app = Some(claimed_by.to_owned()).filter(|app| !app.is_empty());
+        let Some(id) = map.find(key) else {
+            let app = Some(wish.app.clone()).filter(|app| !app.is_empty());
             return Self { from_git: app.is_some(), app, ..Self::default() };
         };
         let (chain, ownership) = (graph.chain(id), map.ownership(id));
         let mark = chain.iter().find(|edge| edge.evidence.is_look_alike());
         let top = chain.last().map_or(id, |edge| edge.parent);
-        let app = mark.map(|edge| graph.node(edge.parent).key.name.as_str()).or(graph.app_of(top));
-        let step =
-            |edge: &wharf_engine::lineage::Edge| (graph.node(edge.parent).key.clone(), edge.evidence.to_string());
+        let app = mark.map(|edge| graph.app_name(edge.parent)).or(graph.app_of(top).map(str::to_owned));
+        let step = |edge: &wharf_engine::lineage::Edge| {
+            let (key, cluster) =
+                (&graph.node(edge.parent).key, if map.is_guest(edge.parent) { "" } else { &wish.cluster });
+            (key.clone(), links::object(key, cluster), edge.evidence.to_string())
+        };
         Self {
-            app: app.map(str::to_owned),
+            app: app.clone(),
             from_git: ownership.is_some(),
             standing: match (ownership, mark, app) {
                 (Some(ownership), ..) if ownership.adopted => {
@@ -100,6 +113,7 @@ impl Lineage {
 #[template(path = "object.html")]
 struct ObjectPage<'a> {
     key: &'a ObjectKey,
+    cluster: &'a str,
     live: Option<&'a Object>,
     lineage: Lineage,
     tabs: Vec<Choice>,
@@ -107,6 +121,10 @@ struct ObjectPage<'a> {
 }
 
 impl ObjectPage<'_> {
+    fn unmanaged(&self) -> String {
+        links::with_query("/unmanaged", &[("cluster", self.cluster)])
+    }
+
     fn created(live: &Object) -> Moment {
         Moment::parse(live.text(&["metadata", "creationTimestamp"]))
     }
@@ -129,21 +147,28 @@ pub async fn show(
     }
 }
 
-async fn render(observatory: Observatory, (key, wish): (ObjectKey, Wish)) -> Rendered {
-    let (live, map) = tokio::try_join!(observatory.object(&key, None), observatory.map())?;
-    let lineage = Lineage::of(&map, &key, &wish.app);
+async fn render(observatory: Observatory, (key, mut wish): (ObjectKey, Wish)) -> Rendered {
+    let site = if wish.app.is_empty() {
+        observatory.site(&wish.cluster).await?
+    } else {
+        let app = watched(&observatory, &wish.app).await?;
+        (wish.app, wish.cluster) = (observatory.name_of(&app), cluster_of(&app).to_owned());
+        observatory.site_of(&app).await?
+    };
+    let (live, map) = tokio::try_join!(site.object(&key, None), site.map())?;
+    let lineage = Lineage::of(&map, &key, &wish);
     if live.is_none() && !lineage.from_git {
         return Err(Failure::new(StatusCode::NOT_FOUND, format!("the cluster has no {key}")));
     }
     let is_pod = key.is("", "Pod");
     let panel = match (wish.tab.as_str(), &live) {
-        ("diff", _) => diff(&observatory, &key, lineage.app.as_deref().filter(|_| lineage.from_git)).await,
+        ("diff", _) => diff(&observatory, &site, &key, lineage.app.as_deref().filter(|_| lineage.from_git)).await,
         (_, None) => {
             Ok(Panel::Note("The cluster does not have this object. Its diff shows what a sync would create.".into()))
         }
         ("owners", Some(live)) => Ok(Panel::Owners(field_owners(live))),
-        ("events", Some(live)) => observatory.events(live).await.map(Panel::Events),
-        ("logs", Some(live)) if is_pod => Ok(logs(&observatory, live, &wish.container).await),
+        ("events", Some(live)) => site.events(live).await.map(Panel::Events),
+        ("logs", Some(live)) if is_pod => Ok(logs(&site, live, &wish).await),
         (_, Some(live)) => Ok(manifest(live.clone())),
     };
     let tabs = [
@@ -155,12 +180,15 @@ async fn render(observatory: Observatory, (key, wish): (ObjectKey, Wish)) -> Ren
     ];
     let tab = |(label, tab, _): (&str, &str, bool)| Choice {
         label: label.to_owned(),
-        href: links::with_query(&links::object(&key), &[("app", &wish.app), ("tab", tab)]),
+        href: wish.link(&key, tab, ""),
         current: tab == wish.tab,
     };
     let tabs = tabs.into_iter().filter(|(.., applies)| *applies).map(tab).collect();
     let panel = panel.unwrap_or_else(|error| Panel::Note(format!("This cannot be shown: {error}")));
-    Page::of(key.to_string(), &ObjectPage { key: &key, live: live.as_ref(), lineage, tabs, panel })
+    Page::of(
+        key.to_string(),
+        &ObjectPage { key: &key, cluster: &wish.cluster, live: live.as_ref(), lineage, tabs, panel },
+    )
 }
 
 /// The field owners have a tab of their own, in which they can be read.
@@ -169,22 +197,26 @@ fn manifest(mut live: Object) -> Panel {
     Panel::Manifest(Listing::of_yaml(&block(live.json())))
 }
 
-async fn diff(observatory: &Observatory, key: &ObjectKey, app: Option<&str>) -> Result<Panel, Error> {
+async fn diff(observatory: &Observatory, site: &Site, key: &ObjectKey, app: Option<&str>) -> Result<Panel, Error> {
     let Some(name) = app else { return Ok(Panel::Note("Only what is from Git has a diff.".to_owned())) };
-    Ok(match observatory.plan_of_object(&observatory.app(name).await?, key).await? {
-        Some(object) => Panel::Diff(Box::new(Change::new(name, object, true))),
+    let app = observatory.app(name).await?;
+    if !site.hosts(&app) {
+        return Ok(Panel::Note(format!("There is no diff here: {name} has another destination.")));
+    }
+    Ok(match observatory.plan_of_object(&app, key).await? {
+        Some(object) => Panel::Diff(Box::new(Change::new(name, cluster_of(&app), object, true))),
         None => Panel::Note("No difference: a sync would leave this object as it is.".to_owned()),
     })
 }
 
-async fn logs(observatory: &Observatory, pod: &Object, wanted: &str) -> Panel {
+async fn logs(site: &Site, pod: &Object, wish: &Wish) -> Panel {
     let lists = ["containers", "initContainers", "ephemeralContainers"].map(|list| pod.items(&["spec", list]));
     let names: Vec<&str> = lists.into_iter().flatten().filter_map(|container| container["name"].as_str()).collect();
-    let chosen = names.iter().find(|name| **name == wanted).or(names.first()).copied().unwrap_or_default();
-    let log = observatory.logs(&pod.key(), chosen, LOG_LINES).await.map_err(|error| error.to_string());
+    let chosen = names.iter().find(|name| **name == wish.container).or(names.first()).copied().unwrap_or_default();
+    let log = site.logs(&pod.key(), chosen, LOG_LINES).await.map_err(|error| error.to_string());
     let choice = |name: &str| Choice {
         label: name.to_owned(),
-        href: links::with_query(&links::object(&pod.key()), &[("tab", "logs"), ("container", name)]),
+        href: wish.link(&pod.key(), "logs", name),
         current: name == chosen,
     };
     Panel::Logs(names.into_iter().map(choice).collect(), log)

@@ -4,16 +4,18 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use axum::extract::Path;
+use axum::extract::{Path, Query};
 use axum::response::Response;
 use axum::{Extension, Form};
 use http::StatusCode;
 use serde::Deserialize;
 use wharf_argo::Application;
 use wharf_argo::operation::SyncRequest;
+use wharf_argo::source::Origins;
+use wharf_controller::Proposal;
 use wharf_view::plan::words::{Gravity, count, data_lost, summary, verdicts, words};
 use wharf_view::plan::{AppPlan, ObjectPlan, Outcome, Verb};
-use wharf_view::{Error, Observatory};
+use wharf_view::{Error, Observatory, cluster_of, rollback_to};
 
 use super::app::Head;
 use super::listing::Listing;
@@ -33,6 +35,7 @@ pub struct Change {
     object: ObjectPlan,
     verb: Badge,
     href: String,
+    cluster: String,
     diff: Listing,
     more_losses: usize,
     /// It has the page to itself, so nothing of its diff is cut or closed.
@@ -42,7 +45,7 @@ pub struct Change {
 impl HtmlSafe for Change {}
 
 impl Change {
-    pub fn new(app: &str, mut object: ObjectPlan, alone: bool) -> Self {
+    pub fn new(app: &str, cluster: &str, mut object: ObjectPlan, alone: bool) -> Self {
         let (label, _, gravity) = words(object.action);
         let verb = Badge::graded(gravity, label);
         let icon = match object.action {
@@ -56,7 +59,8 @@ impl Change {
         object.takes_along.truncate(MOST_LOSSES);
         Self {
             verb: Badge { icon, ..verb },
-            href: links::with_query(&links::object(&object.key), &[("app", app), ("tab", "diff")]),
+            href: links::with_query(&links::object_path(&object.key), &[("app", app), ("tab", "diff")]),
+            cluster: cluster.to_owned(),
             diff: Listing::of_diff(&object.diff, if alone { usize::MAX } else { MOST_LINES }),
             more_losses,
             alone,
@@ -102,24 +106,34 @@ struct PlanPage<'a> {
     left_out: usize,
     offer: Option<Offer>,
     busy: bool,
+    rollback: Option<i64>,
 }
 
-pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) -> Response {
-    visit.frame(render(&visit.ui.observatory, &name).await, false)
+#[derive(Deserialize)]
+pub struct Wish {
+    /// An entry of the history, in place of the app's own revision.
+    rollback: Option<i64>,
 }
 
-async fn render(observatory: &Observatory, name: &str) -> Rendered {
+pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>, Query(wish): Query<Wish>) -> Response {
+    visit.frame(render(&visit.ui.observatory, &name, wish.rollback).await, false)
+}
+
+async fn render(observatory: &Observatory, name: &str, rollback: Option<i64>) -> Rendered {
     let app = observatory.app(name).await?;
-    let (plan, unlisted) = match observatory.plan(&app).await {
-        Err(Error::Comparison(condition)) => (AppPlan::failed(name, condition.message), Vec::new()),
-        other => other?,
-    };
+    let name = &observatory.name_of(&app);
+    let earlier = rollback.map(|id| rollback_to(&app, id)).transpose()?.map(|request| request.edition());
+    let (plan, unlisted) =
+        match observatory.plan(&app, earlier.as_ref().map_or(Proposal::Current, Proposal::Rollback)).await {
+            Err(Error::Comparison(condition)) => (AppPlan::failed(name, condition.message), Vec::new()),
+            other => other?,
+        };
     let unlisted =
         unlisted.iter().map(|it| format!("Deletes may take along more: {} could not be listed: {}", it.kind, it.error));
     let errors = plan.error.iter().map(|error| (Gravity::Bad, error.clone()));
     let warnings = plan.warnings.iter().cloned().chain(unlisted).map(|warning| (Gravity::Warning, warning));
     let page = PlanPage {
-        head: Head::new(&app, "/plan"),
+        head: Head::new(observatory, &app, "/plan"),
         href: links::app(name),
         summary: if plan.error.is_some() { "there is no plan".to_owned() } else { summary(&plan) },
         notes: errors
@@ -129,8 +143,14 @@ async fn render(observatory: &Observatory, name: &str) -> Rendered {
             .collect(),
         offer: Offer::of(&plan),
         busy: app.operation().is_some(),
+        rollback,
         left_out: plan.objects.len().saturating_sub(MOST_OBJECTS),
-        changes: plan.objects.into_iter().take(MOST_OBJECTS).map(|it| Change::new(name, it, false)).collect(),
+        changes: plan
+            .objects
+            .into_iter()
+            .take(MOST_OBJECTS)
+            .map(|it| Change::new(name, cluster_of(&app), it, false))
+            .collect(),
     };
     Page::of(format!("Plan · {name}"), &page)
 }
@@ -142,6 +162,7 @@ pub struct Order {
     prune: Option<String>,
     /// What the plan that was shown would delete.
     deletes: String,
+    rollback: Option<i64>,
 }
 
 pub async fn sync(Extension(visit): Extension<Visit>, Path(name): Path<String>, Form(order): Form<Order>) -> Response {
@@ -155,12 +176,17 @@ pub async fn sync(Extension(visit): Extension<Visit>, Path(name): Path<String>, 
 /// A later sync may have made objects that the plan's commit lacks. Nobody has agreed to prune those.
 async fn start(visit: &Visit, name: &str, order: Order) -> Result<Application, Error> {
     let (observatory, prune) = (&visit.ui.observatory, order.prune.is_some());
-    if prune && observatory.deletes_at(&observatory.app(name).await?, &order.revision).await? != order.deletes {
+    let app = observatory.app(name).await?;
+    let earlier = order.rollback.map(|id| rollback_to(&app, id)).transpose()?.map(|request| request.edition());
+    let proposal = earlier.as_ref().map_or(Proposal::Revision(&order.revision), Proposal::Rollback);
+    if prune && observatory.deletes_at(&app, proposal).await? != order.deletes {
         return Err(Error::Refused("what this sync would delete has changed: open the plan again".to_owned()));
     }
-    observatory
-        .sync(name, &SyncRequest { revision: order.revision, prune, ..SyncRequest::default() }, &visit.user)
-        .await
+    let request = SyncRequest { prune, ..SyncRequest::at(&app, Origins::of(&app)?.split(&order.revision)) };
+    match order.rollback {
+        Some(id) => observatory.rollback(name, id, &request, &visit.user).await,
+        None => observatory.sync(name, &request, &visit.user).await,
+    }
 }
 
 #[cfg(test)]

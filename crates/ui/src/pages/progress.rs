@@ -6,7 +6,7 @@ use axum::extract::Path;
 use axum::response::Response;
 use wharf_argo::operation::{OperationState, Phase, ResourceResult};
 use wharf_manifest::ObjectKey;
-use wharf_view::Observatory;
+use wharf_view::{Observatory, cluster_of};
 
 use super::app::Head;
 use super::history::initiator;
@@ -20,6 +20,7 @@ use crate::{links, text};
 struct Progress<'a> {
     head: Head<'a>,
     href: String,
+    cluster: &'a str,
     /// A sync has been asked for, and has not ended.
     busy: bool,
     run: Option<Run>,
@@ -48,13 +49,7 @@ impl Run {
             phase: Badge::of(&format!("{:?}", state.phase)),
             can_stop: state.phase == Phase::Running,
             message: state.message,
-            commit: result
-                .edition
-                .all_revisions()
-                .iter()
-                .map(|revision| text::commit(revision))
-                .collect::<Vec<_>>()
-                .join(", "),
+            commit: text::commit(&result.edition.label()),
             by,
             started: Moment::at(Some(state.started_at)),
             took: state.finished_at.map(|end| text::duration(end.duration_since(state.started_at).as_secs())),
@@ -73,7 +68,8 @@ async fn render(observatory: Observatory, name: String) -> Rendered {
     let (_, app) = tokio::try_join!(observatory.apps(), observatory.app(&name))?;
     let busy = app.operation().is_some();
     let run = app.operation_state().filter(|state| !(busy && state.phase.is_final())).map(Run::of);
-    let progress = Progress { head: Head::new(&app, "/sync"), href: links::app(&name), busy, run };
+    let (head, name) = (Head::new(&observatory, &app, "/sync"), observatory.name_of(&app));
+    let progress = Progress { head, href: links::app(&name), cluster: cluster_of(&app), busy, run };
     Ok(Page { in_motion: busy, ..Page::of(format!("Sync · {name}"), &progress)? })
 }
 

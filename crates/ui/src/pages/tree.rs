@@ -8,7 +8,7 @@ use axum::extract::{Path, Query};
 use axum::response::Response;
 use serde::Deserialize;
 use wharf_view::plan::words::count;
-use wharf_view::{Observatory, Standing};
+use wharf_view::{Error, Observatory, Standing, cluster_of};
 
 use super::app::{Head, watched};
 use crate::graph::{self, Drawing, Form};
@@ -20,6 +20,17 @@ use crate::page::{Page, Rendered, Visit};
 pub struct Unfolded {
     /// The tokens of the open fans, joined by dots.
     open: String,
+}
+
+/// The app's status and its other pages need no word from its destination.
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r#"{{ head }}<p class="note bad" id="unseen">The tree cannot be shown: {{ reason }}</p>"#
+)]
+struct Unseen<'a> {
+    head: Head<'a>,
+    reason: Error,
 }
 
 #[derive(Template)]
@@ -44,14 +55,23 @@ pub async fn show(
 }
 
 async fn render(observatory: Observatory, (name, unfolded): (String, Unfolded)) -> Rendered {
-    let (app, map) = tokio::try_join!(watched(&observatory, &name), observatory.map())?;
-    let tree = map.tree(&app);
+    let app = watched(&observatory, &name).await?;
+    let (head, name) = (Head::new(&observatory, &app, ""), observatory.name_of(&app));
+    let sight = async {
+        let site = observatory.site_of(&app).await?;
+        site.map().await.map(|map| (site.tree(&map, &app), map))
+    };
+    let (tree, map) = match sight.await {
+        Ok(sight) => sight,
+        Err(reason) => return Page::of(&name, &Unseen { head, reason }),
+    };
     let open: BTreeSet<&str> = unfolded.open.split('.').filter(|token| !token.is_empty()).collect();
     let rows = graph::rows(&tree, &open);
     let those = |test: fn(&Standing) -> bool| tree.nodes.iter().filter(|node| test(&node.standing)).count();
     let page = TreePage {
-        head: Head::new(&app, ""),
-        drawings: [Form::Wide, Form::Narrow].map(|form| Drawing::new(&name, &tree, &rows, &open, form)),
+        head,
+        drawings: [Form::Wide, Form::Narrow]
+            .map(|form| Drawing::new(&name, cluster_of(&app), &tree, &rows, &open, form)),
         from_git: those(|it| matches!(it, Standing::FromGit { .. })),
         descendants: count(those(|it| matches!(it, Standing::Descendant | Standing::OtherApp(_))), "descendant"),
         look_alikes: count(those(|it| *it == Standing::LookAlike), "look-alike"),

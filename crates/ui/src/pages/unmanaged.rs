@@ -6,7 +6,7 @@ use axum::extract::Query;
 use axum::response::Response;
 use serde::Deserialize;
 use wharf_engine::lineage::{Node, Stray};
-use wharf_view::Observatory;
+use wharf_view::{Error, Observatory};
 
 use crate::links;
 use crate::live::{self, Follows};
@@ -16,6 +16,8 @@ use crate::status::{Badge, Moment, Pager};
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Filter {
+    /// Empty for the controller's own.
+    cluster: String,
     q: String,
     builtin: String,
     page: String,
@@ -32,6 +34,9 @@ impl Filter {
 #[template(path = "unmanaged.html")]
 struct Unmanaged<'a> {
     filter: &'a Filter,
+    clusters: Vec<String>,
+    /// Why the chosen cluster cannot be shown. Another can still be chosen.
+    failure: Option<String>,
     rows: Vec<(&'a Node, Stray)>,
     left_behind: usize,
     built_in: usize,
@@ -44,17 +49,30 @@ pub async fn show(Extension(visit): Extension<Visit>, Query(filter): Query<Filte
 }
 
 async fn render(observatory: Observatory, filter: Filter) -> Rendered {
-    let map = observatory.map().await?;
-    let strays = map.graph.strays().into_iter().map(|stray| (&**map.graph.node(stray.id), stray));
+    let clusters = observatory.other_clusters().await?;
+    let (map, failure) = match async { observatory.site(&filter.cluster).await?.map().await }.await {
+        Err(Error::Remote(failure)) => (None, Some(failure)),
+        map => (Some(map?), None),
+    };
+    let strays =
+        map.iter().flat_map(|map| map.strays().into_iter().map(move |stray| (&**map.graph.node(stray.id), stray)));
     let mut rows: Vec<(&Node, Stray)> = strays.filter(|(node, _)| filter.finds(node)).collect();
     let built_in = rows.iter().filter(|(node, _)| node.built_in).count();
     rows.retain(|(node, _)| !node.built_in || !filter.builtin.is_empty());
     // Within each, the order is the graph's: what most needs a look comes first.
     rows.sort_by_key(|(node, stray)| (stray.left_behind_by.is_none(), node.built_in));
     let left_behind = rows.iter().filter(|(_, stray)| stray.left_behind_by.is_some()).count();
-    let link =
-        |page: &str| links::with_query("/unmanaged", &[("q", &filter.q), ("builtin", &filter.builtin), ("page", page)]);
+    let link = |page: &str| {
+        links::with_query(
+            "/unmanaged",
+            &[("cluster", &filter.cluster), ("q", &filter.q), ("builtin", &filter.builtin), ("page", page)],
+        )
+    };
     let pager = Pager::new(rows.len(), &filter.page, link);
     let rows = rows.drain(pager.range.clone()).collect();
-    Page::of("Unmanaged", &Unmanaged { filter: &filter, rows, left_behind, built_in, pager, problems: &map.problems })
+    let problems = map.as_ref().map_or(&[][..], |map| &map.problems);
+    Page::of(
+        "Unmanaged",
+        &Unmanaged { filter: &filter, clusters, failure, rows, left_behind, built_in, pager, problems },
+    )
 }

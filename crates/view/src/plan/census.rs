@@ -1,10 +1,12 @@
-//! Lists the cluster once, to tell what deletes would take along.
+//! Lists a cluster once, to tell what deletes would take along.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
+use wharf_argo::clusters::Cluster;
 use wharf_cluster::{Api, Catalog, Detail, Query, Resource, lock};
+use wharf_controller::Destination;
 use wharf_engine::fallout::{Census, Deletion, Fallout, is_listed_whole};
 use wharf_engine::guard::Hold;
 use wharf_engine::plan::{Action, Item, Plan};
@@ -40,9 +42,10 @@ pub fn deletions(plan: &Plan) -> Deletions {
     }
 }
 
-pub struct Listing<'a> {
-    api: &'a Api,
-    catalog: &'a Catalog,
+pub struct Listing {
+    cluster: Arc<Cluster>,
+    api: Api,
+    catalog: Arc<Catalog>,
     census: Mutex<Census>,
     /// Why, by kind.
     failures: Mutex<BTreeMap<String, String>>,
@@ -50,15 +53,25 @@ pub struct Listing<'a> {
     read: tokio::sync::Mutex<BTreeSet<(GroupKind, String)>>,
 }
 
-impl<'a> Listing<'a> {
-    pub async fn take(api: &'a Api, catalog: &'a Catalog) -> Self {
+impl Listing {
+    pub async fn take(Destination { cluster, api, catalog, .. }: &Destination) -> Self {
         let mut census = Census::default();
         for resource in catalog.all() {
             census.add_definition(format!("{}.{}", resource.plural, resource.kind.group), resource.kind.clone());
         }
         let silent = |group: &String| (format!("*.{group}"), "the API group is not answering".to_owned());
-        let failures = Mutex::new(catalog.stale_groups().iter().map(silent).collect());
-        let listing = Self { api, catalog, census: Mutex::new(census), failures, read: Default::default() };
+        let mut failures: BTreeMap<_, _> = catalog.stale_groups().iter().map(silent).collect();
+        if cluster.scopes(false).is_empty() {
+            failures.insert("cluster-scoped kinds".to_owned(), "the cluster's Secret rules them out".to_owned());
+        }
+        let listing = Self {
+            cluster: cluster.clone(),
+            api: api.clone(),
+            catalog: catalog.clone(),
+            census: Mutex::new(census),
+            failures: Mutex::new(failures),
+            read: Default::default(),
+        };
         let stored = catalog.all().filter(|kind| kind.can("list") && kind.can("delete") && kind.kind.kind != "Event");
         let query = |kind: &GroupKind| if is_listed_whole(kind) { Query::whole("") } else { Query::metadata("") };
         let lists: Vec<_> = stored.map(|resource| (&**resource, query(&resource.kind))).collect();
@@ -86,7 +99,8 @@ impl<'a> Listing<'a> {
 
     pub fn unlisted(&self) -> Vec<Unlisted> {
         let failures = lock(&self.failures);
-        failures.iter().map(|(kind, error)| Unlisted { kind: kind.clone(), error: error.clone() }).collect()
+        let place = if self.cluster.is_own() { String::new() } else { format!(" (in {})", self.cluster) };
+        failures.iter().map(|(kind, error)| Unlisted { kind: kind.clone(), error: format!("{error}{place}") }).collect()
     }
 
     async fn list(&self, lists: Vec<(&Resource, Query)>) {
@@ -99,8 +113,16 @@ impl<'a> Listing<'a> {
                 lock(&self.failures).insert(resource.kind.to_string(), error.to_string());
             }
         };
-        // A closure held across the wait would keep this future from being Send.
-        let scans: Vec<_> = lists.into_iter().map(scan).collect();
+        let mut scans = Vec::new();
+        for (resource, query) in lists {
+            let scopes = match query.namespace.as_str() {
+                "" => self.cluster.scopes(resource.namespaced),
+                namespace => vec![namespace],
+            };
+            for scope in scopes {
+                scans.push(scan((resource, Query { namespace: scope.to_owned(), ..query.clone() })));
+            }
+        }
         futures::stream::iter(scans).buffer_unordered(LISTS_AT_ONCE).count().await;
     }
 }

@@ -16,11 +16,10 @@ use super::lines;
 use super::model::{AppPlan, FieldChange, Loss, ObjectPlan, Verb};
 
 pub fn describe(app: &Application, preview: &Preview, mut forecast: BTreeMap<ObjectKey, Fallout>) -> AppPlan {
-    let Preview { commit, declared, plan, ledger, failures } = preview;
+    let Preview { name, commit, declared, plan, ledger, failures, .. } = preview;
     let mut failures: BTreeMap<ObjectKey, String> = failures.iter().cloned().collect();
-    let describe = |item: &Item| {
-        object(app.name(), item, failures.remove(&item.key), forecast.remove(&item.key).unwrap_or_default())
-    };
+    let describe =
+        |item: &Item| object(name, item, failures.remove(&item.key), forecast.remove(&item.key).unwrap_or_default());
     let mut objects: Vec<ObjectPlan> = plan.items.iter().map(describe).collect();
     let unchanged = objects.iter().filter(|object| object.action == Verb::None).count();
     objects.retain(|object| object.action != Verb::None || !object.kept.is_empty() || !object.ignored.is_empty());
@@ -36,7 +35,7 @@ pub fn describe(app: &Application, preview: &Preview, mut forecast: BTreeMap<Obj
     warnings.extend(hooks.map(|keys| format!("A full sync also runs the hooks {keys}")));
     let is_empty = declared.declaration.tracked().next().is_none();
     AppPlan {
-        name: app.name().to_owned(),
+        name: name.clone(),
         commit: commit.clone(),
         auto_prune: app.automated().is_some_and(|policy| policy.prune && (policy.allow_empty || !is_empty)),
         unchanged,

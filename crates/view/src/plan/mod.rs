@@ -32,14 +32,14 @@ impl AppPlan {
 }
 
 impl Observatory {
-    /// The plan for the app's own revision, and the kinds of which its deletes may take along more than it says.
-    pub async fn plan(&self, app: &Application) -> Result<(AppPlan, Vec<Unlisted>), Error> {
-        self.describe(app, &self.preview(app, Proposal::Current).await?).await
+    /// The plan, and the kinds of which its deletes may take along more than it says.
+    pub async fn plan(&self, app: &Application, proposal: Proposal<'_>) -> Result<(AppPlan, Vec<Unlisted>), Error> {
+        self.describe(app, &self.preview(app, proposal).await?).await
     }
 
-    /// Stands for what a sync of `commit` with pruning would delete now: see [`AppPlan::deletes`].
-    pub async fn deletes_at(&self, app: &Application, commit: &str) -> Result<String, Error> {
-        let preview = self.preview(app, Proposal::Revision(commit)).await?;
+    /// Stands for what a sync with pruning would delete now: see [`AppPlan::deletes`].
+    pub async fn deletes_at(&self, app: &Application, proposal: Proposal<'_>) -> Result<String, Error> {
+        let preview = self.preview(app, proposal).await?;
         Ok(describe(app, &preview, BTreeMap::new()).conclude().deletes())
     }
 
@@ -54,8 +54,7 @@ impl Observatory {
     async fn describe(&self, app: &Application, preview: &Preview) -> Result<(AppPlan, Vec<Unlisted>), Error> {
         let (deletions, mut forecast, mut unlisted) = (deletions(&preview.plan), BTreeMap::new(), Vec::new());
         if !deletions.is_empty() {
-            let catalog = self.catalog().await?;
-            let listing = Listing::take(self.api(), &catalog).await;
+            let listing = Listing::take(&preview.destination).await;
             forecast = listing.forecast(&deletions).await;
             unlisted = listing.unlisted();
         }

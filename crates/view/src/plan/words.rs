@@ -70,6 +70,16 @@ pub fn data_lost(app: &AppPlan) -> usize {
     app.objects.iter().filter(|object| object.action != Verb::Hold).map(ObjectPlan::data_at_stake).sum()
 }
 
+/// Revisions with commas between them, as in a plan's `commit`. Hashes are cut; names and versions stay whole.
+pub fn short_revisions(label: &str) -> String {
+    let short = |revision: &str| {
+        let hash = revision.strip_prefix("sha256:").unwrap_or(revision);
+        let is_hash = hash.len() >= 40 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        revision[..revision.len() - if is_hash { hash.len() - 7 } else { 0 }].to_owned()
+    };
+    label.split(',').map(|revision| short(revision.trim())).collect::<Vec<_>>().join(", ")
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use futures::StreamExt;
 use serde::Serialize;
 use wharf_argo::admission::Rules;
+use wharf_argo::clusters::Cluster;
 use wharf_argo::doctor::{Census, Interest, Setup};
 use wharf_argo::{Application, Settings, settings};
 use wharf_cluster::{Api, Catalog, Discovery, Error, Query, Resource};
@@ -72,7 +73,8 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
         Rules::read(&settings, &named(maps), &named(projects), &secrets.iter().collect::<Vec<_>>())
     });
 
-    let (census, unlisted) = census(api, &catalog, &apps, &settings, progress).await;
+    let (census, unlisted) =
+        census(api, &catalog, &Cluster::own(), &Interest::new(&apps, &settings), &settings, progress).await;
     unread.extend(unlisted);
     let setup = Setup {
         namespace: namespace.to_owned(),
@@ -113,7 +115,8 @@ fn silent_groups(catalog: &Catalog, settings: &Settings) -> impl Iterator<Item =
 pub async fn census(
     api: &Api,
     catalog: &Catalog,
-    apps: &[Application],
+    cluster: &Cluster,
+    interest: &Interest<'_>,
     settings: &Settings,
     progress: &Progress,
 ) -> (Census, Vec<Unread>) {
@@ -121,9 +124,10 @@ pub async fn census(
         |resource: &Resource| resource.can("list") && resource.can("watch") && !settings.excludes(&resource.kind);
     let kinds: Vec<&Resource> = catalog.all().map(AsRef::as_ref).filter(|resource| is_watched(resource)).collect();
     progress.note(format!("Looking for tracking marks in {} kinds", kinds.len()));
-    let interest = &Interest::new(apps, settings);
-    let lists = kinds.into_iter().map(|resource| async move {
-        of_interest(api, resource, interest).await.or_else(|error| match error {
+    let places =
+        kinds.into_iter().flat_map(|kind| cluster.scopes(kind.namespaced).into_iter().map(move |it| (kind, it)));
+    let lists = places.map(|(resource, namespace)| async move {
+        of_interest(api, resource, namespace, interest).await.or_else(|error| match error {
             // Its definition went after discovery, and the objects with it.
             Error::Unserved(_) => Ok(Vec::new()),
             error => Err(Unread::new(resource, &error)),
@@ -138,18 +142,24 @@ pub async fn census(
     }
     unread.extend(silent_groups(catalog, settings));
     unread.sort();
+    unread.dedup();
     (Census::new(objects, settings), unread)
 }
 
 /// Bodies are fetched only for a kind that needs them, and whose metadata showed anything of interest.
-async fn of_interest(api: &Api, resource: &Resource, interest: &Interest<'_>) -> Result<Vec<Object>, Error> {
+async fn of_interest(
+    api: &Api,
+    resource: &Resource,
+    namespace: &str,
+    interest: &Interest<'_>,
+) -> Result<Vec<Object>, Error> {
     let scan = async |query: Query| {
         let mut kept = Vec::new();
         api.scan(resource, &query, |live| kept.extend(Some(live).filter(|live| interest.includes(live)))).await?;
         Ok(kept)
     };
-    match scan(Query::metadata("")).await? {
-        kept if !kept.is_empty() && Interest::needs_bodies(&resource.kind) => scan(Query::whole("")).await,
+    match scan(Query::metadata(namespace)).await? {
+        kept if !kept.is_empty() && Interest::needs_bodies(&resource.kind) => scan(Query::whole(namespace)).await,
         kept => Ok(kept),
     }
 }

@@ -6,21 +6,24 @@ use serde_json::Value;
 use wharf_argo::Application;
 use wharf_engine::plan::{Action, Item, Plan};
 use wharf_manifest::{OWN_MANAGER, ObjectKey};
+use wharf_view::plan::words::short_revisions;
 use wharf_view::plan::{AppPlan, Disagreement};
 
 use crate::named_app::reporter;
 
 /// `plan` must be for the app's own revision.
 pub fn add(described: &mut AppPlan, app: &Application, plan: &Plan) {
-    let theirs = app.object.text(&["status", "sync", "revision"]);
+    let theirs = &app.compared().label();
     if theirs.is_empty() || reporter(app).is_none_or(|manager| manager == OWN_MANAGER) {
         return;
     }
-    if described.commit.as_deref() == Some(theirs) {
+    if described.commit.as_ref() == Some(theirs) {
         described.disagreements = disagreements(app.object.items(&["status", "resources"]), plan);
     } else {
-        let warning =
-            format!("Argo CD's status is for another commit, {theirs:.7}, and was not compared. Refresh the app");
+        let warning = format!(
+            "Argo CD's status is for another commit, {}, and was not compared. Refresh the app",
+            short_revisions(theirs)
+        );
         described.warnings.push(warning);
     }
 }

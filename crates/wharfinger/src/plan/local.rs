@@ -3,6 +3,18 @@
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use wharf_argo::Application;
+use wharf_argo::source::Origins;
+
+/// The app's folder in the repository that a working copy stands for: that of its first source from Git.
+pub fn app_path(app: &Application) -> Result<String> {
+    let origins = Origins::of(app)?;
+    let main = origins.main().filter(|main| main.is_git());
+    let main = main.context("--local stands for a Git repository, and the app has no source in one: use --revision")?;
+    let mut paths =
+        origins.iter().filter(|origin| origin.moves_with(main)).filter_map(|it| it.written["path"].as_str());
+    Ok(paths.find(|path| !path.is_empty()).unwrap_or_default().to_owned())
+}
 
 /// `app_path` is the app's folder within its repository. The root is needed because an app may use files beside it.
 pub fn root(folder: &Path, app_path: &str) -> Result<PathBuf> {

@@ -4,8 +4,11 @@ mod dissent;
 mod local;
 mod show;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
@@ -23,13 +26,14 @@ const APPS_AT_ONCE: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Application's name
+    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace
     #[arg(required_unless_present = "all")]
     app: Option<String>,
     /// Every app
     #[arg(long, conflicts_with_all = ["app", "local"])]
     all: bool,
-    /// A branch, tag or commit, in place of the app's own revision
+    /// A branch, tag, commit or chart version, in place of the app's own. For several sources, that of the first from
+    /// Git, or one for each with commas between them
     #[arg(long, value_name = "REV")]
     revision: Option<String>,
     /// A working copy: the repository's root, or the app's folder in it
@@ -66,38 +70,39 @@ async fn investigate(args: &Args) -> Result<Document> {
     let inspector = Inspector::open(&args.source.tools(api.clone())?, &namespace).await;
     let inspector = inspector.with_context(|| format!("cannot read the apps and settings in {namespace}"))?;
     crate::named_app::ensure_installation(&api, &namespace, inspector.apps()).await?;
-    let is_chosen = |app: &&Application| args.app.as_ref().is_none_or(|name| name == app.name());
-    let apps: Vec<&Application> = inspector.apps().iter().filter(is_chosen).collect();
-    if let (Some(name), []) = (&args.app, &apps[..]) {
-        return Err(named_app::unknown(name, &namespace, inspector.apps().iter().map(Application::name)));
-    }
-    let path = apps.first().and_then(|app| app.sources().first()).map_or("", |source| &source.path);
-    let root = args.local.as_ref().map(|folder| local::root(folder, path)).transpose()?;
+    let apps: Vec<&Application> = match &args.app {
+        Some(name) => vec![named_app::find(&inspector, name)?],
+        None => inspector.apps().iter().collect(),
+    };
+    let root = args.local.as_ref().zip(apps.first()).map(|(folder, app)| local::root(folder, &local::app_path(app)?));
+    let root = root.transpose()?;
     let proposal = match (&root, &args.revision) {
         (Some(root), _) => Proposal::Folder(root),
         (_, Some(revision)) => Proposal::Revision(revision),
         _ => Proposal::Current,
     };
 
-    let catalog = inspector.catalog();
-    let listing = OnceCell::new();
+    // One for each cluster in which anything would be deleted, by its server.
+    let listings: RefCell<BTreeMap<String, Rc<OnceCell<Listing>>>> = RefCell::default();
     let plan = async |(index, app): (usize, &Application)| {
         let count = if args.all { format!(" ({} of {})", index + 1, apps.len()) } else { String::new() };
-        progress.note(format!("Planning {}{count}", app.name()));
+        let name = inspector.name_of(app);
+        progress.note(format!("Planning {name}{count}"));
         let preview = match inspector.preview(app, proposal).await {
             Ok(preview) => preview,
-            Err(condition) => return AppPlan::failed(app.name(), condition.message),
+            Err(condition) => return AppPlan::failed(&name, condition.message),
         };
         let (deletions, mut forecast) = (plan::deletions(&preview.plan), Default::default());
         if !deletions.is_empty() {
             let take = || {
                 progress.note("Listing the cluster, for what the deletes would take along");
-                Listing::take(&api, &catalog)
+                Listing::take(&preview.destination)
             };
+            let listing = listings.borrow_mut().entry(preview.destination.cluster.server.clone()).or_default().clone();
             forecast = listing.get_or_init(take).await.forecast(&deletions).await;
         }
         let mut plan = plan::describe(app, &preview, forecast);
-        plan.warnings.extend(inspector.surroundings().pauses.condition_for(app.name()).map(|pause| pause.message));
+        plan.warnings.extend(inspector.surroundings().pause_of(app).map(|pause| pause.message));
         if matches!(proposal, Proposal::Current) {
             dissent::add(&mut plan, app, &preview.plan);
         }
@@ -106,6 +111,6 @@ async fn investigate(args: &Args) -> Result<Document> {
     let plans = futures::stream::iter(apps.iter().copied().enumerate()).map(plan).buffer_unordered(APPS_AT_ONCE);
     let mut plans: Vec<AppPlan> = plans.collect().await;
     plans.sort_by(|a, b| a.name.cmp(&b.name));
-    let unlisted = listing.get().map(Listing::unlisted).unwrap_or_default();
+    let unlisted = listings.take().values().filter_map(|listing| listing.get()).flat_map(Listing::unlisted).collect();
     Ok(Document { version: plan::VERSION, apps: plans, unlisted })
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use wharf_engine::guard::list;
-use wharf_view::plan::words::{Gravity, count, data_lost, summary, verdicts, words};
+use wharf_view::plan::words::{Gravity, count, data_lost, short_revisions, summary, verdicts, words};
 use wharf_view::plan::{AppPlan, Document, ObjectPlan, Outcome, Verb, clip};
 
 use crate::output::{Format, Report, Tone};
@@ -106,7 +106,10 @@ impl Page {
             self.report.heading(1, format!("{name} could not be planned"));
             return self.report.paragraph(Tone::Bad, clip(error, LONGEST_MESSAGE));
         }
-        let source = app.commit.as_ref().map_or("from the working copy".to_owned(), |commit| format!("at {commit:.7}"));
+        let source = app
+            .commit
+            .as_ref()
+            .map_or("from the working copy".to_owned(), |commit| format!("at {}", short_revisions(commit)));
         self.report.heading(1, format!("{name} {source}: {}", summary(app)));
         for (gravity, text) in verdicts(app) {
             self.report.paragraph(tone_of(gravity), clip(&text, LONGEST_MESSAGE));

@@ -85,7 +85,7 @@ impl Surroundings {
 
     fn exposure(&self, live: &Object, ownership: Option<&Ownership>) -> (Option<Prune>, Vec<String>) {
         let owner = ownership.and_then(|ownership| Some((self.apps.get(&*ownership.app)?, ownership)));
-        let marked = app_named_by(live, &self.settings).and_then(|name| self.apps.get(name));
+        let marked = app_named_by(live, &self.settings).and_then(|name| self.apps.get(&name.replace('_', "/")));
         let ours =
             owner.filter(|(app, _)| !is_argo_cds(app)).map(|(app, ownership)| self.under_us(live, app, ownership));
         let theirs = marked.filter(|app| is_argo_cds(app)).map(|app| self.under_argo_cd(live, app));
@@ -103,7 +103,7 @@ impl Surroundings {
         if protections.prune == Protection::Never {
             let mut notes = vec!["it is marked Prune=false".to_owned()];
             if app.cascade().is_some() && protections.delete != Protection::Never {
-                notes.push(format!("it lacks Delete=false, so it still goes if the app {} is deleted", app.name()));
+                notes.push(format!("it lacks Delete=false, so it still goes if the app {} is deleted", ownership.app));
             }
             return (None, vec![notes.join(", but ")]);
         }
@@ -122,7 +122,7 @@ impl Surroundings {
             ),
         ];
         let guards = guards.into_iter().filter(|(holds, _)| *holds).map(|(_, guard)| guard.to_owned());
-        (Some(prune("wharfinger", app, listed_for_pruning(app).contains(&key))), guards.collect())
+        (Some(self.prune("wharfinger", app, listed_for_pruning(app).contains(&key))), guards.collect())
     }
 
     fn under_argo_cd(&self, live: &Object, app: &Application) -> (Option<Prune>, Vec<String>) {
@@ -133,15 +133,16 @@ impl Surroundings {
         } else if census.is_prunable(live, app) {
             // Until Argo CD has compared the app, Git may declare anything that has its mark.
             let is_compared = matches!(app.object.text(&["status", "sync", "status"]), "Synced" | "OutOfSync");
-            (Some(prune("argocd", app, is_compared && !is_declared)), Vec::new())
+            (Some(self.prune("argocd", app, is_compared && !is_declared)), Vec::new())
         } else {
             (None, vec!["Argo CD spares it, as it does what has Prune=false, has a parent or is a hook".to_owned()])
         }
     }
-}
 
-fn prune(by: &'static str, app: &Application, due: bool) -> Prune {
-    Prune { by, app: app.name().to_owned(), due, automated: app.automated().is_some_and(|policy| policy.prune) }
+    fn prune(&self, by: &'static str, app: &Application, due: bool) -> Prune {
+        let automated = app.automated().is_some_and(|policy| policy.prune);
+        Prune { by, app: self.settings.qualified_name(app), due, automated }
+    }
 }
 
 /// The controller's mode is not stored anywhere, so without an annotation it goes by who last reported on the app.

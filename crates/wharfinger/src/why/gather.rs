@@ -9,6 +9,7 @@ use wharf_argo::marks::app_named_by;
 use wharf_argo::{Application, Settings, settings};
 use wharf_cluster::{Catalog, Query, Resource};
 use wharf_controller::{applications, config_maps};
+use wharf_engine::app_name;
 use wharf_engine::lineage::{Graph, NodeId};
 use wharf_manifest::{GroupKind, ObjectKey};
 
@@ -23,34 +24,42 @@ pub async fn surroundings(sight: &Sight, catalog: &Catalog, id: NodeId) -> Resul
         Err(error) if error.code() == Some(403) => Ok(None),
         read => read,
     };
-    let settings = Settings::read(config_map(settings::CONFIG_MAP).await?.as_ref());
+    let settings = Settings::read(config_map(settings::CONFIG_MAP).await?.as_ref()).at(home);
     let own = OwnSettings::read(config_map(SETTINGS_MAP).await?.as_ref());
     let read = async |id: NodeId| {
         let key = &map.graph.node(id).key;
         let Some(resource) = catalog.preferred(&key.group_kind()) else { return Ok(None) };
-        let live = api.get(resource, &key.namespace, &key.name).await;
+        let live = sight.site.api().get(resource, &key.namespace, &key.name).await;
         let live = live.with_context(|| format!("cannot read {key}; ask for the right to get it"))?;
         anyhow::Ok(live.map(|live| (live, map.ownership(id).cloned())))
     };
-    let reads = futures::stream::iter(related(&map.graph, catalog, id)).map(read).buffered(READS_AT_ONCE);
+    let reads = futures::stream::iter(related(&map.graph, catalog, id).into_iter().filter(|id| !map.is_guest(*id)))
+        .map(read)
+        .buffered(READS_AT_ONCE);
     let objects: Vec<_> = reads.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
     let mut found = Surroundings { objects, settings, own, ..Surroundings::default() };
 
-    let (mut names, mut with_claims) = (BTreeSet::new(), BTreeSet::new());
+    let (mut owners, mut marked, mut with_claims) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for (live, ownership) in &found.objects {
-        names.extend(ownership.as_ref().map(|ownership| &*ownership.app));
-        names.extend(app_named_by(live, &found.settings));
+        owners.extend(ownership.as_ref().map(|ownership| ownership.app.to_string()));
+        marked.extend(app_named_by(live, &found.settings).map(|mark| mark.replace('_', "/")));
         with_claims.extend(live.is("", "PersistentVolumeClaim").then(|| live.namespace()));
     }
-    for name in names {
-        let (namespace, short) = name.split_once('/').unwrap_or((home, name));
+    for name in owners.union(&marked) {
+        let Some((namespace, short)) = app_name::split(home, name) else { continue };
+        let is_owner = owners.contains(name);
+        if !is_owner && !sight.observatory.serves(namespace).await? {
+            continue;
+        }
         let app = api.get(&applications(), namespace, short).await;
         let app = app.with_context(|| format!("cannot read the app {name}; ask for the right to get it"))?;
-        found.apps.extend(app.map(|app| (name.to_owned(), Application::new(app))));
+        // A mark means nothing to an app that deploys to another cluster.
+        let app = app.map(Application::new).filter(|app| is_owner || sight.site.hosts(app));
+        found.apps.extend(app.map(|app| (name.clone(), app)));
     }
     let sets = catalog.preferred(&GroupKind::new("apps", "StatefulSet")).filter(|sets| map.shows(&sets.kind));
     for (sets, namespace) in sets.into_iter().flat_map(|sets| with_claims.iter().map(move |name| (sets, name))) {
-        found.stateful_sets.extend(api.list(sets, &Query::whole(namespace)).await?);
+        found.stateful_sets.extend(sight.site.api().list(sets, &Query::whole(namespace)).await?);
     }
     Ok(found)
 }

@@ -24,13 +24,16 @@ pub struct Args {
     object: String,
     /// Its name, if the first word is only the kind
     name: Option<String>,
-    /// The object's namespace [default: the context's]
+    /// The object's namespace [default: the context's, or default in another cluster]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
+    /// A registered cluster, by its name or server [default: the controller's own]
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    cluster: ObjectArgs,
+    home: ObjectArgs,
 }
 
 #[derive(Serialize)]
@@ -50,10 +53,10 @@ struct Answer {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (kind, name) = target::split(&args.object, args.name.as_deref())?;
-    let (api, home) = args.cluster.connect().await?;
-    let namespace = args.namespace.clone().unwrap_or_else(|| api.default_namespace().to_owned());
-    let sight = Sight::take(api, &home).await?;
-    let (catalog, graph) = (sight.observatory.catalog().await?, &sight.map.graph);
+    let (api, home) = args.home.connect().await?;
+    let sight = Sight::of_cluster(api, &home, args.cluster.as_deref()).await?;
+    let namespace = args.namespace.clone().unwrap_or_else(|| sight.site.api().default_namespace().to_owned());
+    let (catalog, graph) = (sight.site.catalog(), &sight.map.graph);
     let id = target::find(&sight.map, &catalog, kind, &namespace, name)?;
     let object = graph.node(id).key.clone();
     let surroundings = gather::surroundings(&sight, &catalog, id).await?;
@@ -63,10 +66,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let top_id = chain.last().map_or(id, |edge| edge.parent);
     let top = graph.node(top_id);
     let app = if top_id != id && origin::is_app(&top.key) {
-        Some(Source { name: top.key.name.clone(), ..Source::default() })
+        Some(Source { name: graph.app_name(top_id), ..Source::default() })
     } else {
         let ownership = sight.map.ownership(top_id);
-        ownership.and_then(|owned| Some(origin::source(surroundings.apps.get(&*owned.app)?, &top.key, &owned.file)))
+        ownership.and_then(|owned| {
+            Some(origin::source(&owned.app, surroundings.apps.get(&*owned.app)?, &top.key, &owned.file))
+        })
     };
     let standing = match chain.last() {
         _ if app.is_none() => Standing::Unmanaged,

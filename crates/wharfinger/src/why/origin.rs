@@ -1,8 +1,9 @@
 //! The chain from an object up to its app, file and commit.
 
 use serde::Serialize;
+use wharf_argo::source::Origins;
 use wharf_argo::takeover::key_of;
-use wharf_argo::{Application, GROUP};
+use wharf_argo::{Application, Edition, GROUP};
 use wharf_engine::lineage::{Edge, Graph, NodeId};
 use wharf_manifest::ObjectKey;
 
@@ -28,13 +29,25 @@ pub enum Standing {
 #[derive(Default, Serialize)]
 pub struct Source {
     pub name: String,
+    /// None if it could be any of several.
     pub repo: Option<String>,
+    /// Only for a chart, and for an app with several sources.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Part>,
     pub file: Option<String>,
     /// The one that the object from Git was found to match.
     pub commit: Option<String>,
     /// Why there is no such commit.
     #[serde(skip)]
     pub doubt: String,
+}
+
+#[derive(Serialize)]
+pub struct Part {
+    pub repo: String,
+    pub chart: Option<String>,
+    /// As of the app's last comparison.
+    pub revision: Option<String>,
 }
 
 /// It ends at an Application: where that came from is another question.
@@ -51,9 +64,10 @@ pub fn is_app(key: &ObjectKey) -> bool {
 }
 
 /// For an object that `app` owns. The app's last sync may have skipped it, so only a comparison vouches for a commit.
-pub fn source(app: &Application, key: &ObjectKey, file: &str) -> Source {
+pub fn source(name: &str, app: &Application, key: &ObjectKey, file: &str) -> Source {
     let sync = app.object.at(&["status", "sync"]);
-    let revision = sync["revision"].as_str().unwrap_or_default();
+    let edition = app.compared();
+    let revision = edition.label();
     let listed = app.object.items(&["status", "resources"]).iter().find(|resource| key_of(resource) == *key);
     let doubt = match listed.unwrap_or(sync)["status"].as_str() {
         _ if listed.is_some_and(|resource| resource["requiresPruning"] == true) => {
@@ -63,12 +77,24 @@ pub fn source(app: &Application, key: &ObjectKey, file: &str) -> Source {
         Some("OutOfSync") if listed.is_some() && !revision.is_empty() => format!("it differs from {revision}"),
         _ => "the app's status does not tell".to_owned(),
     };
-    let compared = sync["comparedTo"]["source"]["repoURL"].as_str();
+    let origins = Origins::named_by(&Edition::read(&sync["comparedTo"]), app).or_else(|_| Origins::of(app));
+    let origins = origins.iter().flat_map(|origins| origins.iter().map(move |it| (it, origins.renders(it))));
+    let (mut sources, mut rendered) = (Vec::new(), Vec::new());
+    for (position, (origin, renders)) in origins.enumerate() {
+        let (repo, chart) = (without_login(&origin.url), Some(origin.chart.clone()).filter(|chart| !chart.is_empty()));
+        rendered.extend(renders.then(|| repo.clone()));
+        sources.push(Part { repo, chart, revision: edition.all_revisions().get(position).cloned() });
+    }
+    rendered.dedup();
+    if matches!(sources[..], [Part { chart: None, .. }]) {
+        sources.clear();
+    }
     Source {
-        name: app.name().to_owned(),
-        repo: compared.or(app.sources().first().map(|source| source.repo_url.as_str())).map(without_login),
+        name: name.to_owned(),
+        repo: rendered.pop().filter(|_| rendered.is_empty()),
+        sources,
         file: (!file.is_empty()).then(|| file.to_owned()),
-        commit: doubt.is_empty().then(|| revision.to_owned()),
+        commit: doubt.is_empty().then_some(revision),
         doubt,
     }
 }
@@ -98,7 +124,7 @@ mod tests {
         let status = json!({"sync": {"status": "OutOfSync", "revision": "abc"}, "resources": resources});
         let spec = json!({"source": {"repoURL": "https://me:secret@git.example.com/a@b"}});
         let app = Application::new(json!({"spec": spec, "status": status}).into());
-        let of = |name| source(&app, &ObjectKey::new("", "Pod", "", name), "");
+        let of = |name| source("shop", &app, &ObjectKey::new("", "Pod", "", name), "");
         assert_eq!(
             ["same", "drifted", "dropped", "other"].map(|name| of(name).commit),
             [Some("abc".into()), None, None, None]

@@ -36,6 +36,11 @@ fn origin(answer: &Answer, report: &mut Report) {
         Some(app) => {
             say(Tone::Good, format!("  └ comes from the app {}", app.name));
             app.repo.iter().for_each(|repo| say(Tone::Plain, format!("      repository  {repo}")));
+            for part in &app.sources {
+                let chart = part.chart.as_ref().map(|chart| format!(", chart {chart}")).unwrap_or_default();
+                let at = part.revision.as_ref().map(|revision| format!(" at {revision}")).unwrap_or_default();
+                say(Tone::Plain, format!("      source      {}{chart}{at}", part.repo));
+            }
             app.file.iter().for_each(|file| say(Tone::Plain, format!("      file        {file}")));
             match &app.commit {
                 Some(commit) => say(Tone::Plain, format!("      commit      {commit}")),

@@ -46,7 +46,7 @@ pub fn kinds<'a>(word: &str, served: &[&'a Resource]) -> Result<Vec<&'a Resource
 pub fn find(map: &Map, catalog: &Catalog, word: &str, namespace: &str, name: &str) -> Result<NodeId> {
     let kinds = kinds(word, &catalog.all().map(AsRef::as_ref).collect::<Vec<_>>())?;
     let key = |resource: &Resource| resource.kind.named(if resource.namespaced { namespace } else { "" }, name);
-    let found: Vec<NodeId> = kinds.iter().filter_map(|resource| map.graph.find(&key(resource))).collect();
+    let found: Vec<NodeId> = kinds.iter().filter_map(|resource| map.find(&key(resource))).collect();
     match found[..] {
         [only] => Ok(only),
         [] => Err(absent(map, &kinds, namespace, name)),
@@ -61,7 +61,7 @@ fn absent(map: &Map, kinds: &[&Resource], namespace: &str, name: &str) -> anyhow
             unseen.kind
         );
     }
-    let keys = map.graph.ids().map(|id| &map.graph.node(id).key);
+    let keys = map.graph.ids().filter(|id| !map.is_guest(*id)).map(|id| &map.graph.node(id).key);
     let keys = keys.filter(|key| kinds.iter().any(|resource| key.is(&resource.kind.group, &resource.kind.kind)));
     let nearest = keys.min_by_key(|key| (strsim::damerau_levenshtein(&key.name, name), key.namespace != namespace));
     let cure = match nearest {

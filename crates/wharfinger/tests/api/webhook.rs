@@ -5,7 +5,7 @@ use base64::prelude::*;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
 use sha2::Sha256;
-use wharf_testbed::objects::{config_map, merged};
+use wharf_testbed::objects::{config_map, merged, object};
 use wharf_testbed::{App, GitServer, until};
 
 use crate::server::{Server, plane};
@@ -22,6 +22,24 @@ fn a_signed_push_refreshes_the_apps_that_follow_it() -> Result<()> {
     app.until("it is compared", |app| app["status"]["sync"]["revision"].is_string())?;
     let skipped = json!({"metadata": {"annotations": {"argocd.argoproj.io/skip-reconcile": "true"}}});
     let skipped = App::create(&leader.0, "skipped", &repo, skipped)?;
+    let parameters = json!({"application.namespaces": "webhook-tenant"});
+    client.create(&config_map("webhook", "argocd-cmd-params-cm", parameters))?;
+    client.ensure_namespace("webhook-tenant")?;
+    let spec =
+        json!({"sourceRepos": ["*"], "sourceNamespaces": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
+    client.create(&object("argoproj.io/v1alpha1", "AppProject", "webhook", "tenants", json!({"spec": spec})))?;
+    let spec = merged(app.read()?["spec"].clone(), json!({"project": "tenants"}));
+    let tenant = client.create(&object(
+        "argoproj.io/v1alpha1",
+        "Application",
+        "webhook-tenant",
+        "pushed",
+        json!({"spec": spec}),
+    ))?;
+    let tenant_sees = |commit: &str| {
+        until("the tenant sees it", || Ok(client.live(&tenant)?["status"]["sync"]["revision"] == commit))
+    };
+    tenant_sees(&repo.head()?)?;
     let standby = Server::new("webhook")?;
 
     let commit = repo.commit([("b.yaml", config_map("", "b", json!({})))])?;
@@ -45,6 +63,7 @@ fn a_signed_push_refreshes_the_apps_that_follow_it() -> Result<()> {
 
     assert_eq!(deliver("llama", &body)?, 200);
     app.until("it sees the commit", |app| app["status"]["sync"]["revision"] == commit)?;
+    tenant_sees(&commit)?;
     assert!(skipped.read()?["metadata"]["annotations"]["argocd.argoproj.io/refresh"].is_null());
     assert!(!standby.0.log().contains("llama"));
     Ok(())

@@ -8,7 +8,7 @@ use wharf_testbed::{App, ControlPlane, until};
 use crate::stage::{Stage, condition, plane};
 
 /// The Secret by which the controller knows `plane` as `name`.
-fn registration(stage: &Stage, name: &str, plane: &ControlPlane) -> Result<Value> {
+pub fn registration(stage: &Stage, name: &str, plane: &ControlPlane) -> Result<Value> {
     let kubeconfig: Value = serde_json::from_slice(&std::fs::read(plane.admin_kubeconfig(name)?)?)?;
     let (cluster, user) = (&kubeconfig["clusters"][0]["cluster"], &kubeconfig["users"][0]["user"]);
     let tls = json!({

@@ -12,6 +12,7 @@ mod operations;
 mod plugins;
 mod process;
 mod projects;
+mod sight;
 mod stage;
 mod status;
 mod takeover;

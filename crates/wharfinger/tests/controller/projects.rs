@@ -10,7 +10,7 @@ use crate::stage::{Stage, condition, waiting};
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 /// The project `team`, which allows everything but what `limits` says.
-fn set_project(stage: &Stage, limits: Value) -> Result<()> {
+pub fn set_project(stage: &Stage, limits: Value) -> Result<()> {
     let open = json!({
         "sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}],
         "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
@@ -19,7 +19,7 @@ fn set_project(stage: &Stage, limits: Value) -> Result<()> {
     stage.client.apply(&objects::object("argoproj.io/v1alpha1", "AppProject", home, "team", spec)).map(drop)
 }
 
-fn in_team(overrides: Value) -> Value {
+pub fn in_team(overrides: Value) -> Value {
     merged(overrides, json!({"spec": {"project": "team"}}))
 }
 
