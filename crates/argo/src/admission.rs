@@ -10,6 +10,7 @@ use crate::application::Application;
 use crate::clusters::{Cluster, Clusters};
 use crate::condition::{Condition, Kind};
 use crate::project::{NamespacePatterns, Project, Projects, application_namespaces};
+use crate::repositories::Repositories;
 use crate::settings::{PARAMETERS_MAP, Settings};
 use crate::spec::{parse_duration, set_fields};
 use crate::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
@@ -19,6 +20,7 @@ use crate::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
 pub struct Rules {
     pub projects: Projects,
     pub clusters: Clusters,
+    pub repositories: Repositories,
     pub namespaces: AppNamespaces,
 }
 
@@ -47,8 +49,11 @@ impl Rules {
         secrets: &[&Object],
     ) -> Self {
         let others = config_maps.get(PARAMETERS_MAP).map(|map| map.text(&["data", "application.namespaces"]));
+        let repositories = Repositories::read(secrets, config_maps);
         Self {
-            projects: Projects::read(projects, settings.get("globalProjects")),
+            projects: Projects::read(projects, settings.get("globalProjects"))
+                .with_repositories(repositories.scoped_urls()),
+            repositories,
             clusters: Clusters::read(secrets, settings.switch("cluster.inClusterEnabled") != Some(false)),
             namespaces: AppNamespaces {
                 home: settings.namespace.clone(),
@@ -98,16 +103,20 @@ impl Rules {
     pub fn keyring(&self, mandate: &Mandate) -> Keyring {
         let project = mandate.project.clone();
         let permits = Permits::new(&project.source_rules(), move |url| project.permits_source(url));
-        Keyring::default().within(permits)
+        self.repositories.keyring_for(mandate.project.name(), permits)
     }
 
     /// What is wrong with Secrets and patterns, which no app may be there to report.
     pub fn warnings(&self) -> Vec<String> {
-        let clusters = self.clusters.warnings.values().flatten().cloned();
+        let clusters = self
+            .clusters
+            .warnings
+            .iter()
+            .map(|(secret, notes)| format!("the cluster Secret {secret}: {}", notes.join("; ")));
         let patterns = self.namespaces.others.malformed();
         let patterns =
             patterns.map(|text| format!("{text:?} in application.namespaces is malformed, and matches nothing"));
-        clusters.chain(patterns).collect()
+        clusters.chain(self.repositories.warnings.iter().cloned()).chain(patterns).collect()
     }
 }
 
@@ -125,6 +134,21 @@ impl AppNamespaces {
 impl Mandate {
     pub fn check_object(&self, key: &ObjectKey) -> Result<(), String> {
         self.project.check_object(&self.cluster, key)
+    }
+
+    /// `signers` are the IDs of the key behind the commit's good signature.
+    pub fn check_signature(&self, commit: &str, signers: &[String]) -> Result<(), Condition> {
+        let is_trusted = |signer: &String| {
+            self.project.signature_keys().iter().any(|key| key.trim().to_uppercase().ends_with(signer))
+        };
+        if signers.iter().any(is_trusted) {
+            return Ok(());
+        }
+        Err(Kind::ComparisonError.saying(format!(
+            "the commit {commit} is signed by {}, which is not among the signatureKeys of the AppProject {}",
+            signers.join(" of "),
+            self.project.name()
+        )))
     }
 
     pub fn check_source(&self, url: &str) -> Result<(), Condition> {

@@ -10,7 +10,7 @@ use wharf_engine::hook::Hook;
 use wharf_engine::prepare::defined_kind;
 use wharf_engine::request::Validation;
 use wharf_manifest::{GroupKind, Object, ObjectKey};
-use wharf_source::{Document, Rendered, Tool};
+use wharf_source::{Document, Rendered};
 
 use crate::application::Application;
 use crate::condition::{Condition, Kind};
@@ -18,7 +18,7 @@ use crate::hooks::{Annotations, is_hook};
 use crate::marks::marks_for;
 use crate::options::{Options, wave_of};
 use crate::settings::Settings;
-use crate::{MANAGER, glob};
+use crate::{MANAGER, glob, provenance};
 
 pub struct Context<'a> {
     pub app: &'a Application,
@@ -42,18 +42,21 @@ pub fn declare(rendered: &Rendered, context: &Context) -> Result<Declared, Condi
     let defined: BTreeMap<GroupKind, bool> = (rendered.documents.iter().map(|document| &document.object))
         .filter_map(|object| Some((defined_kind(object)?, object.text(&["spec", "scope"]) != "Cluster")))
         .collect();
-    let mut builder = Builder { context, declared: Declared::default(), faults: Vec::new(), notes: Vec::new() };
+    let mut builder =
+        Builder { context, rendered, declared: Declared::default(), faults: Vec::new(), notes: Vec::new() };
     for document in &rendered.documents {
         let kind = document.object.group_kind();
         builder.add(document, (context.is_namespaced)(&kind).or(defined.get(&kind).copied()));
     }
     builder.add_destination_namespace();
-    builder.note_settings(rendered.tool);
+    builder.declared.declaration.spared.extend(provenance::found(&rendered.looked, context.is_namespaced));
+    builder.notes.extend(provenance::refused(&rendered.looked).map(|note| (Kind::NotHonouredWarning, note)));
     builder.finish()
 }
 
 struct Builder<'a> {
     context: &'a Context<'a>,
+    rendered: &'a Rendered,
     declared: Declared,
     faults: Vec<String>,
     notes: Vec<(Kind, String)>,
@@ -81,8 +84,14 @@ impl Builder<'_> {
         } else if is_hook(&manifest) {
             self.add_hook(manifest, &document.file, &place);
         } else {
-            collect_images(manifest.json(), &mut self.declared.images);
-            let handling = self.handling(&manifest, &place);
+            let mut handling = self.handling(&manifest, &place);
+            handling
+                .ignore
+                .generated
+                .extend(self.rendered.generated.get(&document.object.key()).into_iter().flatten().cloned());
+            if !handling.confidential {
+                collect_images(manifest.json(), &mut self.declared.images);
+            }
             let desired = Arc::new(Desired::new(manifest, handling, document.file.clone(), digester));
             if let Some(earlier) = self.declared.declaration.objects.insert(key.clone(), desired) {
                 let note = format!("{key} is declared in {} and again in {place}, which wins", earlier.file);
@@ -128,6 +137,7 @@ impl Builder<'_> {
             protections: own.protections(),
             marks: marks_for(&key, app, settings, earlier_marks),
             ignore: ignore_rules(&key, app, settings),
+            confidential: provenance::is_confidential(manifest, &self.rendered.secrets),
         }
     }
 
@@ -148,14 +158,6 @@ impl Builder<'_> {
         let handling = Handling { manager: MANAGER, tracking, marks, ignore, ..Handling::default() };
         let desired = Desired::new(namespace, handling, "spec.destination".to_owned(), digester);
         self.declared.declaration.objects.entry(desired.key.clone()).or_insert(Arc::new(desired));
-    }
-
-    fn note_settings(&mut self, tool: Tool) {
-        let options = &self.context.settings.kustomize_build_options;
-        if tool == Tool::Kustomize && !options.is_empty() {
-            let note = format!("this release does not pass kustomize.buildOptions to kustomize: {options}");
-            self.notes.push((Kind::NotHonouredWarning, note));
-        }
     }
 
     fn finish(mut self) -> Result<Declared, Condition> {
@@ -240,7 +242,7 @@ mod tests {
                     .then_some(!matches!(kind.kind.as_str(), "Namespace" | "CustomResourceDefinition"))
             },
         };
-        let rendered = Rendered::new(Tool::Directory, manifests.iter().map(document).collect());
+        let rendered = Rendered::new(wharf_source::Tool::Directory, manifests.iter().map(document).collect());
         declare(&rendered, &context).map_err(|condition| condition.message)
     }
 

@@ -7,7 +7,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use wharf_manifest::Object;
 use wharf_source::{Credentials, GitHubApp, Keyring, Login, Permits, Trust};
 
-const TYPE_LABEL: &str = "argocd.argoproj.io/secret-type";
 const KNOWN_HOSTS: &str = "argocd-ssh-known-hosts-cm";
 const AUTHORITIES: &str = "argocd-tls-certs-cm";
 const SIGNING_KEYS: &str = "argocd-gpg-keys-cm";
@@ -19,6 +18,8 @@ pub struct Repositories {
     shared: Keyring,
     /// For the projects that have Secrets of their own.
     scoped: BTreeMap<String, Keyring>,
+    /// Projects, and the repositories whose Secrets name them.
+    scoped_urls: Vec<(String, String)>,
     /// Each names a Secret and a key, never a value.
     pub warnings: Vec<String>,
 }
@@ -36,7 +37,7 @@ impl Repositories {
         secrets.sort_by_key(|secret| secret.name());
         let (mut entries, mut warnings) = (Vec::new(), Vec::new());
         for secret in secrets {
-            let Some(kind @ ("repository" | "repo-creds")) = secret.label(TYPE_LABEL) else { continue };
+            let Some(kind @ ("repository" | "repo-creds")) = secret.label(crate::SECRET_TYPE) else { continue };
             let mut fields = Fields { secret, problems: Vec::new() };
             let (project, login) = (fields.word("project"), fields.login());
             warnings.extend(login.problem.clone());
@@ -55,7 +56,13 @@ impl Repositories {
         };
         let projects: BTreeSet<_> = entries.iter().map(|it| it.project.as_str()).filter(|it| !it.is_empty()).collect();
         let scoped = projects.into_iter().map(|project| (project.to_owned(), keyring(project))).collect();
-        Self { shared: keyring(""), scoped, warnings }
+        let named = entries.iter().filter(|it| !it.project.is_empty() && !it.is_template);
+        let scoped_urls = named.map(|it| (it.project.clone(), wharf_source::display_url(&it.login.url))).collect();
+        Self { shared: keyring(""), scoped, scoped_urls, warnings }
+    }
+
+    pub fn scoped_urls(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.scoped_urls.iter().map(|(project, url)| (project.as_str(), url.as_str()))
     }
 
     /// The project's own Secrets, before those of no project. Another project's are not in it.
@@ -185,7 +192,7 @@ mod tests {
 
     fn secret(name: &str, kind: &str, fields: &[(&str, &str)]) -> Object {
         let data: Value = fields.iter().map(|(key, value)| (*key, BASE64_STANDARD.encode(value))).collect();
-        json!({"kind": "Secret", "metadata": {"name": name, "labels": {TYPE_LABEL: kind}}, "data": data}).into()
+        json!({"kind": "Secret", "metadata": {"name": name, "labels": {crate::SECRET_TYPE: kind}}, "data": data}).into()
     }
 
     fn read(secrets: &[Object]) -> Repositories {

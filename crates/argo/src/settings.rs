@@ -39,7 +39,7 @@ pub struct Settings {
     exclusions: Vec<KindFilter>,
     inclusions: Vec<KindFilter>,
     pub health_scripts: HealthScripts,
-    pub kustomize_build_options: String,
+
     /// Settings that cannot be followed, and that it would be unsafe to go without. They stop every app.
     pub faults: Vec<String>,
     /// Settings that are safe to go without.
@@ -80,7 +80,7 @@ impl Default for Settings {
             exclusions: Vec::new(),
             inclusions: Vec::new(),
             health_scripts: HealthScripts::default(),
-            kustomize_build_options: String::new(),
+
             faults: Vec::new(),
             warnings: Vec::new(),
             namespace: String::new(),
@@ -94,8 +94,9 @@ impl Settings {
         let mut settings = Self::default();
         let Some(config_map) = config_map else { return settings };
         let data = config_map.at(&["data"]).as_object().into_iter().flatten();
-        let mut data =
-            data.filter_map(|(key, value)| Some((key, value.as_str()?))).filter(|(_, text)| !text.trim().is_empty());
+        // No scheme at all is the one blank value that means something.
+        let says = |(key, text): &(&String, &str)| !text.trim().is_empty() || *key == "helm.valuesFileSchemes";
+        let mut data = data.filter_map(|(key, value)| Some((key, value.as_str()?))).filter(says);
         if config_map.label("app.kubernetes.io/part-of") != Some("argocd") {
             let fault = "it lacks the label app.kubernetes.io/part-of=argocd, without which Argo CD would not see it";
             settings.faults.extend(data.next().map(|_| fault.to_owned()));
@@ -122,10 +123,12 @@ impl Settings {
 
     /// What people call the app: its name, with its namespace in front unless that is the controller's.
     pub fn qualified_name(&self, app: &Application) -> String {
-        match app.object.namespace() {
-            namespace if namespace == self.namespace || self.namespace.is_empty() => app.name().to_owned(),
-            namespace => format!("{namespace}/{}", app.name()),
-        }
+        let namespace = app.object.namespace();
+        wharf_engine::app_name::qualified(
+            if self.namespace.is_empty() { namespace } else { &self.namespace },
+            namespace,
+            app.name(),
+        )
     }
 
     /// The value of a key, unless it is blank.
@@ -144,7 +147,7 @@ impl Settings {
             "application.resourceTrackingMethod" => self.tracking = tracking_method(word)?,
             "application.instanceLabelKey" => word.clone_into(&mut self.label_key),
             "installationID" => word.clone_into(&mut self.installation_id),
-            "kustomize.buildOptions" => word.clone_into(&mut self.kustomize_build_options),
+
             "timeout.reconciliation" => match parse_duration(word) {
                 Some(interval) => self.poll_interval = interval,
                 None => self

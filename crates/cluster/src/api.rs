@@ -89,13 +89,15 @@ pub(crate) struct Call<'a> {
     pub body: Option<(&'static str, &'a Value)>,
     /// Checked at the last moment before sending.
     pub permit: Option<&'a Permit>,
+    /// A refusal must not quote the body.
+    pub confidential: bool,
 }
 
 pub(crate) const JSON: &str = "application/json";
 
 impl<'a> Call<'a> {
     pub fn get(path: String, resource: &'a str) -> Self {
-        Self { method: Method::GET, path, resource, accept: JSON, body: None, permit: None }
+        Self { method: Method::GET, path, resource, accept: JSON, body: None, permit: None, confidential: false }
     }
 }
 
@@ -172,10 +174,11 @@ impl Api {
             let pause = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
             let bytes = response.into_body().collect_bytes().await.map_err(unreachable)?;
             if code != 429 || throttled == MOST_THROTTLED_RETRIES {
-                return Err(Error::from_status(
+                return Err(Error::from_status_of(
                     code,
                     &serde_json::from_slice(&bytes).unwrap_or_default(),
                     call.resource,
+                    call.confidential,
                 ));
             }
             throttled += 1;

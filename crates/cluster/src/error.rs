@@ -27,20 +27,28 @@ impl Error {
 
     /// Reads a failure's `Status`. `resource` is the plural name of what was asked for.
     pub(crate) fn from_status(code: u16, status: &Value, resource: &str) -> Self {
+        Self::from_status_of(code, status, resource, false)
+    }
+
+    pub(crate) fn from_status_of(code: u16, status: &Value, resource: &str, confidential: bool) -> Self {
         let names_an_object = status["details"]["name"].as_str().is_some_and(|name| !name.is_empty());
         let causes = status["details"]["causes"].as_array().map_or(&[][..], Vec::as_slice);
         let fields: Vec<String> = causes.iter().filter_map(|cause| Some(cause["field"].as_str()?.to_owned())).collect();
         let text = status["message"].as_str().map_or_else(|| format!("status {code}"), str::to_owned);
-        let is_secret = resource == "secrets";
+        let is_secret = confidential || resource == "secrets";
+        let what = if resource == "secrets" { "the Secret" } else { "an object with secret values" };
         if let Some(gatekeeper) = gatekeeper(&text) {
             // It picks its own code, which must not pass for a conflict, an absence or an outage.
             let code = if matches!(code, 400 | 422 | 500) { code } else { 403 };
             // Its causes are its own words too.
-            let (message, fields) =
-                if is_secret { (withheld(&gatekeeper, code, &[]), Vec::new()) } else { (shortened(&text), fields) };
+            let (message, fields) = if is_secret {
+                (withheld(&gatekeeper, what, code, &[]), Vec::new())
+            } else {
+                (shortened(&text), fields)
+            };
             return Self::Refused(Refusal { code, message, fields });
         }
-        let message = if is_secret { about_a_secret(code, &text, causes) } else { shortened(&text) };
+        let message = if is_secret { about_a_secret(what, code, &text, causes) } else { shortened(&text) };
         match code {
             404 if !names_an_object => Self::Unserved(resource.to_owned()),
             401 | 429 | 502..=504 => Self::Unreachable(message),
@@ -70,23 +78,23 @@ fn reason(message: &str) -> Option<&str> {
 
 /// Type errors and admission quote what they refuse, in encodings that cannot all be searched for. So the server's
 /// words are shown only where they are known to be about something else.
-fn about_a_secret(code: u16, message: &str, causes: &[Value]) -> String {
+fn about_a_secret(what: &str, code: u16, message: &str, causes: &[Value]) -> String {
     let harmless = ["User ", "exceeded quota", "unable to create new content"];
     let is_harmless =
         code == 403 && reason(message).is_some_and(|it| harmless.iter().any(|words| it.starts_with(words)));
     if is_harmless || matches!(code, 401 | 404 | 409 | 410 | 429) {
         return shortened(message);
     }
-    withheld("the API server", code, causes)
+    withheld("the API server", what, code, causes)
 }
 
-fn withheld(who: &str, code: u16, causes: &[Value]) -> String {
+fn withheld(who: &str, what: &str, code: u16, causes: &[Value]) -> String {
     let blamed = causes.iter().filter_map(|cause| {
         let fault = cause["reason"].as_str()?.trim_start_matches("FieldValue").to_lowercase();
         Some(format!(", {} is {fault}", cause["field"].as_str().filter(|field| field.len() < 300)?))
     });
     let blamed: String = blamed.take(10).collect();
-    format!("{who} refused the Secret with status {code}{blamed} (its message may quote the values, and is withheld)")
+    format!("{who} refused {what} with status {code}{blamed} (its message may quote the values, and is withheld)")
 }
 
 fn shortened(message: &str) -> String {

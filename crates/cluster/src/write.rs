@@ -121,8 +121,12 @@ impl Api {
     /// Creates an object of our own or, if it has a `resourceVersion`, replaces that version.
     pub async fn put(&self, permit: &Permit, resource: &Resource, body: Object) -> Result<Object, Error> {
         let verb = if body.resource_version().is_empty() { Verb::Create } else { Verb::Update };
-        self.write(permit, resource, &Request { verb, body, manager: OWN_MANAGER, validation: Validation::Strict })
-            .await
+        self.write(
+            permit,
+            resource,
+            &Request { verb, body, manager: OWN_MANAGER, validation: Validation::Strict, confidential: false },
+        )
+        .await
     }
 
     /// A JSON merge patch, which leaves alone the fields that we do not know.
@@ -159,7 +163,7 @@ impl Api {
     }
 
     async fn send_request(&self, resource: &Resource, request: &Request, mode: Mode<'_>) -> Result<Object, Error> {
-        let Request { verb, body, manager, validation } = request;
+        let Request { verb, body, manager, validation, confidential } = request;
         let item = resource.item(body.namespace(), body.name())?;
         let (method, path, content_type, force) = match verb {
             Verb::Apply => (Method::PATCH, item, "application/apply-patch+yaml", "&force=true"),
@@ -172,8 +176,13 @@ impl Api {
             Mode::Real(permit) => ("", Some(permit)),
         };
         let path = format!("{path}?fieldManager={manager}&fieldValidation={validation}{force}{dry_run}");
-        let call =
-            Call { method, body: Some((content_type, body.json())), permit, ..Call::get(path, &resource.plural) };
+        let call = Call {
+            method,
+            body: Some((content_type, body.json())),
+            permit,
+            confidential: *confidential,
+            ..Call::get(path, &resource.plural)
+        };
         self.call(call).await.map(Object::new)
     }
 }

@@ -15,7 +15,8 @@ use crate::world::World;
 
 /// The ledger that an app which has none starts with: the objects that were Argo CD's.
 pub async fn evidence(world: &World, app: &Application, settings: &Settings) -> Result<Ledger, Error> {
-    let keys: BTreeSet<ObjectKey> = listed(app);
+    let mut keys: BTreeSet<ObjectKey> = listed(app);
+    keys.retain(|key| world.forbids(key).is_none());
     let mut ledger = world.ledgers.blank(app.id());
     let mut catalog = world.discovery.catalog();
     if keys.iter().any(|key| catalog.preferred(&key.group_kind()).is_none()) {

@@ -28,6 +28,8 @@ pub(crate) struct World {
     pub api: Api,
     /// For dry runs, writes and deletes of the app's objects.
     pub writer: Api,
+    /// The controller's own cluster, whichever this one is.
+    pub home: Api,
     pub sources: Sources,
     pub keyring: Keyring,
     pub jq: Jq,
@@ -53,6 +55,7 @@ impl World {
         Ok(Self {
             ledgers: Ledgers::new(api.clone(), namespace, &cluster),
             writer: api.clone(),
+            home: api.clone(),
             api,
             sources,
             keyring: Keyring::default(),

@@ -64,7 +64,13 @@ impl Desired {
     }
 
     pub(crate) fn request(&self, verb: Verb, body: Object) -> Request {
-        Request { verb, body, manager: self.handling.manager, validation: self.handling.validation }
+        Request {
+            verb,
+            body,
+            manager: self.handling.manager,
+            validation: self.handling.validation,
+            confidential: self.handling.confidential,
+        }
     }
 }
 
@@ -85,6 +91,8 @@ pub struct Handling {
     pub protections: Protections,
     pub marks: Vec<Mark>,
     pub ignore: IgnoreRules,
+    /// Secret values were rendered into it, so it is shown no more than a Secret is.
+    pub confidential: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,6 +120,8 @@ pub struct IgnoreRules {
     pub pointers: Vec<String>,
     pub jq: Vec<String>,
     pub managers: Vec<String>,
+    /// Pointers to values that every render invents anew. They are written only where the live object has none.
+    pub generated: Vec<String>,
 }
 
 /// A label or annotation by which another tool would recognise its objects. It decides nothing here.

@@ -27,6 +27,8 @@ pub struct Request {
     pub body: Object,
     pub manager: &'static str,
     pub validation: Validation,
+    /// A refusal must not quote it.
+    pub confidential: bool,
 }
 
 pub type Answer = Result<Object, Refusal>;

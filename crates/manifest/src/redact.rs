@@ -35,6 +35,38 @@ pub fn object(mut object: Object) -> Object {
     object
 }
 
+/// For an object of any kind into which secret values were rendered: only what says which object it is stays.
+pub fn confidential(mut object: Object) -> Object {
+    if let Some(fields) = object.json_mut().as_object_mut() {
+        for (field, value) in fields.iter_mut().filter(|(field, _)| !matches!(field.as_str(), "apiVersion" | "kind")) {
+            match value.as_object_mut().filter(|_| field == "metadata") {
+                Some(metadata) => {
+                    let free =
+                        metadata.iter_mut().filter(|(name, _)| matches!(name.as_str(), "labels" | "annotations"));
+                    free.for_each(|(_, value)| mask_leaves(value, MASK));
+                }
+                None => mask_leaves(value, MASK),
+            }
+        }
+    }
+    object
+}
+
+/// The same, for one of its differences.
+pub fn confidential_difference(difference: &mut Difference) {
+    let after = if difference.before.is_some() { OTHER_MASK } else { MASK };
+    difference.before.iter_mut().for_each(|value| mask_leaves(value, MASK));
+    difference.after.iter_mut().for_each(|value| mask_leaves(value, after));
+}
+
+fn mask_leaves(value: &mut Value, with: &str) {
+    match value {
+        Value::Object(map) => map.values_mut().for_each(|field| mask_leaves(field, with)),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_leaves(item, with)),
+        leaf => *leaf = with.into(),
+    }
+}
+
 /// The address without credentials.
 ///
 /// All up to the last `@` goes, so that a password with an unescaped `/` stays hidden too, and so does a query, where

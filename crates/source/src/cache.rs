@@ -26,13 +26,24 @@ impl Keys {
         let Recipe { path, tool, disabled, directory, jsonnet, release, helm, kustomize, age_keys, plugin: _ } =
             &job.recipe;
         let common = fingerprint(&(&job.files, job.keyring.fingerprint(), path, tool, disabled, age_keys, plugins));
-        let capabilities =
-            job.recipe.uses_capabilities(Tool::Kustomize).then_some((&release.kube_version, &release.api_versions));
+        let capabilities = job.recipe.uses_capabilities(Tool::Kustomize).then_some((
+            &release.kube_version,
+            &release.api_versions,
+            &job.audience,
+        ));
         Self {
             directory: fingerprint(&(common, Tool::Directory, directory, jsonnet)),
             kustomize: fingerprint(&(common, Tool::Kustomize, kustomize, capabilities)),
             plugin: fingerprint(&(common, Tool::Plugin)),
-            helm: fingerprint(&(common, Tool::Helm, helm, release, job.used_refs().collect::<Vec<_>>())),
+            helm: fingerprint(&(
+                common,
+                Tool::Helm,
+                helm,
+                release,
+                job.used_refs().collect::<Vec<_>>(),
+                &job.audience,
+                job.lookup.is_some(),
+            )),
         }
     }
 

@@ -113,7 +113,14 @@ impl Child {
     }
 
     /// Its output. A failure is [`Error::Program`] with the raw stderr, which the caller must make fit to show.
-    pub async fn run(mut self, deadline: Duration) -> Result<Vec<u8>, Error> {
+    pub async fn run(self, deadline: Duration) -> Result<Vec<u8>, Error> {
+        let command = self.name;
+        let (output, failure) = self.run_to_end(deadline).await?;
+        failure.map_or(Ok(output), |detail| Err(Error::Program { command, detail }))
+    }
+
+    /// Its output even if it fails, and then its raw stderr.
+    pub async fn run_to_end(mut self, deadline: Duration) -> Result<(Vec<u8>, Option<String>), Error> {
         let command = self.name;
         let broken = |error: io::Error| Error::Program { command, detail: error.to_string() };
         let mut process = self.spawn().map_err(|error| match (error.kind(), self.program()) {
@@ -146,9 +153,9 @@ impl Child {
             // Once the leader is reaped its id may be given to a stranger.
             group.0 = None;
             match String::from_utf8_lossy(&complaints).trim() {
-                _ if status.success() => Ok(output),
-                "" => Err(Error::Program { command, detail: status.to_string() }),
-                detail => Err(Error::Program { command, detail: detail.to_owned() }),
+                _ if status.success() => Ok((output, None)),
+                "" => Ok((output, Some(status.to_string()))),
+                detail => Ok((output, Some(detail.to_owned()))),
             }
         };
         let late = Error::Timeout { command, seconds: deadline.as_secs() };

@@ -1,12 +1,12 @@
 //! What to render, and what comes of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::Value;
-use wharf_manifest::Object;
+use wharf_manifest::{Object, ObjectKey};
 
-use crate::{Pinned, Secrets};
+use crate::{Looked, Pinned, Secrets};
 
 /// How to turn a folder of a repository into objects. Each tool reads only its own part.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -179,7 +179,13 @@ pub struct Rendered {
     pub secrets: Secrets,
     /// The remote bases and charts that went in. See [`Sources::is_current`](crate::Sources::is_current).
     pub followed: Vec<Followed>,
+    /// What a chart looked up.
+    pub looked: Vec<Looked>,
+    pub generated: Generated,
 }
+
+/// JSON pointers to the fields that every render invents anew, for each object as it is rendered.
+pub type Generated = BTreeMap<ObjectKey, BTreeSet<String>>;
 
 /// A revision as a file names it, and what it stood for.
 #[derive(Clone, Debug, PartialEq)]
@@ -190,7 +196,24 @@ pub struct Followed {
 
 impl Rendered {
     pub fn new(tool: Tool, documents: Vec<Document>) -> Self {
-        Self { tool, documents, secrets: Secrets::default(), followed: Vec::new() }
+        Self {
+            tool,
+            documents,
+            secrets: Secrets::default(),
+            followed: Vec::new(),
+            looked: Vec::new(),
+            generated: Generated::new(),
+        }
+    }
+
+    /// Adds a later source's, which wins where both have an object.
+    pub fn append(&mut self, other: &Self) {
+        other.documents.iter().for_each(|document| drop(self.generated.remove(&document.object.key())));
+        self.generated.extend(other.generated.clone());
+        self.documents.extend_from_slice(&other.documents);
+        self.secrets.extend(&other.secrets);
+        self.followed.extend_from_slice(&other.followed);
+        self.looked.extend_from_slice(&other.looked);
     }
 }
 

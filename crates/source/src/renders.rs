@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 
 use crate::cache::{Key, Keys, Renders, weight};
 use crate::render::{Workshop, render};
-use crate::{Error, Files, Followed, Keyring, Recipe, Rendered, Sources, lock};
+use crate::{Error, Files, Followed, Keyring, Lookup, Recipe, Rendered, Sources, lock};
 
 const CACHED_RENDER_BYTES: usize = 64 << 20;
 /// How often a render starts over because the cache folder vanished under it.
@@ -23,12 +23,30 @@ pub struct Job {
     /// The app's sources that have a `ref`, by that name.
     pub refs: BTreeMap<String, Files>,
     pub keyring: Keyring,
+    /// Without one, a chart's `lookup` finds nothing.
+    pub lookup: Option<Lookup>,
+    /// Who it is for. What a chart invents or looks up for one audience is never given to another.
+    pub audience: String,
 }
 
 impl Job {
     /// With no refs and no logins.
     pub fn new(files: Files, recipe: Recipe) -> Self {
-        Self { files, recipe, refs: BTreeMap::new(), keyring: Keyring::default() }
+        Self {
+            files,
+            recipe,
+            refs: BTreeMap::new(),
+            keyring: Keyring::default(),
+            lookup: None,
+            audience: String::new(),
+        }
+    }
+
+    async fn still_finds(&self, rendered: &Rendered) -> Result<bool, Error> {
+        match &self.lookup {
+            Some(lookup) => lookup.confirms(&rendered.looked).await,
+            None => Ok(true),
+        }
     }
 
     pub(crate) fn used_refs(&self) -> impl Iterator<Item = (&String, &Files)> {
@@ -83,6 +101,7 @@ impl Sources {
         let cached = if cache == Cache::Use { lock(&renderer.renders).get(keys) } else { None };
         if let Some(rendered) = cached
             && self.is_current(&rendered.followed, &job.keyring, asked).await?
+            && job.still_finds(&rendered).await?
         {
             return Ok(rendered);
         }
@@ -125,6 +144,7 @@ impl Sources {
             keyring,
             recipe: &job.recipe,
             refs: &job.refs,
+            lookup: job.lookup.as_ref(),
             notes: Mutex::default(),
         };
         let result = render(&checkout.tree, &workshop).await;

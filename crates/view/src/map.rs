@@ -27,6 +27,8 @@ pub struct Ownership {
     pub adopted: bool,
     /// Empty if it is not known.
     pub file: String,
+    /// Secret values were rendered into it.
+    pub confidential: bool,
 }
 
 /// One object's node and, if it is a ledger or an app, what it claims.
@@ -66,11 +68,21 @@ impl Sighting {
         } else if object.group_kind() == Ledgers::resource().kind && object.namespace() == home {
             Chunk::deserialize(object.at(&["spec"])).ok().map(|chunk| {
                 let app: Arc<str> = qualified(home, &chunk.app.namespace, &chunk.app.name).into();
-                let ownership = |adopted, file| Ownership { app: app.clone(), in_ledger: true, adopted, file };
-                let owned =
-                    chunk.entries.into_iter().filter_map(|row| Some((row.uid?, ownership(row.adopted, row.file))));
+                let ownership = |adopted, file, confidential| Ownership {
+                    app: app.clone(),
+                    in_ledger: true,
+                    adopted,
+                    file,
+                    confidential,
+                };
+                let owned = chunk
+                    .entries
+                    .into_iter()
+                    .filter_map(|row| Some((row.uid?, ownership(row.adopted, row.file, row.confidential))));
                 let hooks = chunk.hooks.iter().flat_map(Journal::objects);
-                let hooks = hooks.filter_map(|hook| Some((hook.uid.clone()?, ownership(hook.adopted, String::new()))));
+                let hooks = hooks.filter_map(|hook| {
+                    Some((hook.uid.clone()?, ownership(hook.adopted, String::new(), hook.confidential)))
+                });
                 Claims::ByUid(owned.chain(hooks).collect())
             })
         } else if object.is(GROUP, "Application") {
@@ -78,7 +90,13 @@ impl Sighting {
             Some(Claims::ByKey {
                 declared: listed_as_declared(&app),
                 for_pruning: listed_for_pruning(&app),
-                ownership: Ownership { app: name.into(), in_ledger: false, adopted: false, file: String::new() },
+                ownership: Ownership {
+                    app: name.into(),
+                    in_ledger: false,
+                    adopted: false,
+                    file: String::new(),
+                    confidential: false,
+                },
                 app: Resident::of(&app),
             })
         } else {
@@ -194,6 +212,15 @@ impl Map {
 
     pub fn ownership(&self, id: NodeId) -> Option<&Ownership> {
         self.owners.get(&self.graph.node(id).key)
+    }
+
+    /// Whether it may hold secret values: its own, or those that were copied to it, as to a Pod from its Deployment.
+    pub fn is_confidential(&self, key: &ObjectKey) -> bool {
+        let line = self
+            .find(key)
+            .into_iter()
+            .flat_map(|id| self.graph.chain(id).into_iter().map(|edge| edge.parent).chain([id]));
+        line.filter_map(|id| self.ownership(id)).any(|ownership| ownership.confidential)
     }
 
     /// False for a kind that is not watched or cannot be listed: its objects are absent from the graph, there or not.

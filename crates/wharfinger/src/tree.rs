@@ -146,7 +146,7 @@ fn remarks(node: &TreeNode) -> String {
         Standing::OtherApp(app) => (None, Some(format!("[from the app {app}]"))),
     };
     let health = node.health.as_ref().map(|health| match health.status {
-        Status::Degraded if !health.message.is_empty() => format!("Degraded: {}", health.message),
+        status if status >= Status::Degraded && !health.message.is_empty() => format!("{status}: {}", health.message),
         status => status.to_string(),
     });
     let data = node.data.then(|| "[DATA]".to_owned());

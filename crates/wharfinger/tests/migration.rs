@@ -106,7 +106,7 @@ fn the_doctor_names_only_what_is_wrong_and_only_reads() -> Result<()> {
     let json: Value = serde_json::from_str(&scene.wharf(&["doctor", "-o", "json"], 1)?)?;
     let checks: Vec<&str> =
         objects::items(&json["findings"]).iter().map(|found| objects::text(&found["check"])).collect();
-    assert_eq!(checks, ["WouldPrune", "UnheededProtection", "ClaimWouldFail", "Unsupported", "Workaround"]);
+    assert_eq!(checks, ["WouldPrune", "UnheededProtection", "ClaimWouldFail", "Workaround"]);
     assert!(
         scene.controller.requests_since(mark)?.iter().all(|request| matches!(request.verb.as_str(), "get" | "list"))
     );

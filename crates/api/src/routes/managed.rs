@@ -5,6 +5,7 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 use wharf_controller::{Destination, Preview, Proposal};
 use wharf_engine::compare::{Change, Verdict};
+use wharf_engine::ledger::Entry;
 use wharf_engine::plan::{Action, Item, SyncStatus};
 use wharf_manifest::{Object, redact};
 use wharf_view::{Error, Observatory, Site};
@@ -21,7 +22,7 @@ pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, para
     // `version` filters nothing in Argo CD either.
     params.only(&["group", "version", "kind", "namespace", "name"])?;
     let app = find(&view, &name, &params).await?;
-    let (site, Preview { plan, destination, .. }) =
+    let (site, Preview { plan, destination, ledger, .. }) =
         (view.site_of(&app).await?, view.preview(&app, Proposal::Current).await?);
     let is_wanted = |item: &&Item| {
         let key = &item.key;
@@ -31,25 +32,30 @@ pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, para
     };
     let (wanted, mut items): (Vec<&Item>, _) = (plan.items.iter().filter(is_wanted).collect(), Vec::new());
     for batch in wanted.chunks(AT_ONCE) {
-        items.extend(try_join_all(batch.iter().map(|item| describe(&site, &destination, item))).await?);
+        items.extend(
+            try_join_all(batch.iter().map(|item| describe(&site, &destination, item, ledger.get(&item.key)))).await?,
+        );
     }
     Ok(Json(json!({"items": items})))
 }
 
-async fn describe(site: &Site, destination: &Destination, item: &Item) -> Result<Value, Error> {
+async fn describe(site: &Site, destination: &Destination, item: &Item, entry: Option<&Entry>) -> Result<Value, Error> {
+    let confidential = entry.is_some_and(|entry| entry.confidential)
+        || item.desired.as_ref().is_some_and(|it| it.handling.confidential);
+    let hide = |object: Object| if confidential { redact::confidential(object) } else { redact::object(object) };
     let (key, body) = (&item.key, item.desired.as_ref().map(|desired| &desired.body));
     let live = match item.live {
-        Some(_) if site.check(key).is_ok() => site.object(key, body.map(Object::version)).await?,
+        Some(_) if site.check(key).is_ok() => site.object(key, body.map(Object::version)).await?.map(hide),
         _ => None,
     };
     let change = match item.comparison.as_ref().map(|comparison| &comparison.verdict) {
         Some(Verdict::Change(change)) => Some(change.as_ref()),
         _ => None,
     };
-    let target = body.map(|body| masked(body.clone(), change));
+    let target = body.map(|body| masked(hide(body.clone()), change));
     let predicted = match (&item.action, change) {
         (Action::Nothing | Action::Shared(_) | Action::Unknown(_), _) => live.clone(),
-        (_, Some(change)) => Some(masked(outcome(destination, change).await?, Some(change))),
+        (_, Some(change)) => Some(masked(hide(outcome(destination, change).await?), Some(change))),
         (_, None) => target.clone(),
     };
     let state = |object: Option<&Object>| object.map_or(&Value::Null, Object::json).to_string();
@@ -76,8 +82,7 @@ async fn outcome(destination: &Destination, change: &Change) -> Result<Object, E
 }
 
 /// A Secret's value that changes gets another mask than the live one, so that a client's diff shows it.
-fn masked(object: Object, change: Option<&Change>) -> Object {
-    let mut object = redact::object(object);
+fn masked(mut object: Object, change: Option<&Change>) -> Object {
     for difference in change.iter().flat_map(|change| &change.differences) {
         let is_masked = difference.path.get(object.json()).is_some_and(|value| value == redact::MASK);
         if let Some(after) = difference.after.clone().filter(|_| is_masked) {

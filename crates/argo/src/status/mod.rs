@@ -137,7 +137,7 @@ fn set_comparison(new: &mut Object, app: &Application, compared: &Compared, now:
         set_or_remove(new, &["status", "sourceType"], one);
         set_or_remove(new, &["status", "sourceTypes"], several);
     }
-    let health = resources::health(compared.plan).as_str();
+    let health = resources::health(app, compared.plan).as_str();
     if new.text(&["status", "health", "status"]) != health {
         new.set(&["status", "health"], json!({"status": health, "lastTransitionTime": now}));
     }

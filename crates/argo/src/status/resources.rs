@@ -7,6 +7,7 @@ use wharf_engine::plan::{Item, Plan, SyncStatus};
 
 use super::Compared;
 use super::types::{Health, Resource};
+use crate::application::Application;
 use crate::condition::{Condition, Kind};
 
 /// With the result of a sync, this many still fit into one object in etcd.
@@ -20,13 +21,21 @@ fn shown(plan: &Plan) -> impl Iterator<Item = &Item> {
 }
 
 /// The worst. An absent object counts only when all are absent.
-pub fn health(plan: &Plan) -> Status {
+pub fn health(app: &Application, plan: &Plan) -> Status {
+    // With a script for Applications, an app that declares itself would never leave a bad verdict.
+    let is_moot = |item: &Item| {
+        item.key == app.object.key()
+            || (item.key.is(crate::GROUP, "Application")
+                && item.live.is_some()
+                && matches!(item.health(), Some(Status::Missing | Status::Unknown)))
+    };
     let opts_out = |item: &Item| {
         item.desired
             .as_ref()
             .is_some_and(|desired| desired.body.annotation("argocd.argoproj.io/ignore-healthcheck") == Some("true"))
     };
-    let verdicts: Vec<Option<Status>> = shown(plan).filter(|item| !opts_out(item)).map(Item::health).collect();
+    let verdicts: Vec<Option<Status>> =
+        shown(plan).filter(|item| !opts_out(item) && !is_moot(item)).map(Item::health).collect();
     if !verdicts.is_empty() && verdicts.iter().all(|verdict| *verdict == Some(Status::Missing)) {
         return Status::Missing;
     }
@@ -54,7 +63,7 @@ fn resource(item: &Item, compared: &Compared) -> Resource {
     let key = item.key.clone();
     // What a rollout says changes with every Pod, and each change would be a write.
     let verdict =
-        item.live.as_ref().and_then(|live| live.health.as_ref()).filter(|health| health.status == Status::Degraded);
+        item.live.as_ref().and_then(|live| live.health.as_ref()).filter(|health| health.status >= Status::Degraded);
     let message = verdict.map(|health| health.message.chars().take(200).collect()).unwrap_or_default();
     Resource {
         version: item

@@ -22,18 +22,20 @@ pub struct View {
 struct Failure {
     aim: Aim,
     spec: Value,
+    annotations: Value,
     settings: Arc<Settings>,
     condition: Condition,
 }
 
 impl View {
     pub async fn aim_at(&mut self, inputs: &Inputs<'_>, aim: &Aim) -> Result<Arc<Target>, Condition> {
-        let spec = inputs.app.object.at(&["spec"]);
-        if let Some(failure) = self
-            .failure
-            .as_ref()
-            .filter(|known| known.aim == *aim && known.spec == *spec && known.settings == *inputs.settings)
-        {
+        let (spec, annotations) = (inputs.app.object.at(&["spec"]), inputs.app.object.at(&["metadata", "annotations"]));
+        if let Some(failure) = self.failure.as_ref().filter(|known| {
+            known.aim == *aim
+                && known.spec == *spec
+                && known.annotations == *annotations
+                && known.settings == *inputs.settings
+        }) {
             return Err(failure.condition.clone());
         }
         if let Some(target) = self.target.as_ref().filter(|target| !self.bypass_cache && target.is_current(inputs, aim))
@@ -45,6 +47,7 @@ impl View {
         let failure = |condition: &Condition| Failure {
             aim: aim.clone(),
             spec: spec.clone(),
+            annotations: annotations.clone(),
             settings: inputs.settings.clone(),
             condition: condition.clone(),
         };

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use wharf_argo::admission::{Mandate, Rules, not_honoured};
 use wharf_argo::control::{OwnSettings, PAUSES_MAP, Pauses, SETTINGS_MAP};
-use wharf_argo::{Application, Condition, ConditionKind, SECRET_TYPE, Settings, settings};
+use wharf_argo::{Application, Condition, ConditionKind, SECRET_TYPE, Settings, repositories, settings};
 use wharf_cluster::{Api, Error, Judge, Query, Resource};
 use wharf_manifest::Object;
 
@@ -39,9 +39,9 @@ impl Surroundings {
         settings::PARAMETERS_MAP,
         SETTINGS_MAP,
         PAUSES_MAP,
-        "argocd-ssh-known-hosts-cm",
-        "argocd-tls-certs-cm",
-        "argocd-gpg-keys-cm",
+        repositories::CONFIG_MAPS[0],
+        repositories::CONFIG_MAPS[1],
+        repositories::CONFIG_MAPS[2],
     ];
 
     fn feeds() -> [Feed; 3] {

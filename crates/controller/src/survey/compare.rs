@@ -7,7 +7,7 @@ use wharf_engine::compare::{Answers, Comparison, Matches, Question, Subject, at_
 use wharf_engine::desired::{Declaration, Desired};
 use wharf_engine::ledger::Ledger;
 use wharf_engine::observed::Sight;
-use wharf_engine::request::Verb;
+use wharf_engine::request::{Request, Verb};
 use wharf_manifest::{FieldSet, Object, ObjectKey};
 
 use super::look::Bodies;
@@ -104,9 +104,11 @@ impl<'a> Case<'a> {
         let remembered: Arc<FieldSet> = entry.map(|entry| entry.fields.clone()).unwrap_or_default();
         let subject =
             Subject { desired: self.desired, live, remembered: &remembered, jq_matches: &self.jq_matches(live).await? };
+        let confidential = self.desired.handling.confidential || entry.is_some_and(|entry| entry.confidential);
         let mut answers = Answers::default();
         loop {
             let request = match compare(&subject, &answers) {
+                Ok(comparison) if confidential => return Ok(comparison.concealed()),
                 Ok(comparison) => return Ok(comparison),
                 Err(Question::DryRun(request)) => request,
                 Err(Question::Autoscaled) => {
@@ -116,16 +118,17 @@ impl<'a> Case<'a> {
             };
             // Whether a create conflicts with the live object is the very question, when recreation is weighed.
             let expects_conflict = request.verb == Verb::Create && live.is_some();
-            let answer = match self.world.writer.dry_run(&self.route, &request).await {
-                Err(Error::Refused(refusal)) if refusal.is_stale() && !expects_conflict => {
-                    return Err(Setback::Changed);
-                }
-                Err(Error::Refused(refusal)) if refusal.code == 404 && request.verb == Verb::Update => {
-                    return Err(Setback::Changed);
-                }
-                Err(Error::Refused(refusal)) => Err(refusal),
-                other => Ok(other?),
-            };
+            let answer =
+                match self.world.writer.dry_run(&self.route, &Request { confidential, ..request.clone() }).await {
+                    Err(Error::Refused(refusal)) if refusal.is_stale() && !expects_conflict => {
+                        return Err(Setback::Changed);
+                    }
+                    Err(Error::Refused(refusal)) if refusal.code == 404 && request.verb == Verb::Update => {
+                        return Err(Setback::Changed);
+                    }
+                    Err(Error::Refused(refusal)) => Err(refusal),
+                    other => Ok(other?),
+                };
             answers.dry_runs.push((request, answer));
         }
     }

@@ -64,3 +64,15 @@ pub async fn resolve(
     }
     Ok(resolved)
 }
+
+/// Only commits have signatures. As in Argo CD, the project's keys say nothing of charts and artifacts.
+pub async fn check_signatures(world: &World, aim: &Aim) -> Result<(), Condition> {
+    let Some(mandate) = world.mandate.as_ref().filter(|it| !it.project.signature_keys().is_empty()) else {
+        return Ok(());
+    };
+    for (origin, commit) in aim.pins().filter(|(origin, commit)| origin.is_git() && *commit != WORKING_COPY) {
+        let signers = world.sources.signer(&origin.address().at(commit), &world.keyring).await.map_err(failure)?;
+        mandate.check_signature(commit, &signers)?;
+    }
+    Ok(())
+}

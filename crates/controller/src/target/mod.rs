@@ -1,6 +1,7 @@
 //! From a source and a commit to a declaration, which is made again only when something that it depends on changes.
 
 mod aim;
+mod lookup;
 mod render;
 
 use std::collections::BTreeSet;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
+use wharf_argo::admission::Mandate;
 use wharf_argo::declare::{Context, Declared, declare};
 
 use wharf_argo::source::Origin;
@@ -17,7 +19,7 @@ use wharf_engine::desired::{Declaration, Slot};
 use wharf_engine::guard::Purpose;
 use wharf_engine::ledger::Adoption;
 use wharf_manifest::ObjectKey;
-use wharf_source::{Keyring, Tool};
+use wharf_source::{Keyring, Roster, Tool};
 
 pub use self::aim::{Aim, WORKING_COPY, resolve};
 pub use self::render::Reading;
@@ -39,7 +41,11 @@ pub struct Target {
     spec: Value,
     settings: Arc<Settings>,
     keyring: Keyring,
-    is_impersonated: bool,
+    plugins: Option<Roster>,
+    mandate: Option<Mandate>,
+    annotations: Result<wharf_argo::inputs::Inputs, Condition>,
+    /// If the render rests on more than its revisions: the time as of which it is right.
+    as_of: Option<Instant>,
     catalog: Arc<Catalog>,
 }
 
@@ -55,7 +61,12 @@ pub struct Inputs<'a> {
 impl Target {
     pub async fn build(inputs: &Inputs<'_>, aim: &Aim, reading: Reading<'_>) -> Result<Self, Condition> {
         let Inputs { world, app, settings, earlier_marks, as_of } = *inputs;
-        let since = Instant::now();
+        let (since, plugins) = (Instant::now(), world.sources.plugins().ok());
+        // A sync that is taken up again has an aim that was resolved under the project as it then was.
+        for origin in aim.origins.iter() {
+            world.mandate.iter().try_for_each(|mandate| mandate.check_source(&origin.url))?;
+        }
+        aim::check_signatures(world, aim).await?;
         let mut catalog = world.discovery.catalog();
         let mut output = render(inputs, aim, &catalog, reading).await?;
         let is_served = |kind| catalog.preferred(&kind).is_some();
@@ -68,7 +79,7 @@ impl Target {
             }
             catalog = fresh;
         }
-        let Output { rendered, tools, uses_capabilities } = output;
+        let Output { rendered, tools, uses_capabilities, may_age } = output;
         let is_namespaced = |kind: &_| catalog.preferred(kind).map(|resource| resource.namespaced);
         let (options, digester) = (&aim.options, &world.digester);
         let declared = declare(
@@ -86,7 +97,10 @@ impl Target {
             spec,
             settings,
             keyring: world.keyring.clone(),
-            is_impersonated: world.identity().is_some(),
+            plugins,
+            mandate: world.mandate.clone(),
+            annotations: wharf_argo::inputs::Inputs::of(app),
+            as_of: may_age.then_some(since),
             catalog,
         })
     }
@@ -94,7 +108,10 @@ impl Target {
     pub fn is_current(&self, inputs: &Inputs, aim: &Aim) -> bool {
         self.aim == *aim
             && self.settings == *inputs.settings
-            && self.is_impersonated == inputs.world.identity().is_some()
+            && self.mandate == inputs.world.mandate
+            && self.annotations == wharf_argo::inputs::Inputs::of(inputs.app)
+            && self.as_of.is_none_or(|as_of| as_of >= inputs.as_of)
+            && self.plugins == inputs.world.sources.plugins().ok()
             && self.keyring == inputs.world.keyring
             && self.spec == *inputs.app.object.at(&["spec"])
             && self.suits(&inputs.world.discovery.catalog())
@@ -124,7 +141,7 @@ impl Target {
             options: &self.aim.options,
             settings: &around.settings,
             purpose: Purpose::Prune,
-            adoption: match (adopts, self.is_impersonated) {
+            adoption: match (adopts, self.mandate.as_ref().is_some_and(|mandate| mandate.identity.is_some())) {
                 (false, _) => Adoption::OnSync,
                 (true, false) => Adoption::OnSight,
                 (true, true) => Adoption::IfAllowed,

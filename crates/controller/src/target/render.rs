@@ -10,7 +10,9 @@ use wharf_argo::source::Origin;
 use wharf_cluster::Catalog;
 use wharf_source::{Cache, Files, Job, Rendered, Tool};
 
+use super::lookup::lookup;
 use super::{Aim, Inputs, WORKING_COPY, failure};
+use crate::world::{config_maps, secrets};
 
 /// How the files are read.
 #[derive(Clone, Copy)]
@@ -27,6 +29,8 @@ pub struct Output {
     pub tools: Vec<Option<Tool>>,
     /// Other kinds or another version of Kubernetes may give other objects.
     pub uses_capabilities: bool,
+    /// It rests on objects of a cluster, or on branches that its files name.
+    pub may_age: bool,
 }
 
 impl Reading<'_> {
@@ -48,6 +52,14 @@ pub async fn render(
     let lenders = aim.pins().filter(|(origin, _)| !origin.reference.is_empty());
     let refs: BTreeMap<String, Files> =
         lenders.map(|(origin, revision)| (origin.reference.clone(), reading.files(origin, revision))).collect();
+    let (annotations, mut given) = (wharf_argo::inputs::Inputs::of(app)?, Vec::new());
+    for input in &annotations.wanted {
+        let route = if input.object.is_secret() { secrets() } else { config_maps() };
+        let found = world.home.get(&route, &input.object.namespace, &input.object.name).await;
+        given.push((input, found.map_err(|error| failure(format!("cannot read {}: {error}", input.object)))?));
+    }
+    let (lookup, audience) =
+        (annotations.looks_up.then(|| lookup(inputs)), format!("{} {}", app.object.uid(), world.cluster()));
     let cache = if let Reading::Remote(cache) = reading { cache } else { Cache::Use };
     let (kube_version, api_versions) = (&catalog.server_version, &catalog.api_versions());
     let (mut all, mut tools, mut uses_capabilities) = (None::<Arc<Rendered>>, Vec::new(), false);
@@ -62,20 +74,24 @@ pub async fn render(
             overrides.extend(content.map(|content| (path, content)));
         }
         let context = Context { app, settings, revision, overrides: &overrides, kube_version, api_versions };
-        let recipe = recipe(&origin.written, &context)?;
-        let job = Job { refs: refs.clone(), keyring: world.keyring.clone(), ..Job::new(files, recipe) };
+        let mut recipe = recipe(&origin.written, &context)?;
+        given.iter().try_for_each(|(input, found)| input.add_to(&mut recipe, found.as_ref(), app.project()))?;
+        let job = Job {
+            refs: refs.clone(),
+            keyring: world.keyring.clone(),
+            lookup: lookup.clone(),
+            audience: audience.clone(),
+            ..Job::new(files, recipe)
+        };
         let rendered = world.sources.render(&job, cache).await.map_err(failure)?;
         tools.push(Some(rendered.tool));
         uses_capabilities |= job.recipe.uses_capabilities(rendered.tool);
         match all.as_mut().map(Arc::make_mut) {
-            Some(all) => {
-                all.documents.extend_from_slice(&rendered.documents);
-                all.secrets.extend(&rendered.secrets);
-                all.followed.extend_from_slice(&rendered.followed);
-            }
+            Some(all) => all.append(&rendered),
             None => all = Some(rendered),
         }
     }
     let rendered = all.ok_or_else(|| failure("every source only lends its files: give one a path or a chart"))?;
-    Ok(Output { rendered, tools, uses_capabilities })
+    let may_age = !(given.is_empty() && rendered.followed.is_empty() && rendered.looked.is_empty());
+    Ok(Output { rendered, tools, uses_capabilities, may_age })
 }

@@ -36,11 +36,17 @@ pub fn follow_live(body: &mut Object, live: &Object, shape: &FieldSet, rules: &I
     };
     let (in_body, in_live) = (select(body, &jq.declared), select(live, &jq.live));
     let mut fields = FieldSet::default();
-    if in_body.is_empty() && in_live.is_empty() {
+    if in_body.is_empty() && in_live.is_empty() && rules.generated.is_empty() {
         return Ignored { fields, swallowed: Vec::new() };
     }
 
     let declared = body.clone();
+    for pointer in &rules.generated {
+        let path = segments(pointer, live).and_then(|segments| shape.locate(body.json(), &segments));
+        if let Some((path, value)) = path.and_then(|path| path.get(live.json()).cloned().map(|value| (path, value))) {
+            path.set(body.json_mut(), value);
+        }
+    }
     // From the back, so that removing an item does not move the next one.
     for path in in_body.iter().rev() {
         match shape.leaf_above(path) {

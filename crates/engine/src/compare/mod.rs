@@ -124,6 +124,14 @@ impl std::fmt::Display for Kept {
 }
 
 impl Comparison {
+    /// With every value masked in what people are shown of it.
+    pub fn concealed(mut self) -> Self {
+        if let Verdict::Change(change) = &mut self.verdict {
+            Arc::make_mut(change).differences.iter_mut().for_each(wharf_manifest::redact::confidential_difference);
+        }
+        self
+    }
+
     fn plain(desired: &Desired, verdict: Verdict) -> Self {
         Self { desired: desired.digest, verdict, kept: Vec::new(), swallowed: Vec::new() }
     }

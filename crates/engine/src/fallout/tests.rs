@@ -126,7 +126,13 @@ fn a_crossplane_claim_is_followed_once_it_has_been_read() {
 #[test]
 fn pods_restart_for_a_template_that_rolls_or_a_recreation() {
     let restarts = |body: &Object, kind, path: &[&str], propagation| {
-        let request = Request { verb: Verb::Apply, body: body.clone(), manager: "", validation: Validation::Strict };
+        let request = Request {
+            verb: Verb::Apply,
+            body: body.clone(),
+            manager: "",
+            validation: Validation::Strict,
+            confidential: false,
+        };
         let differences = vec![Difference { path: Path::of_fields(path), before: None, after: Some(json!(1)) }];
         restarts(&Change { kind, request, then_apply: None, differences, rivals: Vec::new() }, propagation)
     };

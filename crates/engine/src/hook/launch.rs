@@ -60,6 +60,7 @@ impl Course<'_> {
             return keeper.store(|journal| {
                 let entry = journal.enter(&task.key, uid);
                 (entry.pinned, entry.deleting) = (true, false);
+                entry.confidential |= task.hook.desired.handling.confidential;
                 journal.put(task.run(RunState::Intended, note));
             });
         }

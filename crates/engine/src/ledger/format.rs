@@ -102,6 +102,9 @@ pub struct Row {
     pub delete: Protection,
     #[serde(default, skip_serializing_if = "is_default")]
     pub held: Option<Held>,
+    /// Whether secret values were rendered into it, so that its own are masked like a Secret's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub confidential: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -177,6 +180,7 @@ impl Row {
             uid: entry.uid().map(str::to_owned),
             intended_at: if let Claim::Intent(since) = entry.claim { Some(since) } else { None },
             adopted: entry.origin == Origin::Adopted,
+            confidential: entry.confidential,
             state: match entry.state {
                 State::Owned => RowState::Owned,
                 State::Inherited => RowState::Inherited,
@@ -207,6 +211,7 @@ impl Row {
             stakes: held.stakes.iter().cloned().collect(),
         };
         Some(Entry {
+            confidential: self.confidential,
             state: match self.state {
                 RowState::Wanted => return None,
                 RowState::Owned => State::Owned,

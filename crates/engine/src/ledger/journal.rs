@@ -44,6 +44,9 @@ pub struct HookEntry {
     /// Whether a delete may be under way.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deleting: bool,
+    /// Whether secret values were rendered into it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub confidential: bool,
 }
 
 /// One attempt at a sync, or at the hooks before or after the app's deletion.
@@ -207,6 +210,7 @@ impl Journal {
             adopted: uid.is_some(),
             pinned,
             deleting: false,
+            confidential: old.as_ref().is_some_and(|old| old.confidential),
         };
         let place = self.objects.len();
         self.objects.push(old.filter(|old| old.uid == new.uid).unwrap_or(new));

@@ -61,6 +61,8 @@ pub struct Entry {
     pub protections: Protections,
     /// What was reported to be at stake in deleting it.
     pub report: Option<Report>,
+    /// Secret values were rendered into it, and may still be there.
+    pub confidential: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,7 +95,17 @@ pub enum State {
 impl Entry {
     fn new(claim: Claim, origin: Origin) -> Self {
         let (fields, file, protections) = Default::default();
-        Self { claim, origin, state: State::Owned, matched: None, fields, file, protections, report: None }
+        Self {
+            claim,
+            origin,
+            state: State::Owned,
+            matched: None,
+            fields,
+            file,
+            protections,
+            report: None,
+            confidential: false,
+        }
     }
 
     pub fn uid(&self) -> Option<&str> {

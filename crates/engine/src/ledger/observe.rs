@@ -147,6 +147,7 @@ fn note_comparison(entry: &mut Entry, desired: &Desired, observed: &Observed) {
     let live = observed.record(&desired.key).filter(|live| entry.is_for(live));
     let comparison = observed.comparison(&desired.key).filter(|comparison| comparison.desired == desired.digest);
     entry.file.clone_from(&desired.file);
+    entry.confidential |= desired.handling.confidential;
     // Also while the object cannot be read, since the next commit may drop it.
     if entry.uid().is_some() {
         entry.protections = desired.handling.protections;
@@ -161,6 +162,7 @@ fn note_comparison(entry: &mut Entry, desired: &Desired, observed: &Observed) {
         entry.fields = fields.clone();
         if comparison.swallowed.is_empty() {
             entry.protections = Protections::default();
+            entry.confidential &= desired.handling.confidential || !comparison.kept.is_empty();
         }
         if entry.state == State::Inherited {
             entry.state = State::Owned;

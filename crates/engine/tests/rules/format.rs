@@ -35,12 +35,23 @@ fn format_1_opens_whole() {
     let uid = |uid: &str| Claim::Uid(uid.into());
     let plain = |claim, state| {
         let (matched, fields, protections, report) = Default::default();
-        Entry { claim, origin: Origin::Created, state, matched, fields, file: String::new(), protections, report }
+        Entry {
+            claim,
+            origin: Origin::Created,
+            state,
+            matched,
+            fields,
+            file: String::new(),
+            protections,
+            report,
+            confidential: false,
+        }
     };
     let full = Entry {
         file: "shop/web.yaml".into(),
         claim: uid("uid-db"),
         origin: Origin::Adopted,
+        confidential: false,
         state: State::PruneRequested,
         matched: Some(("ab".parse().unwrap(), "ffffffffffffffffffffffffffffffcd".parse().unwrap())),
         fields: Arc::new(FieldSet::from_json(&json!({"f:spec": {"f:replicas": {}}}))),

@@ -39,8 +39,13 @@ pub fn comparison(desired: &Desired, verdict: Verdict) -> Arc<Comparison> {
 }
 
 pub fn change(desired: &Desired, kind: ChangeKind) -> Verdict {
-    let request =
-        Request { verb: Verb::Apply, body: desired.body.clone(), manager: MANAGER, validation: Validation::Strict };
+    let request = Request {
+        verb: Verb::Apply,
+        body: desired.body.clone(),
+        manager: MANAGER,
+        validation: Validation::Strict,
+        confidential: false,
+    };
     Verdict::Change(Arc::new(Change { kind, request, then_apply: None, differences: Vec::new(), rivals: Vec::new() }))
 }
 

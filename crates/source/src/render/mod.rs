@@ -39,7 +39,14 @@ pub(crate) async fn render(tree: &Arc<Tree>, workshop: &Workshop<'_>) -> Result<
     let documents = documents.and_then(|documents| sops::refuse_ciphertext(&documents).map(|()| documents));
     let documents = documents.map_err(|error| workshop.scrub(error))?;
     let notes = lock(&workshop.notes);
-    Ok(Rendered { tool, documents, secrets: notes.secrets.clone(), followed: notes.followed.clone() })
+    Ok(Rendered {
+        tool,
+        documents,
+        secrets: notes.secrets.clone(),
+        followed: notes.followed.clone(),
+        looked: notes.looked.clone(),
+        generated: notes.generated.clone(),
+    })
 }
 
 /// The real folder that the recipe names, and the tool for it.

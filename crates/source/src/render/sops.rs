@@ -96,7 +96,9 @@ pub(super) async fn open(path: &str, bytes: Vec<u8>, workshop: &Workshop<'_>) ->
     let refuse = |why| Error::from(Problem::new(path, format!("this file is encrypted with SOPS, {why}")));
     let keys: Vec<_> = workshop.recipe.age_keys.iter().map(|key| key.0.as_str()).collect();
     if keys.is_empty() {
-        return Err(refuse("and the app has no key; name a Secret with its age key in the app's annotations"));
+        return Err(refuse(
+            "and the app has no key; name a Secret with its age key in the app's annotation wharfinger.dev/sops-keys",
+        ));
     }
     // The file chooses which key servers sops would call.
     if !confine::is_possible() {

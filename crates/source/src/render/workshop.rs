@@ -13,7 +13,10 @@ use crate::scratch::Area;
 use crate::tree::Tree;
 use crate::url::{Remote, climbs};
 use crate::web::Request;
-use crate::{Address, Error, Files, Followed, Keyring, Problem, Recipe, Secrets, Sources, blocking, lock};
+use crate::{
+    Address, Error, Files, Followed, Generated, Keyring, Looked, Lookup, Problem, Recipe, Secrets, Sources, blocking,
+    lock,
+};
 
 const MAX_DOWNLOAD_MIB: u64 = 64;
 
@@ -27,6 +30,7 @@ pub(crate) struct Workshop<'a> {
     pub keyring: &'a Keyring,
     pub recipe: &'a Recipe,
     pub refs: &'a BTreeMap<String, Files>,
+    pub lookup: Option<&'a Lookup>,
     pub notes: Mutex<Notes>,
 }
 
@@ -34,6 +38,8 @@ pub(crate) struct Workshop<'a> {
 pub(crate) struct Notes {
     pub secrets: Secrets,
     pub followed: Vec<Followed>,
+    pub looked: Vec<Looked>,
+    pub generated: Generated,
     /// Kept until the render ends.
     pub checkouts: Vec<Arc<Checkout>>,
 }

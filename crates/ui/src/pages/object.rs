@@ -169,6 +169,9 @@ async fn render(observatory: Observatory, (key, mut wish): (ObjectKey, Wish)) ->
         ("owners", Some(live)) => Ok(Panel::Owners(field_owners(live))),
         ("events", Some(live)) => site.events(live).await.map(Panel::Events),
         ("logs", Some(live)) if is_pod => Ok(logs(&site, live, &wish).await),
+        (_, Some(live)) if map.is_confidential(&key) => {
+            Ok(manifest(wharf_manifest::redact::confidential(live.clone())))
+        }
         (_, Some(live)) => Ok(manifest(live.clone())),
     };
     let tabs = [

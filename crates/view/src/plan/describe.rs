@@ -70,7 +70,8 @@ fn object(app: &str, item: &Item, failure: Option<String>, fallout: Fallout) -> 
         }
     }
     if let Some(desired) = item.desired.as_ref().filter(|_| action == Verb::Create && plan.failure.is_none()) {
-        let manifest = redact::object(desired.body.clone()).into_json();
+        let mask = if desired.handling.confidential { redact::confidential } else { redact::object };
+        let manifest = mask(desired.body.clone()).into_json();
         (plan.diff, plan.manifest) = (lines::of_manifest(&manifest), Some(manifest));
     }
     plan

@@ -216,7 +216,13 @@ mod tests {
 
     #[test]
     fn a_volume_shares_the_fate_of_its_claim_unless_it_is_retained() {
-        let adopted = Some(Ownership { app: "shop".into(), in_ledger: true, adopted: true, file: String::new() });
+        let adopted = Some(Ownership {
+            app: "shop".into(),
+            in_ledger: true,
+            adopted: true,
+            file: String::new(),
+            confidential: false,
+        });
         let doomed = fate(&surroundings("wharfinger", "", "Delete", adopted.clone()), 0);
         let claim = &doomed["goesWith"][0];
         assert_eq!((&doomed["prune"], &claim["cause"]), (&Value::Null, &json!("reclaimPolicy")));

@@ -20,8 +20,8 @@ pub fn registration(stage: &Stage, name: &str, plane: &ControlPlane) -> Result<V
     Ok(merged(objects::secret(stage.controller.namespace(), name, data), labels))
 }
 
-fn to(cluster: &str) -> Value {
-    merged(App::automated(), json!({"spec": {"destination": {"server": null, "name": cluster}}}))
+pub fn to(cluster: &str) -> Value {
+    merged(App::automated(), json!({"spec": {"destination": {"server": "", "name": cluster}}}))
 }
 
 #[test]

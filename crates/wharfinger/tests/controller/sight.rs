@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use wharf_testbed::objects::{self, items, merged, text};
 use wharf_testbed::{App, Client, ControlPlane, GitServer, until};
 
-use crate::clusters::registration;
+use crate::clusters::{registration, to};
 use crate::projects::{in_team, set_project};
 use crate::stage::{Stage, condition};
 
@@ -75,10 +75,6 @@ fn wharf(stage: &Stage, status: i32, line: &str) -> Result<String> {
 
 fn answer(stage: &Stage, status: i32, line: &str) -> Result<Value> {
     Ok(serde_json::from_str(&wharf(stage, status, &format!("{line} -o json"))?)?)
-}
-
-fn to(cluster: &str) -> Value {
-    merged(App::automated(), json!({"spec": {"destination": {"server": "", "name": cluster}}}))
 }
 
 fn names(objects: &Value) -> Vec<&str> {

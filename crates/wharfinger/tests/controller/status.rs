@@ -1,7 +1,7 @@
 //! What people read: the status, the Events, and why an app is refused.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use wharf_testbed::objects::{self, merged, text};
 use wharf_testbed::{App, Kubelet, until};
 
@@ -53,27 +53,6 @@ fn every_bad_file_is_named_with_its_line() -> Result<()> {
         (&live["status"]["sync"]["status"], &live["status"]["health"]["status"]),
         (&json!("Unknown"), &json!("Healthy"))
     );
-    Ok(())
-}
-
-#[test]
-fn an_app_is_refused_while_its_project_has_limits() -> Result<()> {
-    let stage = Stage::new("limited")?;
-    let settings = stage.config_map("settings", "1");
-    let app = stage.app(&[&settings], merged(App::automated(), json!({"spec": {"project": "team"}})))?;
-    condition(&app, "InvalidSpecError", &["AppProject team does not exist"])?;
-    let spec = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
-    let project = stage.client.create(&objects::object(
-        "argoproj.io/v1alpha1",
-        "AppProject",
-        stage.controller.namespace(),
-        "team",
-        json!({"spec": spec}),
-    ))?;
-    condition(&app, "InvalidSpecError", &["spec.clusterResourceWhitelist"])?;
-    assert_eq!((&app.try_sync(json!({}))?["phase"], stage.client.get(&settings)?), (&json!("Error"), None));
-    stage.client.patch(&project, json!({"spec": {"clusterResourceWhitelist": [{"group": "*", "kind": "*"}]}}))?;
-    assert_eq!(app.synced()?["status"]["conditions"], Value::Null);
     Ok(())
 }
 

@@ -1,4 +1,10 @@
-//! `helm template`. Helm is given no cluster.
+//! `helm template`. Helm is given no cluster but a facade of ours.
+
+mod facade;
+mod generated;
+mod habits;
+mod online;
+mod steady;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -27,14 +33,12 @@ pub(super) async fn template(
     values.write(home).await?;
     arguments.extend_from_slice(&values.flags);
 
-    let run = |ports| {
-        let helm = Child::new("helm template", home).args([&chart]).args(&arguments);
-        within(workshop.cores, helm.confined(Access { ports, ..Access::default() }).run(DEADLINE))
-    };
-    let mut output = run(Vec::new()).await;
+    let mut helm =
+        Helm { workshop, home, root: &root, folder: &folder, chart: &chart, values, arguments, ports: Vec::new() };
+    let mut output = helm.run().await;
     if output.as_ref().is_err_and(lacks_dependencies) {
         replica = chart::complete(tree, &folder, replica, workshop).await?;
-        output = run(Vec::new()).await;
+        output = helm.run().await;
     }
     if let Some(url) = output.as_ref().err().and_then(remote_schema) {
         if !workshop.keyring.permits(url) {
@@ -44,19 +48,49 @@ pub(super) async fn template(
             );
             return Err(Problem::new(&folder, message).into());
         }
-        output = run(ports_for(url)).await;
+        helm.ports = ports_for(url);
+        output = helm.run().await;
     }
-    let output = output.map_err(|error| match workshop.explain(error, &root) {
-        Error::Program { command, detail } => Error::Program { command, detail: values.rename(detail) },
-        other => other,
-    });
-    let finish = move || {
-        replica.check_intact()?;
-        let output = output?;
-        let origins = Origins::new(&String::from_utf8_lossy(&output), &folder);
-        read_output(&output, |line| origins.of(line))
-    };
-    workshop.compute(finish).await
+    let documents = helm.steady(helm.read(output).await).await;
+    workshop.compute(move || replica.check_intact()).await.and(documents)
+}
+
+/// A chart that is ready to be rendered, as often as it takes.
+struct Helm<'a> {
+    workshop: &'a Workshop<'a>,
+    home: &'a Path,
+    /// Where the copy of the repository starts.
+    root: &'a Path,
+    folder: &'a str,
+    chart: &'a Path,
+    values: Values,
+    arguments: Vec<String>,
+    /// Those that the chart's schema needs.
+    ports: Vec<u16>,
+}
+
+impl Helm<'_> {
+    fn command(&self, ports: Vec<u16>) -> Child {
+        let helm = Child::new("helm template", self.home).args([self.chart]).args(&self.arguments);
+        helm.confined(Access { ports, ..Access::default() })
+    }
+
+    async fn run(&self) -> Result<Vec<u8>, Error> {
+        within(self.workshop.cores, self.command(self.ports.clone()).run(DEADLINE)).await
+    }
+
+    async fn read(&self, output: Result<Vec<u8>, Error>) -> Result<Vec<Document>, Error> {
+        let output = output.map_err(|error| match self.workshop.explain(error, self.root) {
+            Error::Program { command, detail } => Error::Program { command, detail: self.values.rename(detail) },
+            other => other,
+        })?;
+        let folder = self.folder.to_owned();
+        let read = move || {
+            let origins = Origins::new(&String::from_utf8_lossy(&output), &folder);
+            read_output(&output, |line| origins.of(line))
+        };
+        self.workshop.compute(read).await
+    }
 }
 
 /// Each value is joined to its flag, so none can pass for a flag of its own.
