@@ -134,7 +134,11 @@ impl Situation<'_> {
     fn deployed(&self) -> Attempt {
         let any = |test: &dyn Fn(&Item) -> bool| self.plan.items.iter().any(test);
         let has_new = any(&|item| item.needs_applying() && self.ledger.wanted().contains(&item.key));
-        if has_new && any(&|item| !item.is_declared()) { Attempt::None } else { Attempt::Succeeded }
+        if has_new && (any(&|item| !item.is_declared()) || self.ledger.elsewhere().next().is_some()) {
+            Attempt::None
+        } else {
+            Attempt::Succeeded
+        }
     }
 
     fn failure(&self, message: &str) -> Condition {

@@ -97,7 +97,7 @@ pub fn attempt_id(state: &OperationState) -> String {
 /// The hooks of the operation's current attempt.
 pub fn script_of_sync(state: &OperationState, declaration: &Declaration) -> Script {
     let (Some(result), true) = (&state.sync_result, state.parsed().runs_hooks()) else { return Script::default() };
-    let revision = short(&result.edition.revision);
+    let revision = short(result.edition.all_revisions().first().map_or("", String::as_str));
     let suffix = |phase| format!("{revision}-{phase}-{}", state.started_at.as_second()).to_lowercase();
     let script = Script::new(attempt_id(state), declaration, &Phase::OF_A_SYNC, suffix);
     script.after(result.resources.iter().filter_map(run_in).collect())

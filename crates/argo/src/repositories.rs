@@ -98,7 +98,9 @@ impl Fields<'_> {
             problem: None,
             insecure: self.flag("insecure") | self.flag("insecureIgnoreHostKey"),
             force_basic_auth: self.flag("forceHttpBasicAuth"),
-            is_oci: self.flag("enableOCI") | (self.word("type") == "oci"),
+            is_oci: self.flag("enableOCI")
+                | (self.word("type") == "oci")
+                | (self.word("type") == "helm" && !self.word("url").contains("://")),
             plain_http: self.flag("insecureOCIForceHttp"),
             lfs: self.flag("enableLfs"),
             depth: self.number("depth").map_or(0, |depth| depth.min(i32::MAX as u64) as u32),

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use wharf_argo::clusters::{Cluster, Clusters};
 use wharf_argo::{Condition, ConditionKind};
 use wharf_cluster::{Api, Discovery, Error, lock, throwaway_digester};
@@ -11,13 +13,14 @@ use wharf_cluster::{Api, Discovery, Error, lock, throwaway_digester};
 use crate::world::{Tools, World};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
+const SEARCH_DEADLINE: Duration = Duration::from_secs(5);
 /// For this long, a failure to connect answers all who ask.
 const FAILURE_LIFETIME: Duration = Duration::from_secs(3);
 
 pub struct Fleet {
     home: Arc<World>,
-    /// By server.
-    links: Mutex<HashMap<String, Arc<Link>>>,
+    /// By server. Secrets with other names may give one server several logins.
+    links: Mutex<HashMap<String, Vec<Arc<Link>>>>,
 }
 
 type Attempt = Result<Arc<World>, String>;
@@ -74,15 +77,40 @@ impl Fleet {
 
     /// Lets go of the credentials of clusters that are no longer registered.
     pub fn keep(&self, clusters: &Clusters) {
-        lock(&self.links).retain(|server, _| clusters.iter().any(|cluster| cluster.server == *server));
+        lock(&self.links).retain(|server, links| {
+            links.retain(|link| clusters.iter().any(|cluster| cluster.server == *server && link.serves(cluster)));
+            !links.is_empty()
+        });
+    }
+
+    /// The cluster with this ID among `candidates`. One that is slow to answer holds up nobody for long.
+    pub(crate) async fn find<'a, T>(
+        &self,
+        id: &str,
+        candidates: &'a [(Arc<Cluster>, T)],
+    ) -> Option<(Arc<World>, &'a T)> {
+        let reach = |(cluster, with): &'a (Arc<Cluster>, T)| async move {
+            Some((self.reach(cluster).await.ok().filter(|world| world.cluster() == id)?, with))
+        };
+        let mut attempts: FuturesUnordered<_> = candidates.iter().map(reach).collect();
+        let first = async {
+            loop {
+                if let Some(found) = attempts.next().await? {
+                    return Some(found);
+                }
+            }
+        };
+        tokio::time::timeout(SEARCH_DEADLINE, first).await.ok()?
     }
 
     fn link(&self, cluster: &Arc<Cluster>) -> Arc<Link> {
         let mut links = lock(&self.links);
-        let link = links.remove(&cluster.server).filter(|link| link.serves(cluster));
-        let link = link.unwrap_or_else(|| Arc::new(Link { cluster: cluster.clone(), outcome: Default::default() }));
-        links.insert(cluster.server.clone(), link.clone());
-        link
+        let links = links.entry(cluster.server.clone()).or_default();
+        links.iter().find(|link| link.serves(cluster)).cloned().unwrap_or_else(|| {
+            let link = Arc::new(Link { cluster: cluster.clone(), outcome: Default::default() });
+            links.push(link.clone());
+            link
+        })
     }
 
     async fn connect(&self, cluster: &Cluster) -> Attempt {

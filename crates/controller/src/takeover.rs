@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use wharf_argo::hooks::is_hook;
+use wharf_argo::marks::app_named_by;
 use wharf_argo::takeover::{listed, listed_hooks, was_applied_by_argo_cd, was_argo_cds};
 use wharf_argo::{Application, Settings};
 use wharf_cluster::{Detail, Error};
@@ -39,10 +40,13 @@ pub async fn evidence(world: &World, app: &Application, settings: &Settings) -> 
             ledger.created(key, &uid);
         }
     }
-    for key in listed_hooks(app) {
+    let name = settings.instance_name(app);
+    for key in listed_hooks(app).into_iter().filter(|key| world.forbids(key).is_none()) {
         let Some(route) = catalog.preferred(&key.group_kind()) else { continue };
         let live = world.api.get_in(Detail::Metadata, route, &key.namespace, &key.name).await?;
-        if let Some(live) = live.filter(|live| is_hook(live) && was_applied_by_argo_cd(live)) {
+        if let Some(live) = live
+            .filter(|live| is_hook(live) && app_named_by(live, settings) == Some(&name) && was_applied_by_argo_cd(live))
+        {
             ledger.journal_mut().adopt(&key, live.uid());
         }
     }

@@ -1,5 +1,6 @@
 //! Unpacks a tar archive, compressed or not, so that nothing in it can lead out of its folder.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
@@ -16,6 +17,7 @@ use crate::url::Remote;
 use crate::{Error, blocking};
 
 const MAX_MIB: u64 = 1024;
+const MAX_HEADER_BYTES: u64 = 256 << 10;
 const MAX_ENTRIES: usize = 100_000;
 /// The name under which a chart is also kept packed, beside its files.
 pub(crate) const PACKED: &str = "chart.tgz";
@@ -52,10 +54,17 @@ pub(crate) async fn unpack(
 fn extract(bytes: &[u8], layout: Layout, root: &Path) -> io::Result<Tree> {
     let plain: Box<dyn Read> =
         if bytes.starts_with(&[0x1f, 0x8b]) { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-    let mut archive = tar::Archive::new(plain.take(MAX_MIB << 20));
+    let allowance = Cell::new(MAX_HEADER_BYTES);
+    let mut archive = tar::Archive::new(Rationed { plain: plain.take(MAX_MIB << 20), allowance: &allowance });
     let mut writer = Writer { root, layout, index: Index::new() };
-    let written = archive.entries()?.try_for_each(|entry| writer.add(&mut entry?));
-    let mut rest = archive.into_inner();
+    let written = archive.entries()?.try_for_each(|entry| {
+        let mut entry = entry?;
+        allowance.set(entry.size());
+        writer.add(&mut entry).and_then(|()| io::copy(&mut entry, &mut io::sink()))?;
+        allowance.set(MAX_HEADER_BYTES);
+        Ok::<_, io::Error>(())
+    });
+    let mut rest = archive.into_inner().plain;
     // The checksum comes last.
     let written = written.and_then(|()| io::copy(&mut rest, &mut io::sink()));
     if rest.limit() == 0 {
@@ -71,6 +80,21 @@ fn extract(bytes: &[u8], layout: Layout, root: &Path) -> io::Result<Tree> {
         return Err(io::Error::other("it is empty"));
     }
     Ok(tree)
+}
+
+/// The tar crate reads a long name or an extended header into memory, whatever its size.
+struct Rationed<'a, R> {
+    plain: R,
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.plain.read(buffer)?;
+        let left = self.allowance.get().checked_sub(count as u64);
+        self.allowance.set(left.ok_or_else(|| io::Error::other("a name or header in it is too long"))?);
+        Ok(count)
+    }
 }
 
 struct Writer<'a> {

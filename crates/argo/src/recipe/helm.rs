@@ -37,6 +37,8 @@ pub(super) struct Options {
 struct Set {
     name: String,
     value: String,
+    /// Argo CD Image Updater writes it in lower case, which Go does not mind.
+    #[serde(alias = "forcestring")]
     force_string: bool,
 }
 

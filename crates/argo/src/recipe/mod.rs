@@ -52,13 +52,18 @@ pub fn recipe(source: &Value, context: &Context) -> Result<Recipe, Condition> {
     })
 }
 
+/// Beside a `chart`, a `path` says nothing.
+fn folder(source: &Value) -> &str {
+    source["path"].as_str().filter(|_| source["chart"].as_str().is_none_or(str::is_empty)).unwrap_or_default()
+}
+
 fn translate(source: &Value, context: &Context) -> Result<Recipe, String> {
     let is_known = |name: &str| PLACE_FIELDS.contains(&name) || BLOCKS.iter().any(|(block, _)| *block == name);
     let fields = source.as_object().into_iter().flatten().filter(|(name, _)| !is_known(name));
     refuse_unknown("source", &fields.map(|(name, value)| (name.clone(), value.clone())).collect())?;
     let is_off = |tool: &str| context.settings.get(&format!("{tool}.enable")).is_some_and(|it| it.trim() == "false");
     let mut recipe = Recipe {
-        path: source["path"].as_str().unwrap_or_default().to_owned(),
+        path: folder(source).to_owned(),
         tool: tool(source)?,
         disabled: BLOCKS
             .iter()

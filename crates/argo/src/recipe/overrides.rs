@@ -8,7 +8,7 @@ use crate::{Application, Settings};
 
 /// The files that may override a source, from the root of its repository or chart. The later one wins.
 pub fn override_files(app: &Application, settings: &Settings, source: &Value) -> Vec<String> {
-    let folder = source["path"].as_str().unwrap_or_default().trim_end_matches('/');
+    let folder = super::folder(source).trim_end_matches('/');
     let names = [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", settings.instance_name(app))];
     names.map(|name| if matches!(folder, "" | ".") { name } else { format!("{folder}/{name}") }).into()
 }

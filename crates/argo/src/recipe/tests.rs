@@ -122,7 +122,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     for (source, cause) in [
         (json!({"tagPrefix": "a"}), "source.tagPrefix"),
         (json!({"helm": {"valuesFiles": ["a"]}}), "source.helm.valuesFiles"),
-        (json!({"helm": {"parameters": [{"name": "a", "forcestring": true}]}}), "forcestring"),
+        (json!({"helm": {"parameters": [{"name": "a", "forcestring": true, "forceText": true}]}}), "forceText"),
         (json!({"helm": {"version": "v2"}}), "source.helm.version"),
         (json!({"helm": {"valueFiles": ["http://ada:llama@example.com/a"]}}), "http://example.com/a has the scheme"),
         (json!({"helm": {"valueFiles": ["secrets://a.yaml"]}}), "needs a Helm plugin"),

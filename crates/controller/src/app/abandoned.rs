@@ -15,7 +15,7 @@ use wharf_engine::sync::Order;
 use super::drive::{Drive, Ending, Scene, Stop};
 use super::premises::Premises;
 use super::{Actor, Fault};
-use crate::survey::{Goal, Survey, concurrently};
+use crate::survey::{Goal, Survey};
 use crate::world::World;
 
 /// By cluster.
@@ -44,12 +44,10 @@ impl Actor {
         let (rules, fleet) = (&self.around.rules, &self.term.fleet);
         let mandates =
             rules.clusters.iter().filter_map(|cluster| rules.admit_to(&self.app, cluster, &self.around.settings).ok());
-        let reach = |mandate: wharf_argo::admission::Mandate| async move {
-            let world = fleet.reach(&mandate.cluster).await.ok().filter(|world| world.cluster() == id)?;
-            // Nobody would pass on the news of a watch, so it is read live.
-            Some(World { index: None, is_abandoned: true, ..world.within(mandate, Default::default()) })
-        };
-        concurrently(mandates.map(reach).collect()).await.into_iter().flatten().next()
+        let candidates: Vec<_> = mandates.map(|mandate| (mandate.cluster.clone(), mandate)).collect();
+        let (world, mandate) = fleet.find(id, &candidates).await?;
+        // Nobody would pass on the news of a watch, so it is read live.
+        Some(World { index: None, is_abandoned: true, ..world.within(mandate.clone(), Default::default()) })
     }
 
     fn offer_to_forget(&mut self, cluster: &str) -> Option<Condition> {
@@ -62,7 +60,7 @@ impl Actor {
     }
 
     async fn clear(&mut self, world: &World) -> Result<Vec<Condition>, Fault> {
-        let may_delete = !self.is_paused() && self.closed_window(true, None).is_none();
+        let may_delete = !self.is_paused() && self.closed_window(world.mandate.clone(), true, None).is_none();
         let goal = Goal {
             declaration: &Declaration::default(),
             options: &self.app.options(),

@@ -39,7 +39,9 @@ impl Actor {
     }
 
     /// What was under way was about the other cluster.
-    fn leave_cluster(&mut self) {
+    pub(super) fn leave_cluster(&mut self) {
+        // With no result, it does not count as an attempt at its commit.
+        self.run.iter_mut().for_each(|run| run.state.sync_result = None);
         self.end(Phase::Failed, "The destination changed before the sync could finish".to_owned());
         (self.deletion, self.farewell, self.fights) = Default::default();
     }

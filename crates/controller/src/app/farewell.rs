@@ -61,7 +61,8 @@ impl Actor {
             Ok(target) => target,
             Err(condition) => return Ok(Err(condition.message)),
         };
-        let script = &script_of_deletion(&self.app, phase, &target.declared.declaration);
+        let script =
+            &script_of_deletion(&self.app, phase, &target.declared.declaration).as_begun(self.books.ledger.journal());
         let (plan, order, progress) = (&Plan::default(), &Order::default(), &Progress::default());
         Ok(match self.work_on_hooks(|keeper| Course { keeper, script, plan, order, progress }.next()).await? {
             Step::Wait(wait) => Ok(Some(wait.to_string())),

@@ -1,6 +1,7 @@
 //! What a sync waits for before it may go on: its project's windows, and the apps that it depends on.
 
 use jiff::Timestamp;
+use wharf_argo::admission::Mandate;
 use wharf_argo::{Condition, ConditionKind};
 
 use super::Actor;
@@ -8,8 +9,13 @@ use crate::target::Target;
 
 impl Actor {
     /// `begun` is the start of a sync that is under way, which a window may let finish.
-    pub(super) fn closed_window(&mut self, by_hand: bool, begun: Option<Timestamp>) -> Option<Condition> {
-        let mandate = self.world.mandate.as_ref()?;
+    pub(super) fn closed_window(
+        &mut self,
+        mandate: Option<Mandate>,
+        by_hand: bool,
+        begun: Option<Timestamp>,
+    ) -> Option<Condition> {
+        let mandate = mandate?;
         let (project, cluster, now) = (&mandate.project, &mandate.cluster, Timestamp::now());
         let gate = match begun {
             Some(begun) => project.window_since(&self.app, cluster, by_hand, begun, now),
@@ -32,7 +38,11 @@ impl Actor {
             return false;
         }
         let awaits_others = target.filter(|_| !has_begun && !operation.is_partial());
-        let obstacle = self.closed_window(!operation.initiated_by.automated, has_begun.then_some(state.started_at));
+        let obstacle = self.closed_window(
+            self.world.mandate.clone(),
+            !operation.initiated_by.automated,
+            has_begun.then_some(state.started_at),
+        );
         let obstacle = obstacle.or_else(|| self.unready_dependencies(awaits_others?));
         obstacle.zip(self.run.as_mut()).map(|(obstacle, run)| run.state.message = obstacle.message).is_some()
     }

@@ -77,6 +77,9 @@ impl Actor {
 
     /// Stores the results of running hooks, and stops those whose sync has ended without them. Every pass does this.
     pub(super) async fn tend_hooks(&mut self) -> Result<(), Fault> {
+        if self.run.as_ref().is_some_and(|run| self.books.ledger.began_elsewhere(&attempt_id(&run.state))) {
+            self.leave_cluster();
+        }
         if self.books.ledger.pinned_hooks().any(|(cluster, _)| cluster != self.world.cluster()) {
             let_go_of_hooks(&self.term, &self.books.ledger, Some(self.world.cluster())).await?;
             self.books.ledger.let_go_elsewhere();
@@ -136,8 +139,12 @@ pub async fn let_go_of_hooks(term: &Term, ledger: &Ledger, but: Option<&str>) ->
             Some(world) => unpin_if(world, &term.permit, &entry.object, |live| ledger.has_hook(entry, live)).await,
             None => Err(Error::Unserved("its cluster".to_owned())),
         };
+        // An app must be able to leave a cluster that has died.
         match outcome {
-            Err(error @ (Error::Refused(_) | Error::Unserved(_))) => {
+            Err(error)
+                if matches!(error, Error::Refused(_) | Error::Unserved(_))
+                    || (matches!(error, Error::Unreachable(_)) && cluster != term.world.cluster()) =>
+            {
                 tracing::warn!(object = %entry.object, cluster, %error, "cannot remove the hook finalizer");
             }
             other => other?,

@@ -153,7 +153,7 @@ impl Actor {
             survey: &mut view.survey,
             hooks: &mut self.hooks,
         };
-        let script = script_of_sync(state, goal.declaration);
+        let script = script_of_sync(state, goal.declaration).as_begun(scene.books.ledger.journal());
         let stopped = drive.go(&mut scene, &order, &script).await;
         untouched.into_iter().for_each(|ledger| self.books.ledger = ledger);
         let Stop { plan, ending } = stopped?;

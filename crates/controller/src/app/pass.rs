@@ -237,7 +237,7 @@ impl Actor {
             decision.again_at.into_iter().for_each(|time| self.wake_at(time));
             obstacle = decision.obstacle;
             if let Some(operation) = decision.start {
-                let gate = self.closed_window(!operation.initiated_by.automated, None);
+                let gate = self.closed_window(self.world.mandate.clone(), !operation.initiated_by.automated, None);
                 match gate.or_else(|| self.unready_dependencies(&target).filter(|_| !operation.is_partial())) {
                     Some(gate) => obstacle = Some(gate),
                     None => {

@@ -18,8 +18,11 @@ impl Post {
         if unheard.is_some() {
             self.mailbox.send(|mail| mail.render_as_of = mail.render_as_of.max(unheard));
         }
+        // An app that another controller runs is rendered only on request, so its status may be the newer.
+        let is_fresh = self.listed_at.is_none()
+            || moments.iter().filter(follows).any(|moment| !moment.is_among(&self.standing.revisions));
         let is_behind = unheard.is_some()
-            || self.rendered.as_ref().is_some_and(|render| render.revisions != self.standing.revisions);
+            || (is_fresh && self.rendered.as_ref().is_some_and(|render| render.revisions != self.standing.revisions));
         self.standing.lack.clone().or(is_behind.then(|| "not at its newest revision yet".to_owned()))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
+use wharf_argo::admission::Rules;
 use wharf_argo::depends::Standing;
 use wharf_argo::spec::Source;
 use wharf_argo::takeover::listed_as_declared;
@@ -28,7 +29,7 @@ pub struct Post {
     /// Objects that it compares without declaring them.
     pub watched: BTreeSet<ObjectKey>,
     /// The apps that it declares, with the repository and the folder of each.
-    pub(super) children: Vec<(String, Source)>,
+    pub(super) children: Vec<(ObjectKey, Source)>,
     pub rendered: Option<Render>,
     /// Its newest spec. A render of an older one says nothing of what it declares now.
     pub(super) spec: Value,
@@ -44,6 +45,7 @@ pub struct Post {
     /// It waits for the apps that it depends on.
     pub(super) depending: bool,
     pub(super) standing: Standing,
+    rules: Option<Arc<Rules>>,
     /// Of its destination. Empty if that names no cluster.
     pub(super) server: String,
     /// Where the objects of this post are.
@@ -54,7 +56,7 @@ impl Post {
     /// Takes in the app's object. Its status counts as its word unless it is ours and has a ledger.
     pub fn describe(&mut self, app: &Application, is_ours: bool, around: &Surroundings) {
         let present = !app.object.is_terminating();
-        self.server = around.server_of(app);
+        (self.server, self.rules) = (around.server_of(app), Some(around.rules.clone()));
         let sources = app.sources().iter().filter(|_| present);
         let by_status = present && !(is_ours && self.ledger.is_some());
         self.app = app.id();
@@ -69,10 +71,12 @@ impl Post {
             objects().filter(move |desired| desired.is_tracked() == tracked).map(|desired| desired.key.clone())
         };
         (self.declared, self.watched) = (Some(keys(true).collect()), keys(false).collect());
-        let apps = objects()
-            .filter(|desired| desired.key.is(GROUP, "Application") && desired.key.namespace == self.app.namespace);
+        let apps = objects().filter(|desired| {
+            desired.key.is(GROUP, "Application")
+                && self.rules.as_ref().is_some_and(|rules| rules.namespaces.contains(&desired.key.namespace))
+        });
         let sources = |app: Application| {
-            app.sources().iter().map(|source| (app.name().to_owned(), source.clone())).collect::<Vec<_>>()
+            app.sources().iter().map(|source| (app.object.key(), source.clone())).collect::<Vec<_>>()
         };
         self.children = apps.flat_map(|desired| sources(Application::new(desired.body.clone()))).collect();
     }

@@ -7,6 +7,7 @@ use wharf_argo::Application;
 use wharf_argo::spec::Source;
 use wharf_cluster::lock;
 use wharf_engine::guard::Siblings;
+use wharf_manifest::ObjectKey;
 use wharf_source::same_repository;
 
 use super::{Board, Post, Posts};
@@ -63,7 +64,7 @@ impl Post {
 impl Posts {
     /// Apps on this repository that a parent declares, and has yet to create or to point at their folder.
     fn unborn(&self, url: &str, except: &str) -> Vec<String> {
-        let is_there = |name: &str, source: &Source| {
+        let is_there = |app: &ObjectKey, source: &Source| {
             let is_it = |its: &Value| {
                 let [repository, path] = ["repoURL", "path"].map(|field| its[field].as_str().unwrap_or_default());
                 same_repository(repository, url) && path == source.path
@@ -72,12 +73,13 @@ impl Posts {
                 let mut sources = post.spec["sources"].as_array().into_iter().flatten().chain([&post.spec["source"]]);
                 post.app.uid == except || sources.any(is_it)
             };
-            self.by_app.values().any(|post| post.app.name == name && reads_it(post))
+            self.by_app
+                .values()
+                .any(|post| post.app.name == app.name && post.app.namespace == app.namespace && reads_it(post))
         };
         let children = self.by_app.values().filter(|post| post.app.uid != except).flat_map(|post| &post.children);
-        let unborn =
-            children.filter(|(name, source)| same_repository(&source.repo_url, url) && !is_there(name, source));
-        unborn.map(|(name, _)| name.clone()).collect()
+        let unborn = children.filter(|(app, source)| same_repository(&source.repo_url, url) && !is_there(app, source));
+        unborn.map(|(app, _)| app.name.clone()).collect()
     }
 }
 

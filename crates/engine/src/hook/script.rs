@@ -7,7 +7,7 @@ use wharf_manifest::ObjectKey;
 use super::{FINALIZER, Hook, Phase, STAMP};
 use crate::compare::for_creation;
 use crate::desired::{Declaration, Desired};
-use crate::ledger::journal::{Run, RunState};
+use crate::ledger::journal::{Journal, Run, RunState};
 use crate::order::rank;
 use crate::request::{Request, Verb};
 
@@ -52,6 +52,28 @@ impl Script {
     /// For a sync that another controller began: the hooks that it has run, or is running, are not started again.
     pub fn after(self, earlier: Vec<Run>) -> Self {
         Self { earlier, ..self }
+    }
+
+    /// A chart may name a hook at random, and be rendered again in the middle of an attempt. The first name then stays.
+    pub fn as_begun(mut self, journal: &Journal) -> Self {
+        let runs = journal.attempt().filter(|attempt| attempt.id == self.id).map_or(&[][..], |attempt| &attempt.runs);
+        for run in runs {
+            let is_of = |task: &Task, run: &Run| task.phase == run.phase && task.key == run.object;
+            if self.tasks.iter().any(|task| is_of(task, run)) {
+                continue;
+            }
+            let is_candidate = |task: &&mut Task| {
+                let renamed = ObjectKey { name: run.object.name.clone(), ..task.key.clone() };
+                task.phase == run.phase && renamed == run.object && !runs.iter().any(|other| is_of(task, other))
+            };
+            let likeness = |task: &&mut Task| {
+                task.key.name.bytes().zip(run.object.name.bytes()).take_while(|(a, b)| a == b).count()
+            };
+            if let Some(task) = self.tasks.iter_mut().rev().filter(is_candidate).max_by_key(likeness) {
+                task.key = run.object.clone();
+            }
+        }
+        self
     }
 
     pub fn id(&self) -> &str {

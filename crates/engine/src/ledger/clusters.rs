@@ -43,6 +43,10 @@ impl Ledger {
         })
     }
 
+    pub fn began_elsewhere(&self, attempt: &str) -> bool {
+        self.journals_elsewhere.iter().filter_map(|journal| journal.attempt()).any(|begun| begun.id == attempt)
+    }
+
     /// For when the finalizers in the other clusters have been removed. No sync goes on there.
     pub fn let_go_elsewhere(&mut self) {
         for journal in &mut self.journals_elsewhere {

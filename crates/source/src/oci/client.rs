@@ -38,7 +38,11 @@ impl Client {
     pub async fn send(&self, method: Method, url: &str, max_mib: u64) -> Result<Response, Error> {
         let authorization = lock(&self.authorization).clone();
         let request = Request { method, accept: MANIFESTS, ..Request::get(url, authorization, max_mib) };
-        let response = request.clone().send(&self.remote).await?;
+        let mut response = request.clone().send(&self.remote).await?;
+        // Some registries answer an expired token with these, and with no challenge.
+        if matches!(response.status, 400 | 403) && lock(&self.authorization).take().is_some() {
+            response = Request { authorization: None, ..request.clone() }.send(&self.remote).await?;
+        }
         // A host that we were redirected to has no say in where the password goes.
         if response.status != 401 || origin(&response.url) != origin(url) {
             return Ok(response);

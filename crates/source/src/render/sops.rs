@@ -130,7 +130,8 @@ pub(super) fn refuse_ciphertext(documents: &[Document]) -> Result<(), Error> {
     let is_encrypted =
         |document: &&Document| !is_operators(document.object.kind()) && has_ciphertext(document.object.json());
     let problem = |Document { object, file, .. }: &Document| {
-        let cure = "encrypt only whole manifests, files that a kustomization names, and files of Helm values";
+        let cure = "name its age key in the app's annotation wharfinger.dev/sops-keys, and encrypt only whole manifests, \
+            files that a kustomization names, and files of Helm values";
         Problem::new(file, format!("the {} {} still holds SOPS ciphertext; {cure}", object.kind(), object.name()))
     };
     fail_on(documents.iter().filter(is_encrypted).map(problem).collect())

@@ -65,7 +65,7 @@ async fn a_kustomizations_resources_and_generator_files_are_decrypted() {
     assert_eq!(rendered.documents[0].object.at(&["data"]), &json!({"WORD": "hunter3", "key": "hunter4\n"}));
     assert_eq!(rendered.documents[1].object.text(&["stringData", "key"]), "hunter2");
     assert!(["hunter2", "hunter3", "hunter4"].iter().all(|value| rendered.secrets.are_in(value)));
-    assert_has(&world.error(&at("")).await, "the app has no key");
+    assert_has(&world.error(&at("")).await, "wharfinger.dev/sops-keys");
 }
 
 #[tokio::test]

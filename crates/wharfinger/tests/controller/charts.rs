@@ -68,7 +68,14 @@ fn generated_values_stay_and_restart_nothing() -> Result<()> {
     let mut stage = Stage::new("generating")?;
     let templates = [("login", LOGIN), ("once", ONLY_ONCE), ("careless", CARELESS), ("web", WEB)];
     stage.repo.commit(templates.map(|(name, text)| (format!("templates/{name}.yaml"), text)))?;
-    stage.repo.commit([CHART, ("values.yaml", "keys: [first]")])?;
+    let definition = |kind| objects::definition("charts.example.com", kind).to_string();
+    stage.repo.commit([
+        CHART,
+        ("values.yaml", "keys: [first]"),
+        ("crds/a.yaml", &definition("Outer")),
+        ("charts/inner/Chart.yaml", "{apiVersion: v2, name: inner, version: 1.0.0}"),
+        ("charts/inner/crds/a.yaml", &definition("Inner")),
+    ])?;
     let app = App::create(&stage.controller, stage.name, &stage.repo, App::automated())?;
     app.synced()?;
     let careless = stage.client.live(&objects::secret(stage.name, "careless", json!({})))?;
@@ -79,7 +86,7 @@ fn generated_values_stay_and_restart_nothing() -> Result<()> {
     stage.controller.restart()?;
     app.sync(json!({"prune": true}))?;
     let writes = stage.controller.writes_since(mark)?;
-    assert!(writes.iter().all(|write| write.namespace != stage.name), "{writes:?}");
+    assert!(writes.iter().all(|write| write.namespace == stage.controller.namespace()), "{writes:?}");
 
     app.push([("values.yaml", "keys: [first, second]")])?;
     app.synced()?;
@@ -92,7 +99,12 @@ fn generated_values_stay_and_restart_nothing() -> Result<()> {
 fn a_lookup_sees_what_the_app_may_and_follows_it() -> Result<()> {
     let stage = Stage::new("curious")?;
     stage.repo.commit([CHART, ("templates/seen.yaml", CURIOUS)])?;
-    let app = App::create(&stage.controller, stage.name, &stage.repo, annotations(json!({"wharfinger.dev/helm-lookup": "false"})))?;
+    let app = App::create(
+        &stage.controller,
+        stage.name,
+        &stage.repo,
+        annotations(json!({"wharfinger.dev/helm-lookup": "false"})),
+    )?;
     app.synced()?;
     let seen = || stage.client.live(&stage.config_map("seen", "")).map(|live| live["data"].clone());
     let blind = seen()?;
@@ -113,14 +125,23 @@ fn values_from_a_secret_are_applied_and_never_shown() -> Result<()> {
     let stage = Stage::new("confiding")?;
     let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {key: '{{ .Values.token }}'}, immutable: {{ .Values.frozen }}}";
     stage.repo.commit([CHART, ("templates/all.yaml", template), ("values.yaml", "{token: plain, frozen: false}")])?;
-    let values = |token: &str| objects::secret(stage.controller.namespace(), "values", json!({"values.yaml": format!("token: {token}")}));
+    let values = |token: &str| {
+        objects::secret(stage.controller.namespace(), "values", json!({"values.yaml": format!("token: {token}")}))
+    };
     stage.client.create(&values("llama-one"))?;
     let overrides = json!({"metadata": {"annotations": {"wharfinger.dev/helm-values-from": "secret/values"}}});
     let app = App::create(&stage.controller, stage.name, &stage.repo, overrides)?;
     condition(&app, "ComparisonError", &["wharfinger.dev/projects: default"])?;
     stage.client.patch(&values(""), json!({"metadata": {"annotations": {"wharfinger.dev/projects": "default"}}}))?;
     let plan = || -> Result<String> {
-        let output = stage.controller.command(&["plan", stage.name, "--namespace", stage.controller.namespace(), "-o", "json"])?;
+        let output = stage.controller.command(&[
+            "plan",
+            stage.name,
+            "--namespace",
+            stage.controller.namespace(),
+            "-o",
+            "json",
+        ])?;
         Ok(String::from_utf8(output.stdout)?)
     };
     let mut shown = vec![plan()?];
@@ -137,5 +158,25 @@ fn values_from_a_secret_are_applied_and_never_shown() -> Result<()> {
     shown.push(plan()?);
     assert!(shown.iter().all(|text| text.contains("settings") && !text.contains("llama")), "{shown:#?}");
     assert!(!stage.controller.log().contains("llama"));
+    Ok(())
+}
+
+#[test]
+fn a_hook_with_a_random_name_runs_once_across_a_crash() -> Result<()> {
+    let mut stage = Stage::new("nameless")?;
+    let hook = "{apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{name: a, image: a}]}, metadata: \
+        {name: 'migrate-{{ randAlpha 8 | lower }}', annotations: {helm.sh/hook: pre-install}}}";
+    let settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}";
+    stage.repo.commit([CHART, ("templates/hook.yaml", hook), ("templates/settings.yaml", settings)])?;
+    let app = App::create(&stage.controller, stage.name, &stage.repo, json!({}))?;
+    let ticket = app.start_sync(json!({}))?;
+    let pod = until("the hook runs", || Ok(stage.client.list("v1", "Pod", stage.name)?.pop()))?;
+    stage.controller.crash();
+    stage.controller.start()?;
+    stage
+        .client
+        .patch_status(&merged(pod, json!({"apiVersion": "v1", "kind": "Pod"})), json!({"phase": "Succeeded"}))?;
+    assert_eq!(app.finish_sync(&ticket)?["phase"], "Succeeded");
+    assert_eq!(stage.client.list("v1", "Pod", stage.name)?.len(), 1);
     Ok(())
 }

@@ -43,7 +43,8 @@ fn each_cluster_has_its_own_owners_and_what_an_app_leaves_behind_needs_an_approv
 
     let left = far.client().live(&settings)?;
     stage.repo.commit([("far/all.yaml", &stage.config_map("moved", "1"))])?;
-    stage.client.patch(roamer.address(), to("in-cluster"))?;
+    let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
+    stage.client.patch(roamer.address(), merged(to("in-cluster"), refresh))?;
     condition(&roamer, "DeletionHeldWarning", &["settings", "no longer targets", "wharf approve far"])?;
     assert!(far.client().is_intact(&left)?);
     stage.approve(&roamer)?;
@@ -51,7 +52,10 @@ fn each_cluster_has_its_own_owners_and_what_an_app_leaves_behind_needs_an_approv
     until("the entry is gone", || Ok(stage.entries()? == ["far moved", "near settings"]))?;
 
     // A cluster that is no longer registered can only be forgotten.
-    stage.client.patch(near.address(), to("far"))?;
+    stage.client.patch(
+        near.address(),
+        merged(to("far"), json!({"spec": {"syncPolicy": {"automated": {"selfHeal": false}}}})),
+    )?;
     let left = far.client().live(&settings)?;
     near.synced()?;
     stage.client.patch(near.address(), to("in-cluster"))?;

@@ -1,5 +1,6 @@
 //! The controller from outside, on a real control plane.
 
+mod charts;
 mod clusters;
 mod deleting;
 mod depending;

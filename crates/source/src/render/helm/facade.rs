@@ -115,7 +115,7 @@ impl State {
             ["version"] => return Ok(self.version.clone()),
             ["api"] => return Ok(json!({"kind": "APIVersions", "versions": ["v1"]})),
             ["apis"] => return Ok(self.groups()),
-            ["api", version, rest @ ..] => ((*version).to_owned(), rest),
+            ["api", "v1", rest @ ..] => ("v1".to_owned(), rest),
             ["apis", group, version, rest @ ..] => (format!("{group}/{version}"), rest),
             _ => return Err(StatusCode::NOT_FOUND),
         };
@@ -123,11 +123,10 @@ impl State {
         let (namespace, rest) =
             if let ["namespaces", namespace, rest @ ..] = rest { (*namespace, rest) } else { ("", rest) };
         let (kind, name) = match rest {
-            // Helm lists a kind that is not served at this address too, and must then find no items.
-            [] => {
+            [] if namespace.is_empty() => {
                 let resources: Value = kinds.map(|kind| json!({"name": plural_of(kind), "kind": kind, "namespaced": true, "verbs": ["get", "list"]})).collect();
                 return Ok(
-                    json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": api_version, "resources": resources, "items": []}),
+                    json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": api_version, "resources": resources}),
                 );
             }
             [plural, name @ ..] if name.len() < 2 => {

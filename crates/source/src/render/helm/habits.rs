@@ -6,7 +6,7 @@ use std::path::Path;
 
 use flate2::read::GzDecoder;
 
-/// Helm refuses a chart that unpacks to more.
+/// For all archives together. Helm refuses a chart that unpacks to more.
 const MOST_UNPACKED_BYTES: u64 = 100 << 20;
 const DEEPEST_ARCHIVE: usize = 8;
 const RANDOM_PREFIXES: [&str; 2] = ["rand", "gen"];
@@ -17,18 +17,19 @@ pub(super) struct Habits {
     pub looks_up: bool,
     pub is_random: bool,
     pub reads_clock: bool,
+    pub has_crds: bool,
 }
 
 impl Habits {
     /// Any file counts, since `tpl` makes a template of any text.
     pub fn of(folder: &Path) -> io::Result<Self> {
-        let (mut habits, mut folders) = (Self::default(), vec![folder.to_owned()]);
+        let (mut habits, mut folders, mut budget) = (Self::default(), vec![folder.to_owned()], MOST_UNPACKED_BYTES);
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder)? {
                 let entry = entry?;
                 match entry.file_type()? {
                     kind if kind.is_dir() => folders.push(entry.path()),
-                    kind if kind.is_file() => habits.read_file(&entry.path(), &fs::read(entry.path())?, 0),
+                    kind if kind.is_file() => habits.read_file(&entry.path(), &fs::read(entry.path())?, 0, &mut budget),
                     _ => {}
                 }
             }
@@ -40,17 +41,22 @@ impl Habits {
         self.is_random || self.reads_clock
     }
 
-    fn read_file(&mut self, name: &Path, bytes: &[u8], depth: usize) {
+    fn read_file(&mut self, name: &Path, bytes: &[u8], depth: usize, budget: &mut u64) {
+        self.has_crds |= name.iter().any(|part| part == "crds");
         if name.extension().is_none_or(|ending| ending != "tgz") {
             return self.read_text(&String::from_utf8_lossy(bytes));
         }
         // Helm will name an archive that is broken.
-        let mut archive = tar::Archive::new(GzDecoder::new(bytes).take(MOST_UNPACKED_BYTES));
-        for mut entry in archive.entries().into_iter().flatten().map_while(Result::ok) {
-            let mut content = Vec::new();
-            if depth < DEEPEST_ARCHIVE && entry.read_to_end(&mut content).is_ok() {
-                self.read_file(&entry.path().unwrap_or_default(), &content, depth + 1);
-            }
+        let mut plain = Vec::new();
+        GzDecoder::new(bytes).take(*budget).read_to_end(&mut plain).ok();
+        *budget -= plain.len() as u64;
+        if *budget == 0 || depth == DEEPEST_ARCHIVE {
+            return *self = Self { looks_up: true, is_random: true, has_crds: true, ..*self };
+        }
+        for entry in tar::Archive::new(&plain[..]).entries().into_iter().flatten().map_while(Result::ok) {
+            let content =
+                plain.get(entry.raw_file_position() as usize..).and_then(|rest| rest.get(..entry.size() as usize));
+            self.read_file(&entry.path().unwrap_or_default(), content.unwrap_or_default(), depth + 1, budget);
         }
     }
 

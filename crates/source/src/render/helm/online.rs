@@ -32,10 +32,15 @@ impl Helm<'_> {
         Facade::open(&field("apis: "), &field("version: "), lookup.clone()).await
     }
 
+    /// Without the files in `crds/`, which Helm prints only if it gets to the end.
     pub async fn run_online(&self, facade: &Facade) -> Result<Vec<u8>, Error> {
         let stop = self.chart.join("templates").join(STOP);
         write(&stop, "stop: [").await?;
-        let helm = self.command([&self.ports[..], &[facade.port]].concat()).args(["--dry-run=server", "--debug"]);
+        let helm = self.command([&self.ports[..], &[facade.port]].concat()).args([
+            "--dry-run=server",
+            "--debug",
+            "--include-crds=false",
+        ]);
         let helm =
             helm.env("HELM_KUBEAPISERVER", facade.url()).env("HELM_BURST_LIMIT", "10000").env("HELM_QPS", "10000");
         let outcome = within(self.workshop.cores, facade.serve(helm.run_to_end(DEADLINE))).await;

@@ -29,7 +29,12 @@ impl Helm<'_> {
             self.note_secrets(answers.values(), documents.as_deref().unwrap_or_default());
             // A failure before any lookup is the chart's own, and the blind render has told it.
             if answers.values().any(|answer| !answer.objects().is_empty()) || (output.is_err() && documents.is_ok()) {
-                let informed = self.read(output).await?;
+                let mut informed = match documents {
+                    Ok(blind) => blind.into_iter().filter(|it| self.is_in_crds(&it.file)).collect(),
+                    Err(error) if habits.has_crds && !self.workshop.recipe.helm.skip_crds => return Err(error),
+                    Err(_) => Vec::new(),
+                };
+                informed.extend(self.read(output).await?);
                 // A checksum of a Secret is random until the Secret exists. Settling it then would restart the Pods.
                 generated.values_mut().for_each(|pointers| pointers.retain(|it| it.contains("/metadata/annotations/")));
                 for (key, pointers) in self.generated(habits, &informed, self.run_online(&facade)).await? {
@@ -43,6 +48,14 @@ impl Helm<'_> {
         generated.retain(|_, pointers| !pointers.is_empty());
         lock(&self.workshop.notes).generated = generated;
         documents
+    }
+
+    fn is_in_crds(&self, file: &str) -> bool {
+        let mut within = file.strip_prefix(self.folder).unwrap_or(file).trim_start_matches('/');
+        while let Some((_, inner)) = within.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+            within = inner;
+        }
+        within.starts_with("crds/")
     }
 
     async fn generated(

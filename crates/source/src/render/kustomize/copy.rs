@@ -28,8 +28,9 @@ pub(super) async fn write(
     root: &Path,
     workshop: &Workshop<'_>,
 ) -> Result<Vec<Replica>, Error> {
-    let folder = root.to_owned();
-    let Written { charts, encrypted } = workshop.compute(move || write_plain(contents, &folder)).await?;
+    // With no key, a file may be meant to stay encrypted, for a Pod that opens it.
+    let (folder, has_keys) = (root.to_owned(), !workshop.recipe.age_keys.is_empty());
+    let Written { charts, encrypted } = workshop.compute(move || write_plain(contents, &folder, has_keys)).await?;
     for (path, bytes) in encrypted {
         tokio::fs::write(root.join(&path), sops::open(&path, bytes, workshop).await?).await.map_err(Error::cache)?;
     }
@@ -43,7 +44,7 @@ struct Written {
     encrypted: Vec<(String, Vec<u8>)>,
 }
 
-fn write_plain(contents: BTreeMap<String, Content>, root: &Path) -> Result<Written, Error> {
+fn write_plain(contents: BTreeMap<String, Content>, root: &Path, has_keys: bool) -> Result<Written, Error> {
     let (mut written, mut problems, mut size) = (Written::default(), Vec::new(), 0);
     for (path, content) in contents {
         let target = root.join(&path);
@@ -73,7 +74,7 @@ fn write_plain(contents: BTreeMap<String, Content>, root: &Path) -> Result<Writt
             _ if size > MAX_MIB << 20 => {
                 return Err(Error::TooLarge { what: "what the kustomization reads".to_owned(), mib: MAX_MIB as u64 });
             }
-            Ok(bytes) if sops::Format::of(&path, &bytes).is_some() => written.encrypted.push((path, bytes)),
+            Ok(bytes) if has_keys && sops::Format::of(&path, &bytes).is_some() => written.encrypted.push((path, bytes)),
             Ok(bytes) => fs::write(target, bytes).map_err(Error::cache)?,
             Err(problem) => problems.push(problem),
         }

@@ -198,8 +198,13 @@ impl Walk<'_> {
         if let Some((real, Entry::Folder)) = self.reach(at, &path)? {
             self.inputs.contents.insert(at.in_copy(&real), Content::Chart(Arc::clone(&at.tree), real));
         } else if !url.is_empty()
-            && let Some((_, Found::Folder(tree, root))) =
-                self.fetched(Wanted::Chart { address: Address { url, chart: name }, version }, file)
+            && let Some((_, Found::Folder(tree, root))) = self.fetched(
+                Wanted::Chart {
+                    address: Address { url: url.trim_start_matches("oci://").to_owned(), chart: name },
+                    version,
+                },
+                file,
+            )
         {
             self.inputs.contents.insert(at.in_copy(&path), Content::Chart(tree, root));
         }
