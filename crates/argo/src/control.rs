@@ -87,8 +87,7 @@ impl OwnSettings {
         for (key, value) in config_map.and_then(|map| map.at(&["data"]).as_object()).into_iter().flatten() {
             let value = value.as_str().unwrap_or_default().trim().to_lowercase();
             if key == UNWATCHED {
-                let patterns =
-                    value.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !matches!(*word, "" | "-"));
+                let patterns = crate::words(&value).filter(|word| *word != "-");
                 settings.unwatched_kinds = Some(patterns.map(str::to_owned).collect());
                 continue;
             }

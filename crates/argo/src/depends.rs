@@ -32,8 +32,7 @@ impl Standing {
             (Some("Synced"), word) | (word, _) => word,
         };
         let namespace = app.object.namespace();
-        let names = app.object.annotation(DEPENDS_ON).unwrap_or_default();
-        let names = names.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty());
+        let names = crate::words(app.object.annotation(DEPENDS_ON).unwrap_or_default());
         let whole = |name: &str| if name.contains('/') { name.to_owned() } else { format!("{namespace}/{name}") };
         Self {
             name: whole(app.name()),

@@ -7,7 +7,7 @@ use wharf_source::{Confidential, Recipe, SecretValues};
 
 use crate::application::Application;
 use crate::condition::{Condition, Kind};
-use crate::glob;
+use crate::{glob, words};
 
 /// On an Application: `secret/NAME` or `configmap/NAME`, with `/KEY` after it unless that is `values.yaml`.
 pub const VALUES_FROM: &str = "wharfinger.dev/helm-values-from";
@@ -96,10 +96,6 @@ impl Input {
             .push(SecretValues { name: format!("the key {key} of {object}"), yaml: Confidential(bytes(text)) });
         Ok(())
     }
-}
-
-fn words(list: &str) -> impl Iterator<Item = &str> {
-    list.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

@@ -51,3 +51,8 @@ pub const IN_CLUSTER_NAME: &str = "in-cluster";
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+
+/// The entries of one of our own lists, which have commas or blanks between them.
+fn words(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty())
+}

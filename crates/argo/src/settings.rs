@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wharf_manifest::{GroupKind, Object, yaml};
+use wharf_manifest::{GroupKind, Object, drop_nulls, yaml};
 
 use crate::application::Application;
 use crate::health_scripts::HealthScripts;
@@ -231,18 +231,6 @@ fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<T, String> {
     Ok(serde_json::from_value::<Option<T>>(value)
         .map_err(|error| format!("has the wrong form: {error}"))?
         .unwrap_or_default())
-}
-
-/// To Go, a key with nothing after it is a key that is absent.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        Value::Object(map) => {
-            map.retain(|_, field| !field.is_null());
-            map.values_mut().for_each(drop_nulls);
-        }
-        _ => {}
-    }
 }
 
 #[cfg(test)]

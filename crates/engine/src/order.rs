@@ -42,11 +42,7 @@ const KINDS: [&str; 30] = [
 
 /// A custom resource comes after all of Kubernetes' own kinds, even if it shares a name with one.
 pub fn rank(key: &ObjectKey) -> usize {
-    KINDS.iter().position(|kind| !is_custom(key) && *kind == key.kind).unwrap_or(KINDS.len())
-}
-
-pub fn is_custom(key: &ObjectKey) -> bool {
-    key.group.contains('.') && !key.group.ends_with(".k8s.io")
+    KINDS.iter().position(|kind| *kind == key.kind && !key.group_kind().is_custom()).unwrap_or(KINDS.len())
 }
 
 /// Each object's wave. A Namespace or a definition moves forward to the first wave that needs it.

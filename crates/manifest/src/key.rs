@@ -12,6 +12,11 @@ pub struct GroupKind {
 }
 
 impl GroupKind {
+    /// Whether its group is none of Kubernetes' own.
+    pub fn is_custom(&self) -> bool {
+        self.group.contains('.') && !self.group.ends_with(".k8s.io")
+    }
+
     pub fn new(group: &str, kind: &str) -> Self {
         Self { group: group.to_owned(), kind: kind.to_owned() }
     }

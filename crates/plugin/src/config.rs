@@ -198,17 +198,7 @@ fn warnings(spec: &Spec) -> Vec<String> {
 
 /// Reads a value as Go would, for which a null is an absent field. The error names the place.
 pub(crate) fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T, String> {
-    fn drop_nulls(value: &mut Value) {
-        match value {
-            Value::Object(map) => {
-                map.retain(|_, field| !field.is_null());
-                map.values_mut().for_each(drop_nulls);
-            }
-            Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-            _ => {}
-        }
-    }
-    drop_nulls(&mut value);
+    wharf_manifest::drop_nulls(&mut value);
     serde_path_to_error::deserialize(value).map_err(|error| {
         // What was found is left out, as it may be a secret.
         let cause = error.inner().to_string();

@@ -11,9 +11,9 @@ use wharf_argo::handback::{Casualty, Handback, patch_to_finish, patch_to_stop};
 use wharf_argo::handover::is_ours;
 use wharf_cluster::{Api, Error, Lease, Permit};
 use wharf_controller::{Destination, Inspector, Proposal};
+use wharf_view::plan::words;
 
 use crate::cluster_args::{HomeArgs, SourceArgs};
-use crate::doctor::counted;
 use crate::doctor::gather::{self, Unread};
 use crate::output::{Format, Progress, Report, Tone, print};
 use crate::{handover, named_app};
@@ -97,7 +97,10 @@ async fn review(api: &Api, inspector: &Inspector, app: &Application, has_ledger:
         report.paragraph(Tone::Warning, format!("{name} cannot be compared, so its last status is used: {failure}"));
     }
     if !casualties.is_empty() {
-        report.heading(1, format!("Argo CD would prune {} that Wharfinger keeps", counted(casualties.len(), "object")));
+        report.heading(
+            1,
+            format!("Argo CD would prune {} that Wharfinger keeps", words::count(casualties.len(), "object")),
+        );
         for Casualty { key, holds_data, reason } in &casualties {
             report.item(0, Tone::Bad, format!("{key}{}: {reason}", if *holds_data { " [holds data]" } else { "" }));
         }

@@ -9,6 +9,7 @@ use wharf_argo::Application;
 use wharf_argo::control::Mode;
 use wharf_cluster::Api;
 use wharf_engine::lineage::Evidence;
+use wharf_view::plan::words;
 use wharf_view::{Error, Map, Observatory, Site};
 
 use crate::cluster_args::SourceArgs;
@@ -90,15 +91,12 @@ pub fn one_line(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")
 }
 
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 fn summed_up(problems: &[String]) -> Vec<String> {
     let forbidden: Vec<&str> = problems.iter().filter_map(|problem| problem.strip_suffix(FORBIDDEN)).collect();
     let summary = (!forbidden.is_empty()).then(|| {
         let (named, rest) = forbidden.split_at(forbidden.len().min(MOST_NAMED));
-        let more = if rest.is_empty() { String::new() } else { format!(" and {}", counted(rest.len(), "more kind")) };
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {}", words::count(rest.len(), "more kind")) };
         format!(
             "listing {}{more} is forbidden, so they are not shown; ask to list and watch them in all namespaces",
             named.join(", ")

@@ -9,9 +9,9 @@ use wharf_cluster::{Api, Lease, Query};
 use wharf_controller::{Inspector, Preview, Proposal};
 use wharf_engine::guard::list;
 use wharf_engine::plan::{Action, Item};
+use wharf_view::plan::words;
 
 use crate::cluster_args::{HomeArgs, SourceArgs};
-use crate::doctor::counted;
 use crate::output::{Format, Progress, Report, Tone, print};
 use crate::{handover, named_app};
 
@@ -65,7 +65,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     report.show(Format::Text, &())?;
 
-    let count = counted(ready.len(), "app");
+    let count = words::count(ready.len(), "app");
     if args.dry_run {
         print(&format!("\nThis was a dry run: {count} would be taken over.\n"))?;
     } else if !ready.is_empty() {
@@ -141,7 +141,7 @@ fn summarize(report: &mut Report, app: &Application, preview: &Preview, inspecto
             report.item(0, tone, format!("A sync would {verb} {}", list(keys)));
         }
     }
-    let unchanged = counted(items.len() - changes, "object");
+    let unchanged = words::count(items.len() - changes, "object");
     if changes == 0 {
         report.item(0, Tone::Good, format!("Nothing would change in its {unchanged}."));
     } else {

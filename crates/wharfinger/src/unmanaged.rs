@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use wharf_engine::lineage::{Graph, Stray};
 use wharf_manifest::ObjectKey;
+use wharf_view::plan::words;
 
 use crate::cluster_args::ObjectArgs;
 use crate::output::{Report, Tone};
-use crate::sight::{OutputArgs, Sight, counted, one_line};
+use crate::sight::{OutputArgs, Sight, one_line};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -99,12 +100,12 @@ fn report(document: &Document, now: Timestamp) -> Report {
     if left > 0 {
         let warning = format!(
             "Left behind with data: {}. Look at `wharf why KIND/NAME` before deleting.",
-            counted(left, "object")
+            words::count(left, "object")
         );
         report.paragraph(Tone::Warning, warning);
     }
     if document.hidden > 0 {
-        let hidden = counted(document.hidden, "object");
+        let hidden = words::count(document.hidden, "object");
         report
             .paragraph(Tone::Faint, format!("Hidden: {hidden} that Kubernetes or Wharfinger made for itself (--all)."));
     }

@@ -39,7 +39,7 @@ impl<'a> Interest<'a> {
         match (kind.group.as_str(), kind.kind.as_str()) {
             ("", "PersistentVolumeClaim") | ("apps", "StatefulSet") => true,
             (crate::GROUP, "Application" | "ApplicationSet" | "AppProject") => false,
-            (group, _) => group.contains('.') && !group.ends_with(".k8s.io"),
+            _ => kind.is_custom(),
         }
     }
 }

@@ -14,7 +14,7 @@ use wharf_engine::desired::Declaration;
 use wharf_engine::guard::{Hold, Purpose};
 use wharf_engine::hook::Script;
 use wharf_engine::ledger::{Adoption, State};
-use wharf_engine::order::is_custom;
+
 use wharf_engine::plan::{Item, Plan};
 use wharf_engine::sync::{Order, Step};
 
@@ -159,7 +159,7 @@ impl Actor {
 /// Whoever is asked to confirm may say no, and a custom resource that waits will still need its operator.
 fn holds_up_everything(item: &Item) -> bool {
     let holds = item.holds();
-    let is_asked_about =
-        holds.contains(&Hold::Unconfirmed) || (is_custom(&item.key) && holds.iter().any(Hold::yields_to_approval));
+    let is_asked_about = holds.contains(&Hold::Unconfirmed)
+        || (item.key.group_kind().is_custom() && holds.iter().any(Hold::yields_to_approval));
     is_asked_about && !holds.iter().any(Hold::is_for_keeps)
 }

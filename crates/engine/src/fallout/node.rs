@@ -64,6 +64,6 @@ pub fn is_listed_whole(kind: &GroupKind) -> bool {
 
 /// Whether its body may show that it holds data, or that it is a Crossplane claim.
 pub(super) fn body_matters(key: &ObjectKey) -> bool {
-    let is_custom = key.group.contains('.') && !key.group.ends_with(".k8s.io");
+    let is_custom = key.group_kind().is_custom();
     is_custom || key.is_secret() || key.is("apps", "StatefulSet")
 }

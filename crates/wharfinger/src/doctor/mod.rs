@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 use wharf_argo::doctor::{Finding, Severity, examine};
+use wharf_view::plan::words;
 
 use self::gather::Unread;
 use crate::cluster_args::HomeArgs;
@@ -54,13 +55,13 @@ fn report(Diagnosis { namespace, apps, findings, unread }: &Diagnosis) -> Report
         report.heading(1, "Not examined");
         Unread::summary(unread).into_iter().for_each(|line| report.item(0, Tone::Faint, line));
     }
-    let scope = format!("{} of the installation in {namespace}", counted(*apps, "app"));
+    let scope = format!("{} of the installation in {namespace}", words::count(*apps, "app"));
     match findings.len() {
         0 if !unread.is_empty() => {
             report.paragraph(Tone::Warning, format!("Nothing found in what could be read of {scope}."))
         }
         0 => report.paragraph(Tone::Good, format!("Nothing found in {scope}.")),
-        count => report.paragraph(Tone::Plain, format!("{} in {scope}.", counted(count, "finding"))),
+        count => report.paragraph(Tone::Plain, format!("{} in {scope}.", words::count(count, "finding"))),
     }
     report.paragraph(Tone::Faint, "Nothing was rendered. `wharf plan --all` compares every app with Git.");
     report
@@ -83,8 +84,4 @@ fn tone(severity: Severity) -> Tone {
         Severity::Warning => Tone::Warning,
         Severity::Note => Tone::Plain,
     }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

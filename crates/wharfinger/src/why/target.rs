@@ -29,10 +29,7 @@ pub fn kinds<'a>(word: &str, served: &[&'a Resource]) -> Result<Vec<&'a Resource
     let fits = |resource: &&Resource| {
         names(resource).any(|name| name == short) && place.is_none_or(|place| is_in(resource, place))
     };
-    let rank = |resource: &Resource| {
-        let group = &resource.kind.group;
-        (!group.is_empty(), group.contains('.') && !group.ends_with(".k8s.io"))
-    };
+    let rank = |resource: &Resource| (!resource.kind.group.is_empty(), resource.kind.is_custom());
     let mut found: Vec<&Resource> = served.iter().copied().filter(fits).collect();
     let Some(best) = found.iter().map(|resource| rank(resource)).min() else {
         let all = served.iter().flat_map(|resource| names(resource));

@@ -24,7 +24,7 @@ fn a_script_holds_a_wave_and_is_replaced_without_a_restart() -> Result<()> {
         (stage.config_map("first", "1"), annotated(stage.config_map("second", "1"), "sync-wave", "1"));
     let app = stage.app(&[&first, &second], App::automated())?;
     waiting(&app, "first")?;
-    assert!(stage.client.live(&second).is_err());
+    assert_eq!(stage.client.get(&second)?, None);
     stage.client.patch(&first, json!({"metadata": {"labels": {"health": "Healthy"}}}))?;
     app.synced()?;
     health_is(&app, "Progressing")?;

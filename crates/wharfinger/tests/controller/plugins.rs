@@ -94,7 +94,7 @@ fn a_plugin_renders_its_apps_and_no_other_tool_stands_in_for_it() -> Result<()> 
     until("the plugin renders again", || Ok(stage.value_of(&made)? == "three"))?;
     let failure = "the plugin stamp-v1 failed: generate ended with exit status 1: cannot read (hidden) with ++++++++";
     condition(&named, "ComparisonError", &[failure])?;
-    assert!(stage.client.live(&decoy).is_err());
+    assert_eq!(stage.client.get(&decoy)?, None);
 
     found.push([("found/a.stamp", Content::Removed)])?;
     found.until("it has left the plugin", |app| app["status"]["sourceType"] == "Directory").map(drop)
