@@ -54,7 +54,7 @@ impl Keyring {
     }
 
     /// Helm's `passCredentials`: a chart repository's login also goes to the hosts that its index names.
-    pub fn passing_credentials(self, passes_credentials: bool) -> Self {
+    pub(crate) fn passing_credentials(self, passes_credentials: bool) -> Self {
         Self { passes_credentials, ..self }
     }
 

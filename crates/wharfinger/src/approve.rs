@@ -88,19 +88,22 @@ async fn reports(api: &Api, home: &str, app: &Application) -> Result<Vec<(Object
     };
     let ledger = shelf.ledger().map_err(|damage| anyhow!("the app's ledger cannot be had: {damage}"))?;
     let Some(mut ledger) = ledger.map(|ledger| Ledger::clone(ledger)) else { return Ok(Vec::new()) };
-    let others: Vec<String> = ledger.other_clusters().into_iter().map(str::to_owned).collect();
+    let clusters: Vec<String> =
+        ledger.other_clusters().into_iter().chain([ledger.cluster()]).map(str::to_owned).collect();
     let mut reports = Vec::new();
-    for cluster in others.iter().map(String::as_str).chain([ledgers.cluster()]) {
+    for cluster in &clusters {
         ledger.face(cluster);
         reports.extend(ledger.entries().iter().filter_map(|(key, entry)| Some((key.clone(), entry.report.clone()?))));
     }
     Ok(reports)
 }
 
+const OUT_OF_REACH: &str = ": not pruned, being in a cluster";
+
 /// A report outlives its hold. The status tells which still count, except for objects beyond its room.
 fn is_held(key: &ObjectKey, reasons: &[&str]) -> bool {
     let is_out_of_reach = |reason: &str| {
-        let keys = reason.split_once(": not pruned, being in a cluster").map_or("", |(keys, _)| keys);
+        let keys = reason.split_once(OUT_OF_REACH).map_or("", |(keys, _)| keys);
         keys.contains(&key.to_string()) || keys.ends_with(" more")
     };
     reasons
@@ -116,7 +119,15 @@ fn overview(app: &str, reasons: &[&str], waiting: &[&ObjectKey]) -> Report {
         reasons.iter().for_each(|reason| report.item(0, Tone::Warning, reason.trim_end_matches(&advice)));
     }
     if !waiting.is_empty() {
-        report.heading(1, "An approval allows deleting:");
+        let forgets = reasons.iter().any(|reason| reason.contains(OUT_OF_REACH));
+        report.heading(
+            1,
+            if forgets {
+                "An approval allows deleting, or forgetting if it is out of reach:"
+            } else {
+                "An approval allows deleting:"
+            },
+        );
         waiting.iter().for_each(|key| report.item(0, Tone::Bad, key));
         if reasons.iter().any(|reason| reason.contains(" more") || reason.ends_with('…')) {
             let note =

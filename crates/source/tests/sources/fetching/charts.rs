@@ -55,7 +55,9 @@ async fn another_host_gets_the_login_only_with_pass_credentials() {
         assert_eq!(world.fetch(address, "1.0.0", "", &logins).await, "lib-1.0.0");
     }
     assert!(other.log().iter().all(|asked| asked.authorization.is_empty()));
-    assert_eq!(world.fetch(&address, "1.0.0", "", &logins.passing_credentials(true)).await, "lib-1.0.0");
+    let mut job = wharf_source::Job::new(wharf_source::Files::Pinned(address.at("1.0.0")), Default::default());
+    (job.keyring, job.recipe.helm.pass_credentials) = (logins, true);
+    world.sources.render(&job, wharf_source::Cache::Use).await.unwrap();
     assert_eq!(other.log().last().unwrap().authorization, BASIC);
 }
 
