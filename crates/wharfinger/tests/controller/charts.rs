@@ -180,3 +180,27 @@ fn a_hook_with_a_random_name_runs_once_across_a_crash() -> Result<()> {
     assert_eq!(stage.client.list("v1", "Pod", stage.name)?.len(), 1);
     Ok(())
 }
+
+#[test]
+fn an_encrypted_manifest_needs_the_key_that_the_app_names() -> Result<()> {
+    // The key whose bits are all zero, and its recipient.
+    let key = "AGE-SECRET-KEY-1QQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQ8H00W3";
+    let recipient = "--age=age19ljhmg68e43yx9fgm2k9lwefquc0la5y4lzvlshdjzv47kxt8d6qr9vf4p";
+    let stage = Stage::new("sealed")?;
+    let (settings, file) = (stage.config_map("settings", "llama-three"), stage.repo.folder().join("all.json"));
+    std::fs::write(&file, settings.to_string())?;
+    let mut sops = std::process::Command::new(wharf_testbed::programs::find("sops")?);
+    assert!(sops.args(["encrypt", "--in-place", "--encrypted-regex=^data$", recipient]).arg(file).status()?.success());
+    let app = stage.app(&[], json!({}))?;
+    condition(&app, "ComparisonError", &["all.json", "wharfinger.dev/sops-keys"])?;
+
+    let shared = json!({"metadata": {"annotations": {"wharfinger.dev/projects": "*"}}});
+    let home = stage.controller.namespace();
+    stage.client.create(&merged(objects::secret(home, "age", json!({"keys.txt": key})), shared))?;
+    stage.client.patch(app.address(), json!({"metadata": {"annotations": {"wharfinger.dev/sops-keys": "age"}}}))?;
+    let plan = String::from_utf8(stage.controller.command(&["plan", stage.name, "--namespace", home])?.stdout)?;
+    assert!(plan.contains("++++") && !plan.contains("llama"), "{plan}");
+    app.sync(json!({}))?;
+    assert_eq!(stage.value_of(&settings)?, "llama-three");
+    Ok(())
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use wharf_testbed::objects::{self, merged, text};
 use wharf_testbed::{App, until};
 
-use crate::stage::{Stage, condition, waiting};
+use crate::stage::{Stage, annotated, condition, waiting};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
@@ -133,5 +133,21 @@ fn an_app_in_another_namespace_needs_the_setting_and_the_project() -> Result<()>
     assert_eq!(id, "tenant_shop:/ConfigMap:tenant/settings");
     until("the app is Synced", || Ok(stage.client.live(&app)?["status"]["sync"]["status"] == "Synced"))?;
     assert_eq!(stage.client.live(&app)?["status"]["controllerNamespace"], stage.controller.namespace());
+    Ok(())
+}
+
+#[test]
+fn a_forbidden_hook_or_an_unsigned_commit_stops_the_sync_before_its_first_write() -> Result<()> {
+    let stage = Stage::new("vetted")?;
+    set_project(&stage, json!({"namespaceResourceBlacklist": [{"group": "", "kind": "Secret"}]}))?;
+    let settings = stage.config_map("settings", "1");
+    let hook = annotated(objects::secret(stage.name, "after", json!({})), "hook", "PostSync");
+    let app = stage.app(&[&settings, &hook], in_team(json!({})))?;
+    let state = app.try_sync(json!({}))?;
+    assert!(state["phase"] == "Failed" && text(&state["message"]).contains("after"), "{state}");
+
+    set_project(&stage, json!({"signatureKeys": [{"keyID": "0123456789ABCDEF"}]}))?;
+    condition(&app, "ComparisonError", &["signature"])?;
+    assert_eq!((&app.try_sync(json!({}))?["phase"], stage.client.get(&settings)?), (&json!("Error"), None));
     Ok(())
 }
