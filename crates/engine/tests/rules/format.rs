@@ -85,3 +85,15 @@ fn a_newer_format_is_refused() {
     chunks[1].format = 2;
     assert_eq!(assemble(&chunks, "here"), Err(Damage::Newer(2)));
 }
+
+#[test]
+fn hooks_and_confidential_entries_open_whole_from_any_cluster() {
+    let stored: Value = serde_json::from_str(include_str!("../fixtures/ledger-format-1-hooks.json")).unwrap();
+    let chunks: Vec<Chunk> = serde_json::from_value(stored.clone()).unwrap();
+    let mut ledger = assemble(&chunks, "there").unwrap().unwrap();
+    assert_eq!(json!(arrange(&ledger, &chunks)), stored);
+    ledger.face("here");
+    assert_eq!(json!(arrange(&ledger, &chunks)), stored);
+    assert!(ledger.get(&ObjectKey::new("", "ConfigMap", "shop", "settings")).unwrap().confidential);
+    assert_eq!(ledger.hook_warrant(&ObjectKey::new("batch", "Job", "shop", "migrate")).unwrap().uid(), "uid-migrate");
+}
