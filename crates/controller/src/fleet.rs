@@ -9,6 +9,7 @@ use futures::stream::FuturesUnordered;
 use wharf_argo::clusters::{Cluster, Clusters};
 use wharf_argo::{Condition, ConditionKind};
 use wharf_cluster::{Api, Discovery, Error, lock, throwaway_digester};
+use wharf_engine::login::Login;
 
 use crate::world::{Tools, World};
 
@@ -54,16 +55,14 @@ impl Fleet {
     }
 
     pub(crate) async fn reach(&self, cluster: &Arc<Cluster>) -> Result<Arc<World>, Condition> {
-        if cluster.login.is_none() {
-            return Ok(self.home.clone());
-        }
+        let Some(login) = &cluster.login else { return Ok(self.home.clone()) };
         let link = self.link(cluster);
         let mut last = link.outcome.lock().await;
         let known = last.take().filter(|(outcome, at)| outcome.is_ok() || at.elapsed() < FAILURE_LIFETIME);
         let (outcome, _) = match known {
             Some(known) => last.insert(known),
             None => {
-                let attempt = tokio::time::timeout(CONNECT_DEADLINE, self.connect(cluster)).await;
+                let attempt = tokio::time::timeout(CONNECT_DEADLINE, self.connect(&cluster.server, login)).await;
                 last.insert((attempt.unwrap_or_else(|_| Err("it does not answer".to_owned())), Instant::now()))
             }
         };
@@ -113,13 +112,12 @@ impl Fleet {
         })
     }
 
-    async fn connect(&self, cluster: &Cluster) -> Attempt {
-        let Some(login) = &cluster.login else { return Ok(self.home.clone()) };
+    async fn connect(&self, server: &str, login: &Login) -> Attempt {
         let api = Api::connect(login).await.map_err(|error| error.to_string())?;
         let id = async {
             match api.cluster_id().await {
                 // Credentials that are good for a few namespaces only.
-                Err(error) if error.code() == Some(403) => Ok(wharf_source::display_url(&cluster.server)),
+                Err(error) if error.code() == Some(403) => Ok(wharf_source::display_url(server)),
                 id => id,
             }
         };
@@ -131,7 +129,7 @@ impl Fleet {
             api,
             discovery: Arc::new(discovery),
             ledgers: home.ledgers.facing(&id),
-            board: home.board.of_server(&cluster.server, &id),
+            board: home.board.of_server(server, &id),
             vital: if id == home.cluster() { home.vital.clone() } else { Arc::default() },
             index: None,
             ..home.clone()

@@ -37,3 +37,8 @@ pub fn drop_nulls(value: &mut serde_json::Value) {
         _ => {}
     }
 }
+
+/// A field's name as one step of a JSON pointer, with its slash in front.
+pub fn pointer_step(name: &str) -> String {
+    format!("/{}", name.replace('~', "~0").replace('/', "~1"))
+}

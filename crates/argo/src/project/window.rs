@@ -31,24 +31,8 @@ struct Window<'a> {
 }
 
 impl Project {
-    /// Whether a sync may start.
-    pub fn window(&self, app: &Application, cluster: &Cluster, manual: bool, now: Timestamp) -> Gate {
-        self.gate(app, cluster, manual, None, now)
-    }
-
-    /// Whether a sync may go on, which `syncOverrun` allows if it was allowed when it started.
-    pub fn window_since(
-        &self,
-        app: &Application,
-        cluster: &Cluster,
-        manual: bool,
-        started: Timestamp,
-        now: Timestamp,
-    ) -> Gate {
-        self.gate(app, cluster, manual, Some(started), now)
-    }
-
-    fn gate(
+    /// Whether a sync may start or, if it began at `since`, go on, which `syncOverrun` allows if it was allowed then.
+    pub fn window(
         &self,
         app: &Application,
         cluster: &Cluster,

@@ -6,7 +6,7 @@ use wharf_engine::fights::{Fight, Fights};
 use wharf_engine::guard::{Hold, Purpose, list};
 
 use wharf_engine::plan::{Action, Item, Plan};
-use wharf_manifest::{ObjectKey, Path, Step};
+use wharf_manifest::{ObjectKey, Path, Step, pointer_step};
 
 use crate::condition::{Condition, Kind};
 
@@ -99,7 +99,7 @@ pub fn about_fights(plan: &Plan, fights: &Fights, now: Timestamp) -> Vec<Conditi
 /// None if the path leads through a keyed list, where an index would not hold.
 fn pointer(path: &Path) -> Option<String> {
     let segment = |step: &Step| match step {
-        Step::Field(name) => Some(format!("/{}", name.replace('~', "~0").replace('/', "~1"))),
+        Step::Field(name) => Some(pointer_step(name)),
         Step::Index(index) => Some(format!("/{index}")),
         Step::Key(_) | Step::Value(_) => None,
     };

@@ -16,11 +16,7 @@ impl Actor {
         begun: Option<Timestamp>,
     ) -> Option<Condition> {
         let mandate = mandate?;
-        let (project, cluster, now) = (&mandate.project, &mandate.cluster, Timestamp::now());
-        let gate = match begun {
-            Some(begun) => project.window_since(&self.app, cluster, by_hand, begun, now),
-            None => project.window(&self.app, cluster, by_hand, now),
-        };
+        let gate = mandate.project.window(&self.app, &mandate.cluster, by_hand, begun, Timestamp::now());
         let reason = gate.blocked?;
         gate.changes_at.into_iter().for_each(|time| self.wake_at(time));
         Some(ConditionKind::SyncWindowInfo.saying(reason))

@@ -20,7 +20,7 @@ fn at(time: &str) -> Timestamp {
 }
 
 fn gate(windows: &[Value], manual: bool, time: &str) -> Gate {
-    project(json!({"syncWindows": windows})).window(&app(), &prod(), manual, at(time))
+    project(json!({"syncWindows": windows})).window(&app(), &prod(), manual, None, at(time))
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn an_overrun_needs_a_start_that_was_allowed() {
     let blocks = |overrun: bool, started| {
         let project =
             project(json!({"syncWindows": [window("deny", "0 12 * * *", "1h", json!({"syncOverrun": overrun}))]}));
-        project.window_since(&app(), &prod(), false, at(started), at("03-06T12:30")).blocked.is_some()
+        project.window(&app(), &prod(), false, Some(at(started)), at("03-06T12:30")).blocked.is_some()
     };
     assert!(!blocks(true, "03-06T11:59") && blocks(true, "03-06T12:01") && blocks(false, "03-06T11:59"));
 }
@@ -89,9 +89,9 @@ fn the_answer_holds_until_it_is_said_to_change() {
     let windows = [window("deny", "30 1,2 * * *", "20m", zone.clone()), window("allow", "0 */3 * * *", "170m", zone)];
     let project = project(json!({"syncWindows": windows}));
     for start in ["03-08T00:00", "11-01T00:00"] {
-        let mut earlier = project.window(&app(), &prod(), false, at(start));
+        let mut earlier = project.window(&app(), &prod(), false, None, at(start));
         for time in at(start).series(5.minutes()).take(200) {
-            let gate = project.window(&app(), &prod(), false, time);
+            let gate = project.window(&app(), &prod(), false, None, time);
             assert_eq!(gate.blocked.is_some() != earlier.blocked.is_some(), earlier.changes_at == Some(time), "{time}");
             earlier = gate;
         }

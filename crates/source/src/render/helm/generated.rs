@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use wharf_manifest::ObjectKey;
+use wharf_manifest::{ObjectKey, pointer_step};
 
 use crate::{Document, Generated};
 
@@ -24,7 +24,7 @@ fn collect(one: &Value, other: &Value, pointer: &str, found: &mut BTreeSet<Strin
         _ if one == other => {}
         (Value::Object(fields), Value::Object(others)) => {
             for (name, field, other) in fields.iter().filter_map(|(name, it)| Some((name, it, others.get(name)?))) {
-                collect(field, other, &format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")), found);
+                collect(field, other, &format!("{pointer}{}", pointer_step(name)), found);
             }
         }
         (Value::Array(items), Value::Array(others)) => {
