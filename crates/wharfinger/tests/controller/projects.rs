@@ -80,10 +80,11 @@ fn a_window_holds_a_sync_until_it_allows_those_by_hand() -> Result<()> {
 
 #[test]
 fn an_app_can_do_only_what_its_service_account_can() -> Result<()> {
-    let stage = Stage::new("posing")?;
+    let mut stage = Stage::stopped("posing", &[])?;
     let account = json!({"server": "*", "namespace": stage.name, "defaultServiceAccount": "deployer"});
     set_project(&stage, json!({"destinationServiceAccounts": [account]}))?;
     stage.controller.configure(json!({"application.sync.impersonation.enabled": "true"}))?;
+    stage.controller.start()?;
     let (settings, theirs) =
         (stage.config_map("settings", "1"), stage.client.create(&stage.config_map("theirs", "1"))?);
     let app = stage.app(
@@ -93,6 +94,8 @@ fn an_app_can_do_only_what_its_service_account_can() -> Result<()> {
     condition(&app, "SyncError", &["system:serviceaccount:posing:deployer"])?;
     assert!(stage.client.get(&settings)?.is_none() && stage.entries()?.is_empty() && stage.client.is_intact(&theirs)?);
 
+    // An automated retry would replace the record of a sync before the test has read it.
+    stage.client.patch(app.address(), json!({"spec": {"syncPolicy": null}}))?;
     let rule = json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "update", "patch"]});
     stage.client.create(&objects::object(RBAC, "Role", stage.name, "deployer", json!({"rules": [rule]})))?;
     let binding = json!({
