@@ -2,6 +2,7 @@
 
 mod approve;
 mod cluster_args;
+mod completions;
 mod crds;
 mod doctor;
 mod handback;
@@ -21,7 +22,7 @@ mod why;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// For a command that could not do its job. Commands that look for something exit with 1 when they find it.
 const ERROR: u8 = 2;
@@ -63,6 +64,8 @@ enum Command {
     Crds(crds::Args),
     /// Run a config management plugin from its plugin.yaml, as a sidecar of the controller
     PluginServer(plugin_server::Args),
+    /// Print the script that makes a shell complete commands and flags
+    Completions(completions::Args),
     /// The controller's own child process, which evaluates jq within limits
     #[command(hide = true)]
     JqPaths,
@@ -91,6 +94,7 @@ fn main() -> ExitCode {
         Command::LuaScripts => return wharf_script::answer_lua_requests(),
         Command::Crds(args) => crds::run(&args),
         Command::PluginServer(args) => block_on(plugin_server::run(args)),
+        Command::Completions(args) => completions::run(&args, &Cli::command()),
         Command::EvaluateJsonnet => return wharf_script::jsonnet::answer_request(),
         Command::JqPaths => return wharf_script::answer_jq_request(),
     };
