@@ -33,7 +33,7 @@ impl Package<'_> {
     }
 }
 
-const LINUX_64: &[Package] = &[
+pub const LINUX_64: &[Package] = &[
     Package {
         platform: "linux-64",
         file: "etcd-3.4.16-ha8f183a_0.tar.bz2",

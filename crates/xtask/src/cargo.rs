@@ -1,5 +1,6 @@
 //! Calls back into cargo.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -17,14 +18,42 @@ pub fn test(arguments: &[&str]) -> Result<()> {
 
 /// Builds `wharf` and gives its path, wherever the target folder is.
 pub fn build_wharf() -> Result<PathBuf> {
-    let output = cargo()
-        .args(["build", "--package=wharfinger", "--bin=wharf", "--message-format=json-render-diagnostics"])
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot run cargo")?;
-    ensure!(output.status.success(), "wharf does not build");
-    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(Result::ok);
+    build("build", &[])
+}
+
+/// On Linux it is static, so that it runs on any distribution and in any plugin's image.
+pub fn build_release() -> Result<PathBuf> {
+    let linking: &[&str] = if cfg!(target_os = "linux") { &["--", "-Ctarget-feature=+crt-static"] } else { &[] };
+    build("rustc", &[&["--release", "--locked"], linking].concat())
+}
+
+pub fn metadata() -> Result<Value> {
+    Ok(serde_json::from_str(&output_of(&[
+        "metadata",
+        "--locked",
+        "--format-version=1",
+        "--filter-platform=host-tuple",
+    ])?)?)
+}
+
+/// The name and version of each crate that goes into `wharf`, such as `serde v1.0.0`.
+pub fn shipped_crates() -> Result<BTreeSet<String>> {
+    let tree =
+        output_of(&["tree", "--locked", "--package=wharfinger", "--edges=normal,no-proc-macro", "--prefix=none"])?;
+    Ok(tree.lines().map(|line| line.split(" (").next().unwrap_or(line).to_owned()).collect())
+}
+
+fn build(subcommand: &str, flags: &[&str]) -> Result<PathBuf> {
+    let wharf = [subcommand, "--package=wharfinger", "--bin=wharf", "--message-format=json-render-diagnostics"];
+    let output = output_of(&[&wharf, flags].concat()).context("wharf does not build")?;
+    let mut messages = serde_json::Deserializer::from_str(&output).into_iter::<Value>().map_while(Result::ok);
     messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")
+}
+
+fn output_of(arguments: &[&str]) -> Result<String> {
+    let output = cargo().args(arguments).stderr(Stdio::inherit()).output().context("cannot run cargo")?;
+    ensure!(output.status.success(), "cargo ended with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Cargo would let `--workspace` override a package that the user names.

@@ -1,7 +1,9 @@
 //! Chores, run as `cargo xtask`.
 
 mod cargo;
+mod checksum;
 mod demo;
+mod dist;
 mod programs;
 
 use std::env;
@@ -16,6 +18,7 @@ use crate::demo::Ending;
 const USAGE: &str = "\
 Usage:
   cargo xtask test [ARGS]    Run every test, with the programs that they need; ARGS go to `cargo test`
+  cargo xtask dist           Build the archive of a release, for this platform
   cargo xtask demo [--exit]  Show the controller at work on a real control plane; --exit ends after the checks";
 
 fn main() -> ExitCode {
@@ -23,6 +26,7 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["test", rest @ ..] => test(rest),
+        ["dist"] => dist::run(),
         ["demo"] => demo::run(Ending::Watch),
         ["demo", "--exit"] => demo::run(Ending::Exit),
         ["help" | "--help" | "-h"] | ["demo", "--help" | "-h"] => {

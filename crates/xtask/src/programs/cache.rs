@@ -1,14 +1,14 @@
 //! Puts a package's programs into the cache, whole and verified or not at all.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use ring::digest::{self, SHA256};
 use wharf_testbed::programs::Package;
 
 use super::archive;
+use crate::checksum::copy_and_hash;
 
 /// Calls `open` for the package's bytes, unless another process has installed it meanwhile.
 pub fn install<R: Read>(package: &Package, cache: &Path, open: impl FnOnce() -> Result<R>) -> Result<()> {
@@ -39,20 +39,9 @@ pub fn install<R: Read>(package: &Package, cache: &Path, open: impl FnOnce() -> 
     Ok(fs::rename(staging, folder)?)
 }
 
-/// Uses ring, whose assembly is fast in an unoptimised build too.
-fn copy_and_hash(mut from: impl Read, to: &mut impl Write) -> Result<String> {
-    let mut hash = digest::Context::new(&SHA256);
-    let mut buffer = vec![0; 1 << 16];
-    while let count @ 1.. = from.read(&mut buffer).context("the download broke off")? {
-        hash.update(&buffer[..count]);
-        to.write_all(&buffer[..count])?;
-    }
-    Ok(hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
-}
-
 #[cfg(test)]
 mod tests {
-    use std::io::{self, Cursor};
+    use std::io::{self, Cursor, Write};
     use std::sync::atomic::{AtomicUsize, Ordering};
     use std::thread;
 
