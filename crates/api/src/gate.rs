@@ -14,7 +14,7 @@ use crate::wire::{ApiError, Code};
 pub async fn admit(State(sessions): State<Sessions>, mut request: Request, next: Next) -> Result<Response, ApiError> {
     let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
     let is_open = match request.uri().path() {
-        "/healthz" | "/api/version" => is_read,
+        "/api/version" => is_read,
         "/api/v1/session" | webhook::PATH => request.method() == Method::POST,
         _ => false,
     };

@@ -3,6 +3,7 @@
 mod auth;
 mod certificate;
 mod gate;
+mod monitoring;
 mod recent;
 mod routes;
 mod secrets;
@@ -13,5 +14,6 @@ mod wire;
 pub use auth::headers::is_same_origin;
 pub use auth::{AuthError, SessionOptions, Sessions, User};
 pub use certificate::{CertificateError, Certificates};
+pub use monitoring::Monitoring;
 pub use routes::router;
-pub use server::serve;
+pub use server::{serve, serve_plainly};

@@ -9,7 +9,6 @@ use axum::http::header::HOST;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::Redirect;
-use axum::routing::get;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -20,25 +19,45 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use crate::Certificates;
-use crate::routes::health;
 
 /// For the first byte, the handshake and each request's headers. It also ends idle connections.
 const DEADLINE: Duration = Duration::from_secs(10);
 /// The controller needs file descriptors too, and may have only 1024.
 const MOST_CONNECTIONS: usize = 700;
+/// For a port that only probes and scrapers use.
+const MOST_PLAIN_CONNECTIONS: usize = 100;
 /// No HTTP method starts with this byte.
 const TLS_HANDSHAKE: u8 = 0x16;
 
-/// Serves `routes`, over TLS if there are certificates. Dropping the future closes every connection.
-pub async fn serve(listener: TcpListener, routes: Router, certificates: Option<Certificates>) -> Infallible {
-    let (certificates, mut connections) = (certificates.map(Arc::new), JoinSet::new());
+/// Serves `routes`, over TLS if there are certificates; plain HTTP then gets only `probes`. Dropping the future closes
+/// every connection.
+pub async fn serve(
+    listener: TcpListener,
+    routes: Router,
+    probes: Router,
+    certificates: Option<Certificates>,
+) -> Infallible {
+    let (plain, certificates) = (probes.fallback(to_https), certificates.map(Arc::new));
+    accept(listener, MOST_CONNECTIONS, |stream| connection(stream, routes.clone(), plain.clone(), certificates.clone()))
+        .await
+}
+
+pub async fn serve_plainly(listener: TcpListener, routes: Router) -> Infallible {
+    accept(listener, MOST_PLAIN_CONNECTIONS, |stream| speak_http(stream, routes.clone())).await
+}
+
+async fn accept<F>(listener: TcpListener, most: usize, talk: impl Fn(TcpStream) -> F) -> Infallible
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
-        if connections.len() >= MOST_CONNECTIONS {
+        if connections.len() >= most {
             connections.join_next().await;
         }
         match listener.accept().await {
-            Ok((stream, _)) => drop(connections.spawn(connection(stream, routes.clone(), certificates.clone()))),
+            Ok((stream, _)) => drop(connections.spawn(talk(stream))),
             Err(error) => {
                 tracing::warn!(%error, "a connection cannot be accepted");
                 sleep(Duration::from_millis(200)).await;
@@ -47,13 +66,13 @@ pub async fn serve(listener: TcpListener, routes: Router, certificates: Option<C
     }
 }
 
-async fn connection(stream: TcpStream, routes: Router, certificates: Option<Arc<Certificates>>) {
+async fn connection(stream: TcpStream, routes: Router, plain: Router, certificates: Option<Arc<Certificates>>) {
     stream.set_nodelay(true).ok();
     let Some(certificates) = certificates else { return speak_http(stream, routes).await };
     let mut first = [0];
     let Ok(Ok(1)) = timeout(DEADLINE, stream.peek(&mut first)).await else { return };
     if first != [TLS_HANDSHAKE] {
-        return speak_http(stream, Router::new().route("/healthz", get(health)).fallback(to_https)).await;
+        return speak_http(stream, plain).await;
     }
     let acceptor = TlsAcceptor::from(certificates.current().await);
     if let Ok(Ok(stream)) = timeout(DEADLINE, acceptor.accept(stream)).await {

@@ -20,6 +20,7 @@ pub mod health_scripts;
 pub mod hooks;
 pub mod inputs;
 pub mod marks;
+pub mod metrics;
 pub mod operation;
 pub mod options;
 pub mod project;

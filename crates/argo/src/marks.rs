@@ -52,6 +52,25 @@ pub fn app_named_by<'a>(live: &'a Object, settings: &Settings) -> Option<&'a str
     (names_itself && live.annotation(INSTALLATION_ID).unwrap_or_default() == settings.installation_id).then_some(app)
 }
 
+/// How the mark in force names the app.
+pub fn mark_of(app: &Application, settings: &Settings) -> String {
+    let name = settings.instance_name(app);
+    if settings.tracking == TrackingMethod::Annotation { name } else { label_value(&name) }
+}
+
+/// That name, on an object that has no owner to explain it. A copied tracking id counts.
+pub fn mark_on<'a>(live: &'a Object, settings: &Settings) -> Option<&'a str> {
+    let is_of_this_installation = live.annotation(INSTALLATION_ID).unwrap_or_default() == settings.installation_id;
+    let mark = match settings.tracking {
+        TrackingMethod::Annotation if !is_of_this_installation => return None,
+        TrackingMethod::Annotation => live.annotation(TRACKING_ID)?.split_once(':')?.0,
+        _ => live.label(&settings.label_key)?,
+    };
+    // Kubernetes copies a Service's labels to its Endpoints, and gives them no owner.
+    let is_explained = !live.items(&["metadata", "ownerReferences"]).is_empty() || live.key().is("", "Endpoints");
+    (!is_explained).then_some(mark)
+}
+
 /// The app and the object in `app:group/Kind:namespace/name`.
 pub fn parse_tracking_id(id: &str) -> Option<(&str, ObjectKey)> {
     let (app, rest) = id.split_once(':')?;

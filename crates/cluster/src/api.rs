@@ -19,6 +19,7 @@ use wharf_engine::login::Login;
 use crate::error::Error;
 use crate::lease::Permit;
 use crate::login::{Link, Session, tuned};
+use crate::traffic::{Sort, Tally, Traffic};
 
 /// A little longer than the server's own limit, so that its verdict arrives.
 const DEADLINE: Duration = Duration::from_secs(65);
@@ -78,6 +79,9 @@ pub struct Api {
     user: Option<Arc<str>>,
     lane: Arc<Semaphore>,
     reports: Arc<Semaphore>,
+    traffic: Arc<Traffic>,
+    /// Where its requests are counted, if not with the connection's.
+    tally: Option<Arc<Tally>>,
 }
 
 pub(crate) struct Call<'a> {
@@ -111,7 +115,14 @@ impl Api {
             }
         };
         let lane = |width| Arc::new(Semaphore::new(width));
-        Ok(Self { link: Arc::new(link), user: None, lane: lane(MOST_IN_FLIGHT), reports: lane(MOST_REPORTS_IN_FLIGHT) })
+        Ok(Self {
+            link: Arc::new(link),
+            user: None,
+            lane: lane(MOST_IN_FLIGHT),
+            reports: lane(MOST_REPORTS_IN_FLIGHT),
+            traffic: Arc::default(),
+            tally: None,
+        })
     }
 
     async fn client_of(connection: &Connection) -> Result<kube::Client, ConnectError> {
@@ -133,6 +144,26 @@ impl Api {
     /// The same connections and queues, with the rights of another user, such as `system:serviceaccount:shop:deployer`.
     pub fn impersonating(&self, user: &str) -> Self {
         Self { user: Some(user.into()), ..self.clone() }
+    }
+
+    /// The same connection and queue, with its requests counted apart.
+    pub fn counted_in(&self, tally: &Arc<Tally>) -> Self {
+        Self { tally: Some(tally.clone()), ..self.clone() }
+    }
+
+    pub fn traffic(&self) -> &Traffic {
+        &self.traffic
+    }
+
+    /// `code` is 0 if no answer came.
+    fn count(&self, call: &Call<'_>, code: u16) {
+        self.traffic.heard(code);
+        let sort = Sort::of(&call.method, &call.path, call.resource, code);
+        match &self.tally {
+            Some(tally) => tally.add(sort),
+            // Namespaces come and go, and the connection stays.
+            None => self.traffic.requests.add(Sort { namespace: String::new(), ..sort }),
+        }
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
@@ -159,15 +190,23 @@ impl Api {
         let _slot = self.lane.acquire().await;
         let exchange =
             async { Ok(self.open(&call).await?.into_body().collect_bytes().await.map_err(unreachable)?.into()) };
-        timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(Error::Unreachable("the call timed out".to_owned())))
+        timeout(DEADLINE, exchange).await.unwrap_or_else(|_| {
+            self.traffic.heard(0);
+            Err(Error::Unreachable("the call timed out".to_owned()))
+        })
     }
 
     /// The successful response, with its body still to be read.
     pub(crate) async fn open(&self, call: &Call<'_>) -> Result<Response<Body>, Error> {
         let mut throttled = 0;
         loop {
-            let response = self.send(call).await?;
+            let response = self.send(call).await.inspect_err(|error| {
+                if *error != Error::NoLease {
+                    self.count(call, 0);
+                }
+            })?;
             let code = response.status().as_u16();
+            self.count(call, code);
             if response.status().is_success() {
                 return Ok(response);
             }

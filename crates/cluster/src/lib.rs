@@ -15,6 +15,7 @@ mod ledgers;
 mod login;
 mod read;
 mod resource;
+mod traffic;
 mod watch;
 mod write;
 
@@ -25,13 +26,14 @@ pub use catalog::Catalog;
 pub use digest_key::{KEY_SECRET, load_digester, throwaway_digester};
 pub use discovery::Discovery;
 pub use error::Error;
-pub use index::{Changed, Index, KindWatch};
+pub use index::{Census, Changed, Index, KindWatch, Marker};
 pub use judge::{Judge, Ruling};
 pub use judged_watch::judged_watch;
 pub use lease::{Lease, Permit};
 pub use ledgers::{Ledgers, Shelf};
 pub use read::{Detail, Query};
 pub use resource::Resource;
+pub use traffic::{Sort, Tally, Traffic};
 pub use watch::{Event, watch};
 
 /// Nothing that these mutexes guard is left half-changed by a panic.

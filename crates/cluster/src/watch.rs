@@ -87,7 +87,11 @@ async fn follow(
         for piece in data.split_inclusive(|byte| *byte == b'\n') {
             line.extend_from_slice(piece);
             if piece.ends_with(b"\n") {
-                dispatch(&std::mem::take(&mut line), resource, version, on)?;
+                let mut count = |event| {
+                    api.traffic().saw_event(&resource.kind);
+                    on(event);
+                };
+                dispatch(&std::mem::take(&mut line), resource, version, &mut count)?;
             }
         }
     }

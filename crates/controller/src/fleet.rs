@@ -30,6 +30,8 @@ struct Link {
     cluster: Arc<Cluster>,
     /// The last attempt, and when it ended.
     outcome: tokio::sync::Mutex<Option<(Attempt, Instant)>>,
+    /// What came of that, for those who cannot wait for the next.
+    settled: Mutex<Option<Attempt>>,
 }
 
 impl Link {
@@ -63,7 +65,9 @@ impl Fleet {
             Some(known) => last.insert(known),
             None => {
                 let attempt = tokio::time::timeout(CONNECT_DEADLINE, self.connect(&cluster.server, login)).await;
-                last.insert((attempt.unwrap_or_else(|_| Err("it does not answer".to_owned())), Instant::now()))
+                let attempt = attempt.unwrap_or_else(|_| Err("it does not answer".to_owned()));
+                *lock(&link.settled) = Some(attempt.clone());
+                last.insert((attempt, Instant::now()))
             }
         };
         outcome.clone().map_err(|reason| {
@@ -72,6 +76,12 @@ impl Fleet {
                 wharf_source::display_url(&cluster.server)
             ))
         })
+    }
+
+    /// Each server that has been tried, once for each login, with the connection if there is one.
+    pub(crate) fn attempts(&self) -> Vec<(String, Option<Arc<World>>)> {
+        let attempt = |link: &Arc<Link>| Some((link.cluster.server.clone(), lock(&link.settled).clone()?.ok()));
+        lock(&self.links).values().flatten().filter_map(attempt).collect()
     }
 
     /// Lets go of the credentials of clusters that are no longer registered.
@@ -106,7 +116,8 @@ impl Fleet {
         let mut links = lock(&self.links);
         let links = links.entry(cluster.server.clone()).or_default();
         links.iter().find(|link| link.serves(cluster)).cloned().unwrap_or_else(|| {
-            let link = Arc::new(Link { cluster: cluster.clone(), outcome: Default::default() });
+            let link =
+                Arc::new(Link { cluster: cluster.clone(), outcome: Default::default(), settled: Mutex::default() });
             links.push(link.clone());
             link
         })

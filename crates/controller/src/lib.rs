@@ -9,6 +9,7 @@ mod board;
 mod fleet;
 mod inspector;
 mod mailbox;
+mod monitor;
 mod supervisor;
 mod surroundings;
 mod survey;
@@ -25,6 +26,7 @@ use wharf_cluster::Lease;
 
 pub use fleet::Fleet;
 pub use inspector::{Destination, Inspector, Preview, Proposal};
+pub use monitor::{MetricsOptions, Monitor, Readiness};
 pub use surroundings::{Surroundings, follow as follow_surroundings};
 pub use world::{Tools, applications, config_maps, projects, secrets};
 
@@ -43,14 +45,22 @@ pub struct Config {
 }
 
 /// Runs the apps whenever this process holds the Lease, until `stop`.
-pub async fn serve(tools: Tools, config: Config, stop: CancellationToken) {
+pub async fn serve(tools: Tools, config: Config, monitor: Monitor, stop: CancellationToken) {
+    tokio::select! {
+        () = take_turns(tools, config, &monitor, stop) => {}
+        never = monitor.inspect() => match never {},
+    }
+}
+
+async fn take_turns(tools: Tools, config: Config, monitor: &Monitor, stop: CancellationToken) {
     let mut lease = Lease::new(&tools.api, &config.namespace, &config.identity);
     while let Some(permit) = stop.run_until_cancelled(lease.acquire()).await {
         tracing::info!(identity = config.identity, namespace = config.namespace, "holding the Lease");
         tokio::select! {
             () = lease.hold() => tracing::warn!("another process has taken the Lease"),
-            () = supervisor::run(&tools, &config, permit, &stop) => break,
+            () = supervisor::run(&tools, &config, permit, monitor, &stop) => break,
         }
+        monitor.reach(monitor::Stage::Standby);
     }
     tokio::time::timeout(RELEASE_DEADLINE, lease.release()).await.ok();
 }

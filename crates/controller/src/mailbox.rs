@@ -19,6 +19,8 @@ pub struct Mail {
     pub render_as_of: Option<Instant>,
     /// Settings or other apps have changed.
     pub nudged: bool,
+    /// When the first of these messages came.
+    pub since: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -29,7 +31,9 @@ pub struct Mailbox {
 
 impl Mailbox {
     pub fn send(&self, write: impl FnOnce(&mut Mail)) {
-        write(&mut lock(&self.mail));
+        let mut mail = lock(&self.mail);
+        mail.since.get_or_insert_with(Instant::now);
+        write(&mut mail);
         self.bell.notify_one();
     }
 

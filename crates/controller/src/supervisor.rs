@@ -24,6 +24,7 @@ use crate::Config;
 use crate::app::{Actor, Term, let_go_of_hooks};
 use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
+use crate::monitor::{Meter, Meters, Monitor, Stage};
 use crate::surroundings::follow;
 use crate::world::{Tools, World, applications};
 
@@ -33,18 +34,19 @@ const STOP_DEADLINE: Duration = Duration::from_secs(2);
 const EVENT_BACKLOG: usize = 4096;
 
 /// Returns after `stop`. Dropping the future ends every task that it started.
-pub async fn run(tools: &Tools, config: &Config, permit: Permit, stop: &CancellationToken) {
+pub async fn run(tools: &Tools, config: &Config, permit: Permit, monitor: &Monitor, stop: &CancellationToken) {
     while !stop.is_cancelled() {
-        run_namespaces(tools, config, permit.clone(), &stop.child_token()).await;
+        run_namespaces(tools, config, permit.clone(), monitor, &stop.child_token()).await;
     }
 }
 
 /// Also returns when the settings name other namespaces for apps.
-async fn run_namespaces(tools: &Tools, config: &Config, permit: Permit, stop: &CancellationToken) {
+async fn run_namespaces(tools: &Tools, config: &Config, permit: Permit, monitor: &Monitor, stop: &CancellationToken) {
+    monitor.reach(Stage::LoadingLedgers);
     let mut chores = JoinSet::new();
     let start = futures::future::join(open(tools, config, &permit), follow(&tools.api, &config.namespace, &mut chores));
     let Some(((world, shelves), surroundings)) = stop.run_until_cancelled(start).await else { return };
-    surroundings.borrow().instruct(&world.judge);
+    world.heed(&surroundings.borrow());
     let (events, backlog) = mpsc::channel(EVENT_BACKLOG);
     chores.spawn(post_events(tools.api.for_reports(), permit.clone(), backlog));
     let (sender, mut news) = mpsc::unbounded_channel();
@@ -65,11 +67,18 @@ async fn run_namespaces(tools: &Tools, config: &Config, permit: Permit, stop: &C
         events,
         stop: stop.clone(),
         began: Instant::now(),
+        meters: Meters::default(),
     });
+    monitor.follow(&term);
+    monitor.reach(Stage::ListingApps);
     chores.spawn(pass_on_changes(term.clone(), namespaces));
     let mut supervisor = Supervisor { term, shelves, tasks: HashMap::new(), listing: None, chores };
     while let Some(Some(event)) = stop.run_until_cancelled(news.recv()).await {
+        let is_listed = matches!(event, Event::Listed);
         supervisor.on(event);
+        if is_listed {
+            monitor.reach(Stage::Running);
+        }
     }
     timeout(STOP_DEADLINE, join_all(supervisor.tasks.into_values().map(|task| task.handle))).await.ok();
 }
@@ -89,7 +98,7 @@ async fn pass_on_changes(term: Arc<Term>, namespaces: AppNamespaces) {
         if surroundings.changed().await.is_err() {
             return;
         }
-        surroundings.borrow().instruct(&term.world.judge);
+        term.world.heed(&surroundings.borrow());
         term.world.board.nudge_all();
     }
 }
@@ -190,7 +199,8 @@ impl Supervisor {
         for (app, mailbox) in new {
             let (id, span) = (app.id(), tracing::info_span!("app", name = app.name()));
             let shelf = self.shelves.remove(&id.uid).unwrap_or_default();
-            let task = keep_running(self.term.clone(), mailbox.clone(), app, shelf, arrived);
+            let meter = self.term.meters.open(&id, mailbox.clone());
+            let task = keep_running(self.term.clone(), mailbox.clone(), meter, app, shelf, arrived);
             let handle = AbortOnDropHandle::new(tokio::spawn(task.instrument(span)));
             self.tasks.insert(id.uid.clone(), Task { app: id, mailbox, handle });
         }
@@ -200,6 +210,7 @@ impl Supervisor {
         let task = self.tasks.remove(uid);
         let stored = self.shelves.remove(uid).and_then(|shelf| shelf.app);
         let Some(app) = task.as_ref().map(|task| task.app.clone()).or(stored) else { return };
+        self.term.meters.close(&app);
         let term = self.term.clone();
         self.chores.spawn(async move {
             if let Some(task) = task {
@@ -230,11 +241,18 @@ async fn release_if_gone(term: &Term, app: &AppId) -> Result<(), Error> {
 }
 
 /// A panic costs its app what it had in memory, and nothing else.
-async fn keep_running(term: Arc<Term>, mailbox: Arc<Mailbox>, app: Application, shelf: Shelf, arrived: Instant) {
-    let mut actor = Actor::new(term.clone(), mailbox.clone(), app, Some(shelf), arrived);
+async fn keep_running(
+    term: Arc<Term>,
+    mailbox: Arc<Mailbox>,
+    meter: Arc<Meter>,
+    app: Application,
+    shelf: Shelf,
+    arrived: Instant,
+) {
+    let mut actor = Actor::new(term.clone(), mailbox.clone(), meter.clone(), app, Some(shelf), arrived);
     while AssertUnwindSafe(actor.run()).catch_unwind().await.is_err() {
         tracing::error!("the app's task panicked, and will start again");
-        actor = Actor::new(term.clone(), mailbox.clone(), actor.into_app(), None, Instant::now());
+        actor = Actor::new(term.clone(), mailbox.clone(), meter.clone(), actor.into_app(), None, Instant::now());
         actor.report_panic().await;
         sleep(15 * RETRY).await;
     }

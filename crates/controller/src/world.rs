@@ -1,17 +1,19 @@
 //! What every comparison reads from, whether the controller makes it or a command does.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use wharf_argo::admission::Mandate;
-use wharf_argo::{GROUP, VERSION};
-use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Resource};
+use wharf_argo::marks::mark_on;
+use wharf_argo::{GROUP, Settings, VERSION};
+use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Marker, Resource, Tally, lock};
 use wharf_engine::digest::Digester;
 use wharf_manifest::ObjectKey;
 use wharf_script::{Jq, Lua};
 use wharf_source::{Keyring, Sources};
 
 use crate::board::Board;
+use crate::surroundings::Surroundings;
 use crate::vital;
 
 #[derive(Clone)]
@@ -40,6 +42,8 @@ pub(crate) struct World {
     pub board: Board,
     /// Without one, everything is read live.
     pub index: Option<Arc<Index>>,
+    /// Those by which the index reads marks.
+    pub marking: Arc<Mutex<Arc<Settings>>>,
     pub vital: Arc<BTreeSet<ObjectKey>>,
     pub mandate: Option<Mandate>,
     /// The app has objects here, and another destination.
@@ -65,6 +69,7 @@ impl World {
             digester,
             board: Board::new(&cluster),
             index: None,
+            marking: Arc::default(),
             vital: Arc::new(vital),
             mandate: None,
             is_abandoned: false,
@@ -73,11 +78,23 @@ impl World {
 
     /// From now on, watches tell the apps of this cluster what changes.
     pub fn watched(self) -> Self {
-        let board = self.board.clone();
-        let index = Index::new(self.api.clone(), self.digester.clone(), self.judge.clone(), move |changed| {
+        let (board, marking) = (self.board.clone(), self.marking.clone());
+        let marker: Marker = Arc::new(move |live| mark_on(live, &lock(&marking)).map(Arc::from));
+        let index = Index::new(self.api.clone(), self.digester.clone(), self.judge.clone(), marker, move |changed| {
             board.deliver(&changed)
         });
         Self { index: Some(Arc::new(index)), ..self }
+    }
+
+    /// Tells the watches of all clusters what to make of an object.
+    pub fn heed(&self, around: &Surroundings) {
+        around.instruct(&self.judge);
+        *lock(&self.marking) = around.settings.clone();
+    }
+
+    /// Counts the dry runs, writes and deletes.
+    pub fn counted_in(self, tally: &Arc<Tally>) -> Self {
+        Self { writer: self.writer.counted_in(tally), ..self }
     }
 
     pub fn within(&self, mandate: Mandate, keyring: Keyring) -> Self {

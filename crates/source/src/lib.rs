@@ -32,6 +32,7 @@ mod web;
 
 pub use address::{Address, Files, Kind, Pinned};
 pub use error::{Error, Problem};
+pub use git::Timings;
 pub use keyring::{Keyring, Permits, Trust};
 pub use login::{Credentials, GitHubApp, Login};
 pub use lookup::{Answer, Looked, Lookup, Question};

@@ -30,6 +30,11 @@ impl Controller {
         Ok(format!("{}/login?token={}", self.url(), self.token()?))
     }
 
+    /// Reads a path that needs no token, such as `/readyz`, whatever the status of the answer.
+    pub fn text(&self, path: &str) -> Result<String> {
+        Ok(loopback::request("GET", &format!("{}{path}", self.url()), None, None)?.body)
+    }
+
     /// Reads a path of the REST API, such as `/api/v1/applications`. A refusal is an error.
     pub fn get(&self, token: &str, path: &str) -> Result<Value> {
         loopback::request("GET", &format!("{}{path}", self.url()), Some(token), None)?.json()

@@ -8,6 +8,7 @@ mod doctor;
 mod handback;
 mod handover;
 mod health;
+mod metrics_args;
 mod named_app;
 mod output;
 mod pause;

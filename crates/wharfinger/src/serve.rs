@@ -11,12 +11,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
-use wharf_api::{Certificates, SessionOptions, Sessions};
+use wharf_api::{Certificates, Monitoring, SessionOptions, Sessions};
 use wharf_argo::control::Mode;
-use wharf_controller::Config;
+use wharf_controller::{Config, Monitor};
 use wharf_view::Observatory;
 
 use crate::cluster_args::{ClusterArgs, DEFAULT_NAMESPACE, SourceArgs};
+use crate::metrics_args::MetricsArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,9 +26,11 @@ pub struct Args {
     /// Where the Applications, the settings and the ledgers are
     #[arg(short, long, default_value = DEFAULT_NAMESPACE)]
     namespace: String,
-    /// The address for the API, the web UI and /healthz
+    /// The address for the API, the web UI, /healthz and /readyz
     #[arg(long, value_name = "IP:PORT", default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
+    #[command(flatten)]
+    metrics: MetricsArgs,
     /// Serve plain HTTP instead of TLS, as behind a proxy that ends TLS itself
     #[arg(long)]
     insecure: bool,
@@ -80,19 +83,24 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         poll_interval: args.poll_interval,
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, mode = ?config.mode, "starting");
+    let monitor = Monitor::new(&tools.api, &config.namespace, args.metrics.options()?, stop.clone());
+    let monitoring = Monitoring::new(monitor.clone());
+    let metrics = args.metrics.listen(&monitoring).await?;
     let observatory = Observatory::new(tools.clone(), &config.namespace, config.mode);
     let options = SessionOptions { tls: !args.insecure, read_only: args.alongside };
     let sessions = Sessions::new(&tools.api, &config.namespace, options);
     let routes = wharf_api::router(observatory.clone(), sessions.clone(), config.mode)
+        .merge(monitoring.guarded(sessions.clone(), address))
         .merge(wharf_ui::router(observatory, sessions.clone()));
     let certificates = (!args.insecure).then(|| Certificates::new(&tools.api, &config.namespace)).transpose()?;
     let server = async {
         sessions.prepare().await;
-        wharf_api::serve(listener, routes, certificates).await
+        wharf_api::serve(listener, routes, monitoring.probes(), certificates).await
     };
     tokio::select! {
-        () = wharf_controller::serve(tools, config, stop) => tracing::info!("stopped"),
+        () = wharf_controller::serve(tools, config, monitor, stop) => tracing::info!("stopped"),
         never = server => match never {},
+        never = metrics => match never {},
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,6 +4,8 @@
 mod apps;
 #[path = "api/clusters.rs"]
 mod clusters;
+#[path = "api/probes.rs"]
+mod probes;
 #[path = "api/server.rs"]
 mod server;
 #[path = "api/sign_in.rs"]

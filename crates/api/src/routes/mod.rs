@@ -18,10 +18,9 @@ use crate::webhook::{self, Webhook};
 use crate::wire::{Code, Json};
 use crate::{Sessions, gate};
 
-/// Answers `/healthz` and everything under `/api/`. It has no fallback, so that another router can be merged in.
+/// Answers everything under `/api/`. It has no fallback, so that another router can be merged in.
 pub fn router(observatory: Observatory, sessions: Sessions, mode: Mode) -> Router {
     Router::new()
-        .route("/healthz", get(health))
         .route("/api/version", get(async || Json(json!({"Version": concat!("v", env!("CARGO_PKG_VERSION"))}))))
         .route("/api/v1/session", post(session::create).delete(session::delete).with_state(sessions.clone()))
         .route("/api/v1/session/userinfo", get(session::user_info))
@@ -37,8 +36,4 @@ pub fn router(observatory: Observatory, sessions: Sessions, mode: Mode) -> Route
         .method_not_allowed_fallback(async || Code::Unimplemented.saying("this route does not take that method"))
         .route_layer(middleware::from_fn_with_state(sessions, gate::admit))
         .with_state(observatory)
-}
-
-pub async fn health() -> &'static str {
-    "ok\n"
 }

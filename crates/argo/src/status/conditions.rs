@@ -28,14 +28,27 @@ pub fn about_plan(app: &str, plan: &Plan, purpose: Purpose) -> Vec<Condition> {
         }
         _ => None,
     });
-    // What an app tolerates and keeps is as its owner wants it.
-    let is_settled = |item: &Item| item.disposal.tolerated && item.holds().contains(&Hold::Protected);
     let held = each(Kind::DeletionHeldWarning, &|item| why_held(app, item, purpose).filter(|_| !is_settled(item)));
     let kept = each(Kind::FieldsKeptInfo, &|item| {
         let kept = &item.comparison.as_ref()?.kept;
         (!kept.is_empty()).then(|| format!("{}: {}", item.key, list(kept)))
     });
     [unknown, refused, shared, held, kept].into_iter().flatten().collect()
+}
+
+/// What an app tolerates and keeps is as its owner wants it.
+fn is_settled(item: &Item) -> bool {
+    item.disposal.tolerated && item.holds().contains(&Hold::Protected)
+}
+
+/// If an object is to be kept, what else speaks against deleting it does not matter.
+fn decisive(holds: &[Hold]) -> impl Iterator<Item = &Hold> {
+    holds.iter().filter(|hold| hold.is_for_keeps() || !holds.iter().any(Hold::is_for_keeps))
+}
+
+/// The name of each reason that the conditions give, once for each object.
+pub fn reasons_held(plan: &Plan) -> impl Iterator<Item = &'static str> {
+    plan.items.iter().filter(|item| !is_settled(item)).flat_map(|item| decisive(item.holds())).map(Hold::reason)
 }
 
 /// The object, the reasons, and the cure.
@@ -46,9 +59,7 @@ pub fn why_held(app: &str, item: &Item, purpose: Purpose) -> Option<String> {
         Purpose::AppDeletion => ("deleted", "Delete"),
         _ => ("pruned", "Prune"),
     };
-    // If it is to be kept, what else speaks against deleting it does not matter.
-    let decisive: Vec<&Hold> =
-        holds.iter().filter(|hold| hold.is_for_keeps() || !holds.iter().any(Hold::is_for_keeps)).collect();
+    let decisive: Vec<&Hold> = decisive(holds).collect();
     let cure = if decisive.iter().all(|hold| hold.yields_to_approval()) {
         approval_advice(app)
     } else if holds.contains(&Hold::Protected) {

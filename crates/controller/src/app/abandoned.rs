@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use wharf_argo::status::{self, failure_message};
 use wharf_argo::{Condition, ConditionKind};
 use wharf_engine::desired::Declaration;
-use wharf_engine::guard::{Purpose, list};
+use wharf_engine::guard::{Hold, Purpose, list};
 use wharf_engine::hook::Script;
 use wharf_engine::ledger::Adoption;
 use wharf_engine::plan::Item;
@@ -25,6 +25,7 @@ impl Actor {
     pub(super) async fn tend_abandoned(&mut self) -> Result<Vec<Condition>, Fault> {
         let clusters: Vec<String> = self.books.ledger.other_clusters().into_iter().map(str::to_owned).collect();
         self.abandoned.retain(|cluster, _| clusters.contains(cluster));
+        self.held_elsewhere.clear();
         let mut conditions = Vec::new();
         for cluster in clusters {
             let Some(world) = self.find_cluster(&cluster).await else {
@@ -51,7 +52,9 @@ impl Actor {
     }
 
     fn offer_to_forget(&mut self, cluster: &str) -> Option<Condition> {
-        let left = list(self.books.ledger.forget_if_approved(cluster, self.app.approval(), Timestamp::now()));
+        let left = self.books.ledger.forget_if_approved(cluster, self.app.approval(), Timestamp::now());
+        self.held_elsewhere.extend(left.iter().map(|_| Hold::Abandoned.reason()));
+        let left = list(left);
         let advice = status::approval_advice(&self.around.settings.qualified_name(&self.app));
         (!left.is_empty()).then(|| ConditionKind::DeletionHeldWarning.saying(format!(
             "{left}: not pruned, being in a cluster that the app no longer targets and cannot reach. The app can forget \
@@ -97,6 +100,7 @@ impl Actor {
         if plan.items.iter().any(|item| item.holds().is_empty()) {
             self.wake_in(std::time::Duration::from_secs(5));
         }
+        self.held_elsewhere.extend(status::reasons_held(&plan));
         let name = self.around.settings.qualified_name(&self.app);
         Ok(status::about_plan(&name, &plan, Purpose::Prune).into_iter().chain(failure).collect())
     }

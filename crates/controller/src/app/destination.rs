@@ -18,7 +18,10 @@ impl Actor {
         if is_linked && self.world.mandate.as_ref() == Some(&mandate) && self.world.keyring == keyring {
             return Ok(());
         }
-        let old = std::mem::replace(&mut self.world, Arc::new(cluster.within(mandate, keyring)));
+        let old = std::mem::replace(
+            &mut self.world,
+            Arc::new(cluster.within(mandate, keyring).counted_in(&self.meter.requests)),
+        );
         if !is_linked {
             self.abandoned.clear();
             self.views().for_each(|view| *view = View::default());

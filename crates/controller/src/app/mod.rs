@@ -41,6 +41,7 @@ use crate::Config;
 use crate::backoff::Backoff;
 use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
+use crate::monitor::{Meter, Meters};
 use crate::surroundings::Surroundings;
 use crate::survey::HookSurvey;
 use crate::world::World;
@@ -56,6 +57,7 @@ pub struct Term {
     pub events: mpsc::Sender<Object>,
     pub stop: CancellationToken,
     pub began: Instant,
+    pub meters: Meters,
 }
 
 /// Why a pass ended early.
@@ -74,6 +76,7 @@ enum Fault {
 pub struct Actor {
     term: Arc<Term>,
     mailbox: Arc<Mailbox>,
+    meter: Arc<Meter>,
     app: Application,
     /// When that version of the app arrived.
     arrived: Instant,
@@ -91,6 +94,8 @@ pub struct Actor {
     ended: Option<OperationState>,
     deletion: Option<Deletion>,
     abandoned: Abandoned,
+    /// Why what is in those clusters is held.
+    held_elsewhere: Vec<&'static str>,
     farewell: Farewell,
     hooks: HookSurvey,
     fights: Fights,
@@ -109,6 +114,7 @@ impl Actor {
     pub fn new(
         term: Arc<Term>,
         mailbox: Arc<Mailbox>,
+        meter: Arc<Meter>,
         app: Application,
         shelf: Option<Shelf>,
         arrived: Instant,
@@ -124,6 +130,7 @@ impl Actor {
             ended: None,
             deletion: None,
             abandoned: Abandoned::new(),
+            held_elsewhere: Vec::new(),
             farewell: Farewell::default(),
             hooks: HookSurvey::default(),
             fights: Fights::default(),
@@ -135,6 +142,7 @@ impl Actor {
             source_retry: Backoff::new(Duration::from_secs(3), Duration::from_secs(120)),
             term,
             mailbox,
+            meter,
             app,
             arrived,
             around,
@@ -171,10 +179,14 @@ impl Actor {
                 }
             }
             self.alarm = None;
+            let began = Instant::now();
+            self.show();
+            self.meter.begin(began);
             let outcome = match Box::pin(self.pass()).await {
                 Err(Fault::Blocked(condition)) => self.report_blocked(condition).await,
                 outcome => outcome,
             };
+            self.meter.end(began, outcome.is_ok());
             overtaken = if matches!(outcome, Err(Fault::Overtaken)) { overtaken + 1 } else { 0 };
             match outcome {
                 Ok(()) => {}
@@ -200,6 +212,7 @@ impl Actor {
         }
         self.around = self.term.surroundings.borrow().clone();
         self.views().for_each(|view| view.survey.hint(mail.changed.iter().cloned()));
+        mail.since.filter(|_| news).into_iter().for_each(|since| self.meter.begin(since));
         news
     }
 
@@ -234,6 +247,11 @@ impl Actor {
 
     fn runner(&self) -> Runner {
         runner(&self.app, self.term.config.mode)
+    }
+
+    /// Lets the metrics know this version of the app.
+    fn show(&self) {
+        self.meter.see(&self.app, self.runner() == Runner::Us, &self.around);
     }
 
     fn is_paused(&self) -> bool {

@@ -20,6 +20,9 @@ impl Actor {
         mut conditions: Vec<Condition>,
     ) -> Result<(), Fault> {
         conditions.extend(self.around.conditions_for(&self.app));
+        if let Some(compared) = &compared {
+            self.meter.held(status::reasons_held(compared.plan).chain(self.held_elsewhere.iter().copied()));
+        }
         let operation = self.ended.as_ref().or(self.run.as_ref().map(|run| &run.state));
         let update = Update {
             home: &self.term.config.namespace,
@@ -32,7 +35,8 @@ impl Actor {
             self.send(&patch).await?;
         }
         self.refreshed = None;
-        if self.ended.take().is_some() {
+        if let Some(ended) = self.ended.take() {
+            self.meter.synced(&ended);
             // What came in during the sync, and what it left undone, is decided on once its end is on record.
             self.wake_in(Duration::ZERO);
         }
@@ -72,6 +76,7 @@ impl Actor {
         match api.patch(&self.term.permit, &applications(), object.namespace(), object.name(), patch).await {
             Ok(patched) => {
                 let before = std::mem::replace(&mut self.app, Application::new(patched));
+                self.show();
                 for event in status::events(&before, &self.app, Timestamp::now()) {
                     self.term.events.try_send(event).ok();
                 }

@@ -147,6 +147,11 @@ impl Board {
             .any(|post| post.reserved.contains(key) || post.stance(key).entry.is_some())
     }
 
+    /// Whether any app owns, declares or lists the object, or has it for a hook.
+    pub fn knows(&self, key: &ObjectKey) -> bool {
+        lock(&self.posts).on(&self.cluster, key, "").next().is_some()
+    }
+
     pub fn others<'a>(&self, app: &AppId, keys: impl Iterator<Item = &'a ObjectKey>) -> BTreeMap<ObjectKey, Others> {
         let posts = lock(&self.posts);
         let interest = |key: &ObjectKey| {

@@ -10,6 +10,7 @@ mod refs;
 mod signature;
 mod store;
 pub(crate) mod submodules;
+mod timings;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub(crate) use self::github::Tokens;
 use self::refs::Refs;
 use self::store::{Git, Store};
+pub use self::timings::Timings;
 use crate::Error;
 use crate::answers::Answers;
 use crate::checkout::{Checkout, Shelf};
@@ -43,7 +45,7 @@ pub(crate) struct Repository {
 impl Repository {
     pub fn new(remote: Remote, area: Arc<Area>, tokens: Arc<Tokens>) -> Self {
         Self {
-            git: Git { remote, area, tokens },
+            git: Git { timings: Timings::of(&remote.url), remote, area, tokens },
             store: tokio::sync::Mutex::default(),
             listing: Answers::default(),
             short_shas: Answers::default(),

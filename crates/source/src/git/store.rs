@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::command::{Session, explain, git};
 use super::refs::Refs;
+use super::timings::{Timings, timed};
 use super::{Tokens, index, lfs, signature};
 use crate::checkout::Checkout;
 use crate::scratch::{Area, Scratch};
@@ -27,6 +28,7 @@ pub(super) struct Git {
     pub remote: Remote,
     pub area: Arc<Area>,
     pub tokens: Arc<Tokens>,
+    pub timings: Arc<Timings>,
 }
 
 impl Git {
@@ -34,7 +36,7 @@ impl Git {
         let session = self.session().await?;
         let list = session.git("git ls-remote", session.home()).args(["--", &self.remote.url]);
         // It needs no files, so it starts where no cleaning of the cache can disturb it.
-        let listing = session.run(list.in_folder("/".as_ref()), LIST_DEADLINE).await;
+        let listing = timed(&self.timings.listings, session.run(list.in_folder("/".as_ref()), LIST_DEADLINE)).await;
         let listing = listing.map_err(|error| explain(error, &self.remote))?;
         blocking(move || Ok(Arc::new(Refs::parse(&String::from_utf8_lossy(&listing))))).await
     }
@@ -162,7 +164,8 @@ impl Git {
 
     async fn download(&self, name: &'static str, store: &Store, args: &[&str]) -> Result<(), Error> {
         let session = self.session().await?;
-        store.blame(session.run(session.git(name, store.home.path()).args(args), DEADLINE).await).await.map(drop)
+        let download = session.run(session.git(name, store.home.path()).args(args), DEADLINE);
+        store.blame(timed(&self.timings.fetches, download).await).await.map(drop)
     }
 
     async fn run(&self, name: &'static str, store: &Store, args: &[&str]) -> Result<Vec<u8>, Error> {

@@ -1,0 +1,141 @@
+//! What each app's task notes for the metrics. It goes when the app does.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
+
+use prometheus_client::metrics::histogram::Histogram;
+use wharf_argo::Application;
+use wharf_argo::metrics::Summary;
+use wharf_argo::operation::OperationState;
+use wharf_cluster::{Tally, lock};
+use wharf_engine::ledger::AppId;
+
+use crate::mailbox::Mailbox;
+use crate::surroundings::Surroundings;
+
+/// Argo CD's, in seconds.
+const BUCKETS: [f64; 7] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0];
+
+/// By the apps' namespace and their server.
+type Passes = Mutex<BTreeMap<(String, String), Weak<Histogram>>>;
+
+#[derive(Default)]
+pub struct Meters {
+    /// By namespace and name, so that an app never shows beside its predecessor.
+    apps: Mutex<BTreeMap<(String, String), Arc<Meter>>>,
+    passes: Arc<Passes>,
+}
+
+pub struct Meter {
+    uid: String,
+    mailbox: Arc<Mailbox>,
+    passes: Arc<Passes>,
+    /// Dry runs, writes and deletes of the app's objects.
+    pub requests: Arc<Tally>,
+    /// None unless the app is ours.
+    reading: Mutex<Option<Reading>>,
+}
+
+#[derive(Clone)]
+pub struct Reading {
+    pub summary: Arc<Summary>,
+    pub requests: Arc<Tally>,
+    /// By phase, and whether they were dry runs.
+    pub syncs: BTreeMap<(String, bool), u64>,
+    pub sync_seconds: u64,
+    /// By reason.
+    pub held: BTreeMap<&'static str, u64>,
+    /// When the oldest news came that has not been worked off.
+    pub behind_since: Option<Instant>,
+    passes: Arc<Histogram>,
+}
+
+impl Meters {
+    pub fn open(&self, app: &AppId, mailbox: Arc<Mailbox>) -> Arc<Meter> {
+        let (uid, passes, requests, reading) = (app.uid.clone(), self.passes.clone(), Arc::default(), Mutex::default());
+        let meter = Arc::new(Meter { uid, mailbox, passes, requests, reading });
+        lock(&self.apps).insert((app.namespace.clone(), app.name.clone()), meter.clone());
+        meter
+    }
+
+    pub fn close(&self, app: &AppId) {
+        let (mut apps, place) = (lock(&self.apps), (app.namespace.clone(), app.name.clone()));
+        if apps.get(&place).is_some_and(|meter| meter.uid == app.uid) {
+            apps.remove(&place);
+        }
+    }
+
+    pub(super) fn read(&self) -> Vec<Reading> {
+        let meters: Vec<_> = lock(&self.apps).values().cloned().collect();
+        let read = |meter: Arc<Meter>| {
+            let reading = lock(&meter.reading).clone()?;
+            let behind_since = reading.behind_since.or(meter.mailbox.peek(|mail| mail.since));
+            Some(Reading { behind_since, ..reading })
+        };
+        meters.into_iter().filter_map(read).collect()
+    }
+
+    pub(super) fn passes(&self) -> Vec<((String, String), Arc<Histogram>)> {
+        lock(&self.passes).iter().filter_map(|(place, passes)| Some((place.clone(), passes.upgrade()?))).collect()
+    }
+}
+
+impl Meter {
+    /// Counters start anew when the labels that they carry change.
+    pub fn see(&self, app: &Application, is_ours: bool, around: &Surroundings) {
+        let summary = is_ours.then(|| Arc::new(Summary::of(app, &around.server_of(app), &around.settings)));
+        let mut reading = lock(&self.reading);
+        let old = reading.take();
+        *reading = summary.map(|summary| match old {
+            Some(old) if (&old.summary.project, &old.summary.server) == (&summary.project, &summary.server) => {
+                Reading { summary, ..old }
+            }
+            _ => self.blank(summary),
+        });
+    }
+
+    fn blank(&self, summary: Arc<Summary>) -> Reading {
+        let (mut all, place) = (lock(&self.passes), (summary.namespace.clone(), summary.server.clone()));
+        let passes = all.get(&place).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let new = Arc::new(Histogram::new(BUCKETS));
+            all.retain(|_, passes| passes.strong_count() > 0);
+            all.insert(place, Arc::downgrade(&new));
+            new
+        });
+        self.requests.clear();
+        let (syncs, sync_seconds, held, behind_since) = Default::default();
+        Reading { summary, requests: self.requests.clone(), syncs, sync_seconds, held, behind_since, passes }
+    }
+
+    /// A pass begins, for news from that time.
+    pub fn begin(&self, since: Instant) {
+        self.note(|reading| reading.behind_since = reading.behind_since.or(Some(since)));
+    }
+
+    /// A pass that was cut short has not worked off its news.
+    pub fn end(&self, began: Instant, is_done: bool) {
+        self.note(|reading| {
+            reading.passes.observe(began.elapsed().as_secs_f64());
+            reading.behind_since.take_if(|_| is_done);
+        });
+    }
+
+    pub fn held(&self, reasons: impl IntoIterator<Item = &'static str>) {
+        let mut held = BTreeMap::new();
+        reasons.into_iter().for_each(|reason| *held.entry(reason).or_default() += 1);
+        self.note(|reading| reading.held = held);
+    }
+
+    pub fn synced(&self, state: &OperationState) {
+        let seconds = state.finished_at.map_or(0, |end| end.duration_since(state.started_at).as_secs());
+        self.note(|reading| {
+            *reading.syncs.entry((format!("{:?}", state.phase), state.parsed().is_dry_run())).or_default() += 1;
+            reading.sync_seconds += u64::try_from(seconds).unwrap_or_default();
+        });
+    }
+
+    fn note(&self, edit: impl FnOnce(&mut Reading)) {
+        lock(&self.reading).as_mut().map(edit);
+    }
+}
