@@ -17,3 +17,5 @@ pub use certificate::{CertificateError, Certificates};
 pub use monitoring::Monitoring;
 pub use routes::router;
 pub use server::{serve, serve_plainly};
+#[cfg(fuzzing)]
+pub use webhook::fuzz;

@@ -37,6 +37,9 @@ pub mod takeover;
 pub use application::Application;
 pub use condition::{Condition, Kind as ConditionKind};
 pub use edition::Edition;
+#[cfg(fuzzing)]
+pub use project::fuzz;
+pub use provenance::is_confidential;
 pub use settings::Settings;
 pub use wharf_engine::whole_seconds;
 

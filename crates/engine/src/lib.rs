@@ -14,6 +14,8 @@ pub mod desired;
 pub mod digest;
 pub mod fallout;
 pub mod fights;
+#[cfg(fuzzing)]
+pub mod fuzz;
 pub mod guard;
 pub mod health;
 pub mod hook;

@@ -5,6 +5,8 @@
 mod canonical;
 mod diff;
 mod fields;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod key;
 mod merge;
 mod object;

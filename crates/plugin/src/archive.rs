@@ -1,18 +1,20 @@
 //! A repository as a gzipped tar file, in which no path and no link leads outside.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use flate2::Compression;
-use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 use tar::{Builder, EntryType, Header};
 
+use crate::unpack::{self, Rules};
+
 /// For the files before they are compressed.
 pub(crate) const MAX_MIB: u64 = 2048;
+const MAX_ENTRIES: usize = 1_000_000;
 const LEAVES: &str = "this leads out of the repository; keep paths and symlinks inside it";
 
 /// A file on disk, which its maker removes.
@@ -68,36 +70,11 @@ fn append(builder: &mut Builder<impl Write>, root: &Path, path: &Path, room: &mu
     }
 }
 
-/// Unpacks into an empty folder. Links are made last, so that nothing is written through one. It blocks.
-pub(crate) fn unpack(archive: impl Read, root: &Path, keep_modes: bool) -> Result<(), PackError> {
-    let whole = |cause| PackError { path: "the archive".to_owned(), cause };
-    let at = |path: &Path, cause| PackError { path: path.display().to_string(), cause };
-    let (mut links, mut room) = (Vec::new(), MAX_MIB << 20);
-    for entry in tar::Archive::new(GzDecoder::new(archive)).entries().map_err(whole)? {
-        let mut entry = entry.map_err(whole)?;
-        let written = entry.path().map_err(whole)?.into_owned();
-        let mut place = || {
-            let path = inside(&written).ok_or_else(|| io::Error::other(LEAVES))?;
-            let (on_disk, kind) = (root.join(&path), entry.header().entry_type());
-            fs::create_dir_all(root.join(path.parent().unwrap_or(&path)))?;
-            match kind {
-                EntryType::Directory => fs::create_dir_all(on_disk)?,
-                EntryType::Symlink => links.push((link_target(&path, &entry.link_name()?.unwrap_or_default())?, path)),
-                EntryType::Regular => {
-                    spend(&mut room, entry.size())?;
-                    let mode = if keep_modes { entry.header().mode()? & 0o777 } else { 0o644 };
-                    io::copy(
-                        &mut entry,
-                        &mut OpenOptions::new().write(true).create_new(true).mode(mode).open(on_disk)?,
-                    )?;
-                }
-                _ => return Err(io::Error::other("this is no file, folder or symlink")),
-            }
-            Ok(())
-        };
-        place().map_err(|cause| at(&written, cause))?;
-    }
-    links.iter().try_for_each(|(target, path)| symlink(target, root.join(path)).map_err(|cause| at(path, cause)))
+/// Unpacks into an empty folder. It blocks.
+pub(crate) fn unpack(archive: impl Read, root: &Path, keep_modes: bool) -> io::Result<()> {
+    let mode = if keep_modes { |mode| mode & 0o777 } else { |_| 0o644 };
+    let rules = Rules { max_mib: MAX_MIB, max_entries: MAX_ENTRIES, strip_top: false, mode, link: link_target };
+    unpack::unpack(archive, root, rules).map(drop)
 }
 
 fn spend(room: &mut u64, bytes: u64) -> io::Result<()> {
@@ -167,6 +144,7 @@ mod tests {
             builder.append(&header, io::empty()).unwrap();
         }
         let (bytes, folder) = (builder.into_inner().unwrap().finish().unwrap(), tempfile::tempdir().unwrap());
+        fs::create_dir(folder.path().join("root")).unwrap();
         let result = unpack(&bytes[..], &folder.path().join("root"), false);
         assert!(fs::read_dir(folder.path()).unwrap().all(|entry| entry.unwrap().file_name() == "root"));
         result.map_err(|error| error.to_string())
@@ -175,10 +153,10 @@ mod tests {
     #[test]
     fn no_path_or_link_leaves() {
         assert_eq!(unpacked(&["a/b", "a/c -> ../a/b", "dangling -> nothing"]), Ok(()));
-        assert_eq!(unpacked(&["a/../../b"]), Err(format!("a/../../b: {LEAVES}")));
+        assert_eq!(unpacked(&["a/../../b"]), Err(r#""a/../../b" leads out of the archive"#.to_owned()));
         assert_eq!(unpacked(&["a/b -> ../../c"]), Err(format!("a/b: {LEAVES}")));
         assert_eq!(unpacked(&["a -> /nowhere"]), Err(format!("a: {LEAVES}")));
-        assert!(unpacked(&["a/b -> ..", "a/b/c -> ../.."]).unwrap_err().starts_with("a/b: "));
+        assert!(unpacked(&["a/b -> ..", "a/b/c -> ../.."]).unwrap_err().contains("twice"));
     }
 
     #[test]

@@ -7,7 +7,10 @@
 mod archive;
 mod client;
 mod config;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod server;
+pub mod unpack;
 mod wire;
 
 pub use archive::{Archive, PackError};

@@ -10,5 +10,7 @@ mod limits;
 mod lua;
 
 pub use error::{Error, Fault};
+#[cfg(fuzzing)]
+pub use jq::fuzz;
 pub use jq::{Jq, answer_jq_request, check_jq};
 pub use lua::{Lua, LuaCall, LuaFault, answer_lua_requests};

@@ -1,23 +1,18 @@
-//! Unpacks a tar archive, compressed or not, so that nothing in it can lead out of its folder.
+//! A chart's or an artifact's archive as a checkout, in which no link leads outside.
 
-use std::cell::Cell;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::Path;
 use std::sync::Arc;
+use std::{fs, io};
 
-use flate2::read::MultiGzDecoder;
-use tar::EntryType;
+use wharf_plugin::unpack::{Kind, Rules};
 
 use crate::checkout::Checkout;
 use crate::scratch::Area;
-use crate::tree::{Entry, Index, Tree, normalise};
+use crate::tree::{Entry, Tree};
 use crate::url::Remote;
 use crate::{Error, blocking};
 
 const MAX_MIB: u64 = 1024;
-const MAX_HEADER_BYTES: u64 = 256 << 10;
 const MAX_ENTRIES: usize = 100_000;
 /// The name under which a chart is also kept packed, beside its files.
 pub(crate) const PACKED: &str = "chart.tgz";
@@ -52,28 +47,21 @@ pub(crate) async fn unpack(
 }
 
 fn extract(bytes: &[u8], layout: Layout, root: &Path) -> io::Result<Tree> {
-    let plain: Box<dyn Read> =
-        if bytes.starts_with(&[0x1f, 0x8b]) { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-    let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut archive = tar::Archive::new(Rationed { plain: plain.take(MAX_MIB << 20), allowance: &allowance });
-    let mut writer = Writer { root, layout, index: Index::new() };
-    let written = archive.entries()?.try_for_each(|entry| {
-        let mut entry = entry?;
-        allowance.set(entry.size());
-        writer.add(&mut entry).and_then(|()| io::copy(&mut entry, &mut io::sink()))?;
-        allowance.set(MAX_HEADER_BYTES);
-        Ok::<_, io::Error>(())
-    });
-    let mut rest = archive.into_inner().plain;
-    // The checksum comes last.
-    let written = written.and_then(|()| io::copy(&mut rest, &mut io::sink()));
-    if rest.limit() == 0 {
-        return Err(io::Error::other(format!("it holds more than {MAX_MIB} MiB")));
-    }
-    written?;
-    let links: Vec<_> =
-        writer.index.iter().filter(|(_, it)| **it == Entry::Link).map(|(path, _)| path.clone()).collect();
-    let tree = Tree::of_commit(root.to_owned(), writer.index);
+    let rules = Rules {
+        max_mib: MAX_MIB,
+        max_entries: MAX_ENTRIES,
+        strip_top: layout == Layout::Chart,
+        mode: |mode| if mode & 0o100 == 0 { 0o644 } else { 0o755 },
+        link: |_, target| Ok(target.to_owned()),
+    };
+    let entry = |kind| match kind {
+        Kind::File => Entry::File,
+        Kind::Folder => Entry::Folder,
+        Kind::Link => Entry::Link,
+    };
+    let made = wharf_plugin::unpack::unpack(bytes, root, rules)?;
+    let tree = Tree::of_commit(root.to_owned(), made.into_iter().map(|(path, kind)| (path, entry(kind))).collect());
+    let links: Vec<_> = tree.listed().filter(|(_, it)| **it == Entry::Link).map(|(path, _)| path).collect();
     links.iter().try_for_each(|link| tree.resolve(link).map(drop)).map_err(|it| io::Error::other(it.to_string()))?;
     // An empty render would prune everything.
     if tree.children("").is_ok_and(|children| children.is_empty()) {
@@ -82,100 +70,10 @@ fn extract(bytes: &[u8], layout: Layout, root: &Path) -> io::Result<Tree> {
     Ok(tree)
 }
 
-/// The tar crate reads a long name or an extended header into memory, whatever its size.
-struct Rationed<'a, R> {
-    plain: R,
-    allowance: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for Rationed<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.plain.read(buffer)?;
-        let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance.set(left.ok_or_else(|| io::Error::other("a name or header in it is too long"))?);
-        Ok(count)
-    }
-}
-
-struct Writer<'a> {
-    root: &'a Path,
-    layout: Layout,
-    index: Index,
-}
-
-impl Writer<'_> {
-    fn add(&mut self, entry: &mut tar::Entry<'_, impl Read>) -> io::Result<()> {
-        let kind = entry.header().entry_type();
-        if kind == EntryType::XGlobalHeader {
-            return Ok(());
-        }
-        let path = self.place(&entry.path_bytes())?;
-        if path.is_empty() {
-            return Ok(());
-        }
-        for (at, _) in path.match_indices('/') {
-            self.folder(&path[..at])?;
-        }
-        let (target, link) = (self.root.join(&path), entry.link_name_bytes().unwrap_or_default().into_owned());
-        match kind {
-            EntryType::Directory => self.folder(&path),
-            EntryType::Regular | EntryType::Continuous => {
-                self.list(&path, Entry::File)?;
-                let mode = if entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0) { 0o755 } else { 0o644 };
-                let mut file = File::options().write(true).create(true).truncate(true).mode(mode).open(target)?;
-                let is_whole = io::copy(entry, &mut file)? == entry.size();
-                if is_whole { Ok(()) } else { Err(refuse(&path, "is cut short")) }
-            }
-            EntryType::Symlink => {
-                self.list(&path, Entry::Link)?;
-                symlink(&*String::from_utf8_lossy(&link), target)
-            }
-            EntryType::Link => {
-                let original = self.place(&link)?;
-                if self.index.get(&original) != Some(&Entry::File) || self.index.contains_key(&path) {
-                    return Err(refuse(&path, "is a hard link to no file before it"));
-                }
-                self.list(&path, Entry::File)?;
-                fs::hard_link(self.root.join(original), target)
-            }
-            _ => Err(refuse(&path, "is neither a file, a folder nor a link")),
-        }
-    }
-
-    fn place(&self, name: &[u8]) -> io::Result<String> {
-        let name = str::from_utf8(name).map_err(|_| refuse(&String::from_utf8_lossy(name), "is not UTF-8"))?;
-        let climbs = name.starts_with('/') || name.split('/').any(|part| part == "..");
-        let path = normalise(name).filter(|_| !climbs).ok_or_else(|| refuse(name, "leads out of the archive"))?;
-        Ok(match self.layout {
-            Layout::AsItIs => path,
-            Layout::Chart => path.split_once('/').unwrap_or_default().1.to_owned(),
-        })
-    }
-
-    fn folder(&mut self, path: &str) -> io::Result<()> {
-        if self.index.get(path) == Some(&Entry::Folder) {
-            return Ok(());
-        }
-        self.list(path, Entry::Folder)?;
-        fs::create_dir(self.root.join(path))
-    }
-
-    /// Only a file may replace a file, so nothing is ever written through a link.
-    fn list(&mut self, path: &str, entry: Entry) -> io::Result<()> {
-        match self.index.insert(path.to_owned(), entry) {
-            _ if self.index.len() > MAX_ENTRIES => Err(io::Error::other(format!("it has over {MAX_ENTRIES} files"))),
-            Some(before) if before != Entry::File || entry != Entry::File => Err(refuse(path, "is in it twice")),
-            _ => Ok(()),
-        }
-    }
-}
-
-fn refuse(path: &str, why: &str) -> io::Error {
-    io::Error::other(format!("{path:?} {why}"))
-}
-
 #[cfg(test)]
 mod tests {
+    use tar::EntryType;
+
     use super::*;
 
     /// Each entry is a file's name, or `name -> target`, or `name => target` for a hard link.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use wharf_manifest::yaml::MAX_OBJECTS;
+
 /// A condition lives in an object of limited size, and nobody reads past the first screen.
 const MAX_PROBLEMS_SHOWN: usize = 20;
 const MAX_PROBLEM_CHARS: usize = 600;
@@ -28,12 +30,14 @@ pub enum Error {
     Files(Vec<Problem>),
     #[error("{command} failed: {detail}")]
     Program { command: &'static str, detail: String },
-    #[error("{0} is not installed; install it in a folder on wharf's PATH")]
+    #[error("{0} is not installed; {cure}, and put it in a folder on wharf's PATH", cure = where_to_get(.0))]
     MissingProgram(&'static str),
     #[error("{command} was stopped after {seconds} seconds")]
     Timeout { command: &'static str, seconds: u64 },
     #[error("{what} is larger than the limit of {mib} MiB; split it up")]
     TooLarge { what: String, mib: u64 },
+    #[error("this declares more than the limit of {MAX_OBJECTS} objects for one app; split it into several apps")]
+    TooManyObjects,
     #[error("{0}")]
     Plugin(String),
     #[error("cannot use the cache folder: {0}")]
@@ -45,6 +49,15 @@ pub enum Error {
 impl Error {
     pub(crate) fn cache(error: std::io::Error) -> Self {
         Self::Cache(error.to_string())
+    }
+}
+
+fn where_to_get(program: &str) -> &'static str {
+    match program {
+        "helm" => "get it from https://helm.sh/docs/intro/install",
+        "kustomize" => "get it from https://github.com/kubernetes-sigs/kustomize/releases",
+        "sops" => "get it from https://github.com/getsops/sops/releases",
+        _ => "get it from your system's package manager",
     }
 }
 

@@ -181,6 +181,8 @@ mod tests {
         let keyring = Keyring::new(repositories, templates, Arc::default());
         for (url, username) in [
             ("https://EXAMPLE.com/team/own/", "own"),
+            ("https://example.com/team/own.git/", "own"),
+            ("https://example.com/team/own", "own"),
             ("https://example.com/team/own-more", "team"),
             ("https://example.com/team/bare.git", "team"),
             ("https://example.com/teams/a", "host"),

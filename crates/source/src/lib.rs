@@ -14,6 +14,8 @@ mod confine;
 mod dependencies;
 mod digest;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod git;
 mod keyring;
 mod login;
@@ -37,11 +39,12 @@ pub use keyring::{Keyring, Permits, Trust};
 pub use login::{Credentials, GitHubApp, Login};
 pub use lookup::{Answer, Looked, Lookup, Question};
 pub use recipe::*;
-pub use render::Plugin;
+pub use render::{Plugin, is_manifest_name, steers_folder};
 pub use renders::{Cache, Job};
 pub use secrets::Secrets;
 pub use semver::Range;
 pub use sources::{Config, Sources};
+pub use tree::MAX_FILE_MIB;
 pub use url::{display_url, same_repository};
 pub use wharf_plugin::Roster;
 

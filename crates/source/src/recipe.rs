@@ -4,9 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::Value;
+use wharf_manifest::yaml::MAX_OBJECTS;
 use wharf_manifest::{Object, ObjectKey};
 
-use crate::{Looked, Pinned, Secrets};
+use crate::cache::weight;
+use crate::{Error, Looked, Pinned, Secrets};
+
+/// Of objects in memory. Each file has a budget of its own, but an app may have any number of files.
+const MAX_RENDER_MIB: usize = 512;
 
 /// How to turn a folder of a repository into objects. Each tool reads only its own part.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -207,13 +212,38 @@ impl Rendered {
     }
 
     /// Adds a later source's, which wins where both have an object.
-    pub fn append(&mut self, other: &Self) {
+    pub fn append(&mut self, other: &Self) -> Result<(), Error> {
+        Size::default().add(&self.documents)?.add(&other.documents)?;
         other.documents.iter().for_each(|document| drop(self.generated.remove(&document.object.key())));
         self.generated.extend(other.generated.clone());
         self.documents.extend_from_slice(&other.documents);
         self.secrets.extend(&other.secrets);
         self.followed.extend_from_slice(&other.followed);
         self.looked.extend_from_slice(&other.looked);
+        Ok(())
+    }
+}
+
+/// How much an app has declared so far.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Size {
+    objects: usize,
+    bytes: usize,
+}
+
+impl Size {
+    pub fn add(self, documents: &[Document]) -> Result<Self, Error> {
+        Self { objects: self.objects + documents.len(), ..self }.add_bytes(weight(documents))
+    }
+
+    pub fn add_bytes(self, bytes: usize) -> Result<Self, Error> {
+        match self.bytes + bytes {
+            _ if self.objects > MAX_OBJECTS => Err(Error::TooManyObjects),
+            bytes if bytes > MAX_RENDER_MIB << 20 => {
+                Err(Error::TooLarge { what: "what the app declares".to_owned(), mib: MAX_RENDER_MIB as u64 })
+            }
+            bytes => Ok(Self { bytes, ..self }),
+        }
     }
 }
 

@@ -3,16 +3,19 @@
 //! For a checkout, what exists is taken from git's own listing and never from the disk. A file that vanishes from the
 //! cache is then an error when it is read, rather than a file that the commit seems not to have.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::Problem;
 
 const MAX_LINKS: usize = 40;
-const MAX_FILE_MIB: u64 = 64;
+pub const MAX_FILE_MIB: u64 = 64;
 pub(crate) const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +144,7 @@ impl Tree {
         let (mut real, mut ahead, mut links) = (String::new(), parts(path), 0);
         while let Some(part) = ahead.pop() {
             let next = normalise(&join(&real, &part)).ok_or_else(leaves)?;
+            let next = self.respelt(&real, &next).unwrap_or(next);
             match self.entry(&next) {
                 None => return Ok(None),
                 Some(Entry::Submodule) => return Err(self.submodule(&next)),
@@ -156,6 +160,15 @@ impl Tree {
         Ok(self.entry(&real).map(|entry| (real, entry)))
     }
 
+    /// An accent can be stored in two ways that look alike. A name that is absent stands for its twin, as on macOS.
+    fn respelt(&self, folder: &str, path: &str) -> Option<String> {
+        if file_name(path).is_ascii() || self.entry(path).is_some() {
+            return None;
+        }
+        let wanted = composed(path);
+        self.children(folder).ok()?.into_iter().map(|(child, _)| child).find(|child| composed(child) == wanted)
+    }
+
     /// The same for a path that was listed, and so can only be missing as a link's target.
     pub fn follow(&self, path: &str) -> Result<(String, Entry), Problem> {
         self.resolve(path)?.ok_or_else(|| Problem::new(path, "this symlink's target does not exist; fix or remove it"))
@@ -163,11 +176,14 @@ impl Tree {
 
     /// The content of a file or of a link to one.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, Problem> {
-        let bytes = self.read_start(path, (MAX_FILE_MIB << 20) + 1)?;
-        if bytes.len() as u64 > MAX_FILE_MIB << 20 {
-            return Err(Problem::new(path, format!("the file is larger than {MAX_FILE_MIB} MiB; split it")));
+        let size = self.root.join(self.follow(path)?.0).metadata().map_err(|error| unreadable(path, &error))?.len();
+        if size > MAX_FILE_MIB << 20 {
+            return Err(Problem::new(
+                path,
+                format!("the file is larger than the limit of {MAX_FILE_MIB} MiB; split it"),
+            ));
         }
-        Ok(bytes)
+        self.read_start(path, u64::MAX)
     }
 
     /// For a file that a program will read, which would take a pointer for the content.
@@ -195,6 +211,11 @@ fn unreadable(path: &str, error: &io::Error) -> Problem {
 
 pub(crate) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+/// In Unicode's normal form C.
+pub(crate) fn composed(path: &str) -> Cow<'_, str> {
+    if path.is_ascii() { path.into() } else { path.nfc().collect::<String>().into() }
 }
 
 pub(crate) fn file_name(path: &str) -> &str {

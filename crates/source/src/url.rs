@@ -214,6 +214,11 @@ mod tests {
         assert!(!same_repository("https://example.com/a/b", "https://example.com/a/bc"));
         assert!(!same_repository("https://example.com/a/b", "git@example.com:a/b"));
         assert!(!same_repository("", ""));
+        for ending in [".git", "/", ".git/"] {
+            for url in ["https://example.com/a", "git@example.com:a"] {
+                assert!(same_repository(url, &format!("{url}{ending}")), "{url}{ending}");
+            }
+        }
     }
 
     #[test]

@@ -35,9 +35,12 @@ pub struct SourceArgs {
 }
 
 impl SourceArgs {
+    pub fn sources(&self) -> Result<Sources> {
+        Ok(Sources::new(wharf_source::Config { cache: cache_folder(), allow_local: self.allow_local_repos })?)
+    }
+
     pub fn tools(&self, api: Api) -> Result<Tools> {
-        let sources =
-            Sources::new(wharf_source::Config { cache: cache_folder(), allow_local: self.allow_local_repos })?;
+        let sources = self.sources()?;
         let program = std::env::current_exe().context("cannot find this program's own file")?;
         Ok(Tools { api, sources, jq: Jq::new(program.clone()), lua: Lua::new(program) })
     }

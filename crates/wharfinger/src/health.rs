@@ -1,6 +1,5 @@
 //! `wharf health`: the health of the objects in a file, with no cluster.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,6 +10,7 @@ use wharf_engine::health::{self, Health, Script};
 use wharf_manifest::{Object, yaml};
 use wharf_script::Lua;
 
+use crate::input::{self, read};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -24,6 +24,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let objects = read_objects(&args.file)?;
+    objects.iter().try_for_each(check_counts).with_context(|| input::name(&args.file))?;
     let source = args.script.as_deref().map(read_script).transpose()?;
     let judge = Judge::new(Lua::new(std::env::current_exe().context("cannot find this program's own file")?));
     let mut needs_libraries = false;
@@ -79,11 +80,27 @@ fn read_script(path: &Path) -> Result<Arc<str>> {
     Ok(yaml::decode(&read(path)?).with_context(|| path.display().to_string())?.into())
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    if path != "-" {
-        return std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+/// The checks count what is no number as 0. An API server stores no such count, but a file may have one.
+fn check_counts(object: &Object) -> Result<()> {
+    let is_count = |name: &str| {
+        let name = name.to_ascii_lowercase();
+        name.ends_with("replicas") || name.contains("number") || name == "partition" || name.ends_with("generation")
+    };
+    let places = match object.group() {
+        "apps" => &[&["metadata"][..], &["spec"], &["spec", "updateStrategy", "rollingUpdate"], &["status"]][..],
+        "argoproj.io" if object.kind() == "Rollout" => &[&["spec"][..], &["status"]],
+        _ => &[],
+    };
+    for place in places {
+        for (name, value) in object.at(place).as_object().into_iter().flatten() {
+            // A Rollout's is text by its schema.
+            let is_text = object.kind() == "Rollout" && name.ends_with("Generation");
+            let (key, place) = (object.key(), place.join("."));
+            ensure!(
+                !is_count(name) || is_text || value.is_null() || value.is_u64(),
+                "{place}.{name} of {key} is no count: write it as a whole number, without quotes"
+            );
+        }
     }
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
-    Ok(bytes)
+    Ok(())
 }

@@ -9,11 +9,13 @@ mod handback;
 mod handover;
 mod health;
 mod metrics_args;
+mod input;
 mod named_app;
 mod output;
 mod pause;
 mod plan;
 mod plugin_server;
+mod render;
 mod serve;
 mod sight;
 mod takeover;
@@ -59,6 +61,8 @@ enum Command {
     Takeover(takeover::Args),
     /// Give an app to Argo CD, unless that would destroy something
     Handback(handback::Args),
+    /// Print the objects of a file or folder, as an app would get them. It needs no cluster
+    Render(render::Args),
     /// Print the health of the object in a file, by the built-in check or a Lua script. It needs no cluster
     Health(health::Args),
     /// Print the CustomResourceDefinitions that the controller needs
@@ -91,6 +95,7 @@ fn main() -> ExitCode {
         Command::Doctor(args) => block_on(doctor::run(args)),
         Command::Takeover(args) => block_on(takeover::run(args)),
         Command::Handback(args) => block_on(handback::run(args)),
+        Command::Render(args) => block_on(render::run(args)),
         Command::Health(args) => block_on(health::run(args)),
         Command::LuaScripts => return wharf_script::answer_lua_requests(),
         Command::Crds(args) => crds::run(&args),

@@ -14,6 +14,22 @@ pub enum Format {
     Markdown,
 }
 
+/// For Kubernetes objects, in a form that kubectl takes.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ObjectFormat {
+    Yaml,
+    Json,
+}
+
+impl ObjectFormat {
+    pub fn text(self, objects: &[serde_json::Value]) -> String {
+        match self {
+            Self::Yaml => objects.iter().map(wharf_manifest::yaml::write).collect::<Vec<_>>().join("---\n"),
+            Self::Json => format!("{:#}\n", serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tone {
     #[default]

@@ -162,6 +162,9 @@ fn pages_need_a_token_and_posts_must_come_from_them() -> Result<()> {
         assert!(header(&site.ask("GET", path, &[], "")?, "location").starts_with("/login"), "{path}");
         assert_eq!(site.ask("GET", path, &[stream], "")?.status(), 401, "{path}");
     }
+    let (origin, long) = (site.url(""), "a".repeat((2 << 20) + 1));
+    let refusal = site.ask("POST", "/login", &[("origin", &origin)], &long)?;
+    assert!(refusal.status() == 413 && refusal.into_body().read_to_string()?.contains("the limit of 2 MiB"));
     assert_eq!(site.ask("GET", "/login?token=wrong", &[], "")?.status(), 401);
     assert_eq!(site.ask("GET", "/static/wharf.css", &[], "")?.status(), 200);
 

@@ -14,12 +14,11 @@ impl Project {
 
     pub fn permits_source(&self, url: &str) -> bool {
         let url = normalised(url);
-        let mut permitted = false;
+        let (bare, mut permitted) = (|text: &str| normalised(text.trim_end_matches('/')), false);
         for rule in &self.spec.source_repos {
             let (denies, glob) = rule.strip_prefix('!').map_or((false, &**rule), |glob| (true, glob));
             let glob = normalised(glob);
             if denies {
-                let bare = |text: &str| normalised(text.trim_end_matches('/'));
                 if is_devious(&url)
                     || pattern::matches_url(&glob, &url)
                     || pattern::matches_url(&bare(&glob), &bare(&url))
@@ -29,10 +28,14 @@ impl Project {
                 // As in Argo CD, a denial allows all that it does not name.
                 permitted = true;
             } else {
-                let is_exact = glob == url || glob == pattern::literal(&url);
-                permitted |= is_exact
-                    || matches!(&*glob, "*" | "**")
-                    || (!is_devious(&url) && pattern::matches_url(&glob, &url));
+                let allows = |glob: &str, url: &str| {
+                    glob == url
+                        || glob == pattern::literal(url)
+                        || (!is_devious(url) && pattern::matches_url(glob, url))
+                };
+                permitted |= matches!(&*glob, "*" | "**")
+                    || allows(&glob, &url)
+                    || (bare(&glob) != "*" && allows(&bare(&glob), &bare(&url)));
             }
         }
         permitted

@@ -1,6 +1,8 @@
 //! AppProjects: what their apps may read, where they may write, as whom, and when.
 
 mod cron;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod global;
 mod limits;
 mod namespaces;

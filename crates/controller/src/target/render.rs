@@ -87,7 +87,7 @@ pub async fn render(
         tools.push(Some(rendered.tool));
         uses_capabilities |= job.recipe.uses_capabilities(rendered.tool);
         match all.as_mut().map(Arc::make_mut) {
-            Some(all) => all.append(&rendered),
+            Some(all) => all.append(&rendered).map_err(failure)?,
             None => all = Some(rendered),
         }
     }

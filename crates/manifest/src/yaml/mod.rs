@@ -13,12 +13,16 @@ mod scalar;
 mod stream;
 mod syntax;
 mod tree;
+mod write;
 
 use serde_json::Value;
 
 pub use self::stream::decode;
+pub use self::write::write;
 use crate::Object;
 
+/// In one file, and in one app.
+pub const MAX_OBJECTS: usize = 50_000;
 /// An error takes far more memory than the few bytes that can cause it.
 const MAX_ERRORS: usize = 1000;
 
@@ -52,16 +56,17 @@ pub fn parse(text: &str) -> Result<Value, Error> {
 
 /// Reads the objects of a file, with Lists flattened and empty documents skipped.
 ///
-/// A bad document hides no other, so the result has every good object and every error, up to a thousand.
+/// A bad document hides no other, so the result has every good object and every error, until either passes its limit.
 pub fn read_objects(bytes: &[u8]) -> (Vec<Located>, Vec<Error>) {
     let mut found = objects::Found::default();
-    stream::each_document(bytes, |document| {
+    stream::each_document(bytes, syntax::refuse_json_comment, |document| {
         match document {
             Ok(document) => found.add_document(&document),
             Err(error) => found.errors.push(error),
         }
-        found.errors.truncate(MAX_ERRORS);
+        !found.is_full()
     });
+    found.errors.truncate(MAX_ERRORS);
     (found.objects, found.errors)
 }
 
@@ -70,6 +75,13 @@ pub fn read_objects(bytes: &[u8]) -> (Vec<Located>, Vec<Error>) {
 /// A file that does not parse could be either, so it does not count.
 pub fn is_other_data(bytes: &[u8]) -> bool {
     let mut other = true;
-    stream::each_document(bytes, |document| other &= document.is_ok_and(|node| !objects::resembles_manifest(&node)));
+    stream::each_document(
+        bytes,
+        |_, _| Ok(()),
+        |document| {
+            other = document.is_ok_and(|node| !objects::resembles_manifest(&node));
+            other
+        },
+    );
     other
 }

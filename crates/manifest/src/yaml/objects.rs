@@ -2,13 +2,14 @@
 
 use super::node::{Content, Node};
 use super::scalar::Scalar;
-use super::{Error, Located};
+use super::{Error, Located, MAX_ERRORS, MAX_OBJECTS};
 use crate::Object;
 
 #[derive(Default)]
 pub(super) struct Found {
     pub objects: Vec<Located>,
     pub errors: Vec<Error>,
+    has_too_many: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -18,6 +19,10 @@ struct Type<'a> {
 }
 
 impl Found {
+    pub fn is_full(&self) -> bool {
+        self.has_too_many || self.errors.len() >= MAX_ERRORS
+    }
+
     pub fn add_document(&mut self, document: &Node) {
         if !document.is_null() {
             self.add(document, Type::default());
@@ -26,6 +31,15 @@ impl Found {
 
     /// The items of a `ConfigMapList` may leave their type to the list, which is then `implied`.
     fn add(&mut self, node: &Node, implied: Type<'_>) {
+        if self.is_full() {
+            return;
+        }
+        if self.objects.len() == MAX_OBJECTS {
+            self.has_too_many = true;
+            let message =
+                format!("this passes the limit of {MAX_OBJECTS} objects for one app; split it into several apps");
+            return self.errors.push(Error::new(node.line, message));
+        }
         let Content::Map(_) = node.content else {
             let cure = "write each object as a map with apiVersion, kind and metadata, and part them with ---";
             return self.errors.push(Error::new(node.line, format!("this is {}, not an object; {cure}", shape(node))));
@@ -131,7 +145,10 @@ fn shape(node: &Node) -> &'static str {
 pub(super) fn resembles_manifest(document: &Node) -> bool {
     let has_key = |node: &Node| match &node.content {
         Content::Map(map) => {
-            map.keys().any(|key| ["apiVersion", "kind", "metadata"].iter().any(|ours| key.eq_ignore_ascii_case(ours)))
+            // A comment in JSON sticks to the front of the next key, which keeps its quotes.
+            let mut names =
+                map.keys().map(|key| key.rsplit('"').nth(1).filter(|_| key.starts_with('/')).unwrap_or(key));
+            names.any(|name| ["apiVersion", "kind", "metadata"].iter().any(|ours| name.eq_ignore_ascii_case(ours)))
         }
         _ => false,
     };

@@ -40,27 +40,40 @@ fn line_feeds(bytes: &[u8]) -> usize {
     bytes.iter().filter(|byte| **byte == b'\n').count()
 }
 
-/// Hands over one document at a time, so that only one tree is in memory.
-pub(super) fn each_document(bytes: &[u8], mut take: impl FnMut(Document)) {
+/// Hands over one document at a time, so that only one tree is in memory, for as long as `take` wants more.
+/// Each text that is not strict JSON must first pass `check`, which also gets its first line.
+pub(super) fn each_document(
+    bytes: &[u8],
+    check: fn(&str, usize) -> Result<(), Error>,
+    mut take: impl FnMut(Document) -> bool,
+) {
     let text = match decode(bytes) {
         Ok(text) => text,
-        Err(error) => return take(Err(error)),
+        Err(error) => {
+            take(Err(error));
+            return;
+        }
     };
     let mut budget = Budget::for_input(&text);
     let (mut rest, mut line) = (&*text, 1);
     // As for kubectl, a file is JSON for as long as that works, and YAML from there on.
     while let Some((json, after)) = leading_json(rest) {
         let blank = json.len() - json.trim_start().len();
-        take(tree::read(&json_as_yaml(&json[blank..]), line + line_feeds(&json.as_bytes()[..blank]), &mut budget));
+        let first_line = line + line_feeds(&json.as_bytes()[..blank]);
+        if !take(tree::read(&json_as_yaml(&json[blank..]), first_line, &mut budget)) || budget.is_spent {
+            return;
+        }
         (rest, line) = (after, line + line_feeds(json.as_bytes()));
     }
-    for part in split(rest, line) {
-        take(part.and_then(|(text, line)| {
+    split(rest, line, |part| {
+        let document = part.and_then(|(text, line)| {
+            check(text, line)?;
             // kubectl ends the last line too, which shows in a block of text at the end of a file.
             let ended = if text.ends_with('\n') { Cow::Borrowed(text) } else { Cow::Owned(format!("{text}\n")) };
             tree::read(&ended, line, &mut budget)
-        }));
-    }
+        });
+        take(document) && !budget.is_spent
+    });
 }
 
 fn leading_json(text: &str) -> Option<(&str, &str)> {
@@ -73,11 +86,11 @@ fn leading_json(text: &str) -> Option<(&str, &str)> {
 }
 
 /// JSON is YAML, once the characters that only its strings may hold are escaped.
-fn json_as_yaml(json: &str) -> String {
+pub(super) fn json_as_yaml(json: &str) -> String {
     let mut yaml = String::with_capacity(json.len());
     for character in json.chars() {
         match character {
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}' => {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
                 yaml.push_str(&format!("\\u{:04x}", u32::from(character)));
             }
             _ => yaml.push(character),
@@ -87,22 +100,25 @@ fn json_as_yaml(json: &str) -> String {
 }
 
 /// Cuts at each line that starts with `---`, whatever the syntax around it, and gives each part's first line.
-fn split(text: &str, first_line: usize) -> Vec<Result<(&str, usize), Error>> {
-    let mut parts = Vec::new();
+fn split(text: &str, first_line: usize, mut take: impl FnMut(Result<(&str, usize), Error>) -> bool) {
     let (mut start, mut start_line, mut at) = (0, first_line, 0);
     for (number, line) in (first_line..).zip(text.split_inclusive('\n')) {
         if let Some(after) = line.strip_prefix("---").map(str::trim) {
-            if start < at {
-                parts.push(Ok((&text[start..at], start_line)));
+            if start < at && !take(Ok((&text[start..at], start_line))) {
+                return;
             }
             // After a bare carriage return, what looks like a comment would hide the rest of the file.
-            if !after.is_empty() && (!after.starts_with('#') || after.contains('\r')) {
-                parts.push(Err(Error::new(number, "only a comment may follow ---; move the rest to the next line")));
+            let hides_more = !after.is_empty() && (!after.starts_with('#') || after.contains('\r'));
+            let message = match after.contains('\r') || line.starts_with("---\r") {
+                true => "lines end in a bare carriage return here; save the file with LF or CRLF",
+                false => "only a comment may follow ---; move the rest to the next line",
+            };
+            if hides_more && !take(Err(Error::new(number, message))) {
+                return;
             }
             (start, start_line) = (at + line.len(), number + 1);
         }
         at += line.len();
     }
-    parts.push(Ok((&text[start..], start_line)));
-    parts
+    take(Ok((&text[start..], start_line)));
 }

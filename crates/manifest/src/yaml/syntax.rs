@@ -28,6 +28,31 @@ pub(super) fn prepare(text: &str, first_line: usize) -> Result<Cow<'_, str>, Err
     Ok(if text.contains(NEXT_LINE) { text.replace(NEXT_LINE, "\n").into() } else { text.into() })
 }
 
+/// As YAML, a comment in JSON becomes part of the next key or of the value before it.
+pub(super) fn refuse_json_comment(text: &str, first_line: usize) -> Result<(), Error> {
+    let start = text.trim_start();
+    let is_json =
+        start.strip_prefix('{').map_or(start.starts_with('/'), |rest| rest.trim_start().starts_with(['"', '/']));
+    let (bytes, mut is_quoted, mut at) = (if is_json { text.as_bytes() } else { &[] }, false, 0);
+    while let Some(rest @ [_, ..]) = bytes.get(at..) {
+        match rest {
+            [b'"', ..] => is_quoted = !is_quoted,
+            [b'\\', ..] => at += 1,
+            _ if is_quoted => {}
+            // These are YAML after all.
+            [b'#' | b'\'', ..] | [b':', b'/', ..] | [b'/', b'*', b',' | b']' | b'}', ..] => break,
+            [b'/', b'/' | b'*', ..] => {
+                let line = first_line + text[..at].matches('\n').count();
+                return Err(Error::new(line, "JSON has no comments; remove this one, or start it with #"));
+            }
+            _ if !start.starts_with('{') && !rest[0].is_ascii_whitespace() => break,
+            _ => {}
+        }
+        at += 1;
+    }
+    Ok(())
+}
+
 /// YAML 1.2 would take an unquoted password that starts with `&` for an anchor, and leave the value empty.
 pub(super) fn check_anchor(name: &str, line: usize) -> Result<(), Error> {
     if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')) {
@@ -42,6 +67,9 @@ pub(super) fn explain(error: &ScanError, text: &str, lines_before: usize) -> Err
     let mut nearby = (1..).zip(text.lines()).take(error.marker().line()).skip(error.marker().line().saturating_sub(2));
     if let Some((line, _)) = nearby.find(|(_, line)| line.starts_with('\u{a0}') || line.contains(":\u{a0}")) {
         return Error::new(lines_before + line, "there is a no-break space here; replace it with a plain one");
+    }
+    if text.lines().nth(error.marker().line().saturating_sub(1)).is_some_and(|line| line.starts_with("```")) {
+        return Error::new(lines_before + error.marker().line(), "this line is a Markdown fence; remove it");
     }
     let message = match error.kind() {
         // The parser's own words for this one would quote the character.
@@ -60,7 +88,7 @@ pub(super) fn explain(error: &ScanError, text: &str, lines_before: usize) -> Err
         Kind::UnknownQuotedScalarEscape => {
             "a backslash in double quotes starts an escape; double it, or use single quotes".to_owned()
         }
-        Kind::RecursionLimitExceeded => "values are nested too deep; flatten them".to_owned(),
+        Kind::RecursionLimitExceeded => super::tree::too_deep(),
         kind => format!("invalid YAML: {kind}; check the indentation, quotes and brackets here and just above"),
     };
     Error::new(lines_before + error.marker().line(), message)

@@ -15,6 +15,9 @@ use super::{Error, syntax};
 
 /// Bounds all recursion over the result. The deepest definitions in use reach less than half of it.
 const MAX_DEPTH: usize = 100;
+/// Keys count too. A document's tree takes several times the memory of its JSON.
+const MAX_VALUES: usize = 2_000_000;
+const MAX_WRITTEN_MIB: usize = 512;
 const MIB: usize = 1 << 20;
 
 /// What a file may still cost. Its documents share it, or many small bombs would pass for one large.
@@ -25,12 +28,20 @@ pub(super) struct Budget {
     written: usize,
     /// Bytes of text that may be read again after repairs.
     reread: usize,
+    /// A limit was passed, so to read on would only repeat the error.
+    pub is_spent: bool,
+    allowance: usize,
 }
 
 impl Budget {
     pub fn for_input(text: &str) -> Self {
         let allowance = text.len().saturating_mul(16).saturating_add(16 * MIB).min(256 * MIB);
-        Self { aliased: allowance, written: 512 * MIB, reread: allowance / 2 }
+        Self { aliased: allowance, written: MAX_WRITTEN_MIB * MIB, reread: allowance / 2, is_spent: false, allowance }
+    }
+
+    fn refuse(&mut self, line: usize, message: String) -> Error {
+        self.is_spent = true;
+        Error::new(line, message)
     }
 }
 
@@ -55,6 +66,7 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     lines_before: usize,
     open_brackets: usize,
+    values: usize,
     anchors: HashMap<usize, Rc<Node>>,
     budget: Budget,
     /// What would get past the error that ended the reading.
@@ -73,7 +85,7 @@ impl<'a> Builder<'a> {
         };
         let events = Parser::new_from_str_with_options(text, options);
         let lines_before = first_line - 1;
-        Self { text, events, lines_before, open_brackets: 0, anchors: HashMap::new(), budget, repair: None }
+        Self { text, events, lines_before, open_brackets: 0, values: 0, anchors: HashMap::new(), budget, repair: None }
     }
 
     fn document(&mut self) -> Result<Rc<Node>, Error> {
@@ -142,6 +154,11 @@ impl<'a> Builder<'a> {
 
     fn node(&mut self, (event, line): Step<'a>, depth: usize) -> Result<Rc<Node>, Error> {
         check_depth(depth, line)?;
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            let message = format!("this document passes the limit of {MAX_VALUES} keys and values; split it with ---");
+            return Err(self.budget.refuse(line, message));
+        }
         let (anchor, content, cost) = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, line, depth),
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -152,8 +169,9 @@ impl<'a> Builder<'a> {
             Event::MappingStart { anchor_id, .. } => (anchor_id, self.map(depth + 1)?, MAP_BYTES),
             _ => return Err(Error::new(line, "a value is missing")),
         };
-        let too_large = || Error::new(line, "the file holds too much to read; split it");
-        self.budget.written = self.budget.written.checked_sub(cost).ok_or_else(too_large)?;
+        let too_large = || format!("the file's content passes the limit of {MAX_WRITTEN_MIB} MiB in memory; split it");
+        self.budget.written =
+            self.budget.written.checked_sub(cost).ok_or_else(|| self.budget.refuse(line, too_large()))?;
         let node = Node::new(line, content);
         if anchor != 0 {
             self.anchors.insert(anchor, Rc::clone(&node));
@@ -165,8 +183,10 @@ impl<'a> Builder<'a> {
         let endless = || Error::new(line, "this alias lies inside the value that it names; move it out");
         let node = self.anchors.get(&anchor).ok_or_else(endless)?;
         check_depth(depth + node.height, line)?;
-        let explodes = || Error::new(line, "the aliases in this file expand to too much data; use fewer of them");
-        self.budget.aliased = self.budget.aliased.checked_sub(node.bytes).ok_or_else(explodes)?;
+        let mib = self.budget.allowance / MIB;
+        let explodes = || format!("the aliases in this file expand past the limit of {mib} MiB; use fewer of them");
+        self.budget.aliased =
+            self.budget.aliased.checked_sub(node.bytes).ok_or_else(|| self.budget.refuse(line, explodes()))?;
         Ok(Rc::clone(node))
     }
 
@@ -197,9 +217,13 @@ impl<'a> Builder<'a> {
 
 fn check_depth(depth: usize, line: usize) -> Result<(), Error> {
     if depth > MAX_DEPTH {
-        return Err(Error::new(line, format!("values are nested more than {MAX_DEPTH} deep; flatten them")));
+        return Err(Error::new(line, too_deep()));
     }
     Ok(())
+}
+
+pub(super) fn too_deep() -> String {
+    format!("values are nested deeper than the limit of {MAX_DEPTH} levels; flatten them")
 }
 
 fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Scalar, String> {

@@ -40,7 +40,7 @@ impl Job {
         let (into, keep_modes) = (root.clone(), config.keep_modes);
         file.rewind().map_err(disk)?;
         let unpacked = blocking(move || archive::unpack(file, &into, keep_modes)).await?;
-        unpacked.map_err(|error| Status::invalid_argument(error.to_string()))?;
+        unpacked.map_err(|error| Status::invalid_argument(format!("the archive cannot be used: {error}")))?;
         let folder = inside(Path::new(&header.folder)).filter(|folder| root.join(folder).is_dir());
         let folder = folder.ok_or_else(|| Status::invalid_argument("the app's folder is not in the archive"))?;
         let variables = header.variables.into_iter().filter(|it| !it.name.is_empty()).collect();
@@ -102,7 +102,10 @@ async fn spool(mut upload: Streaming<Upload>, folder: &Path) -> Result<(Header, 
         let Some(Part::Chunk(chunk)) = part else { return Err(Status::invalid_argument("the upload is out of order")) };
         size += chunk.bytes.len() as u64;
         if size > archive::MAX_MIB << 20 {
-            return Err(Status::resource_exhausted(format!("the archive is larger than {} MiB", archive::MAX_MIB)));
+            return Err(Status::resource_exhausted(format!(
+                "the archive is larger than the limit of {} MiB",
+                archive::MAX_MIB
+            )));
         }
         hash.update(&chunk.bytes);
         file.write_all(&chunk.bytes).await.map_err(disk)?;

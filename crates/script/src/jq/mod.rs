@@ -2,6 +2,8 @@
 
 mod child;
 mod compile;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod parent;
 mod places;
 mod plain;

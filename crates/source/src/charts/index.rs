@@ -6,10 +6,10 @@ use granit_parser::{Event, Parser};
 
 use crate::semver;
 
-pub(super) struct Index(HashMap<String, Vec<Release>>);
+pub(crate) struct Index(HashMap<String, Vec<Release>>);
 
 #[derive(Clone, Default)]
-pub(super) struct Release {
+pub(crate) struct Release {
     pub version: String,
     /// May be relative to the index.
     pub url: String,

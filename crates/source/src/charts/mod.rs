@@ -1,6 +1,6 @@
 //! A chart repository: an `index.yaml`, and the archives that it names.
 
-mod index;
+pub(crate) mod index;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

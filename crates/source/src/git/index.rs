@@ -7,7 +7,7 @@ use crate::{Error, Problem};
 
 pub(super) const MAX_CHECKOUT_MIB: u64 = 2048;
 
-pub(super) fn parse(listing: &[u8]) -> Result<Index, Error> {
+pub(crate) fn parse(listing: &[u8]) -> Result<Index, Error> {
     let (mut index, mut bytes) = (Index::new(), 0_u64);
     for row in listing.split(|byte| *byte == 0).filter(|row| !row.is_empty()) {
         let text = String::from_utf8_lossy(row);
@@ -36,7 +36,7 @@ pub(super) fn parse(listing: &[u8]) -> Result<Index, Error> {
 }
 
 /// The commit of each submodule, by its path.
-pub(super) fn submodules(listing: &[u8]) -> BTreeMap<String, String> {
+pub(crate) fn submodules(listing: &[u8]) -> BTreeMap<String, String> {
     let rows =
         listing.split(|byte| *byte == 0).filter_map(|row| str::from_utf8(row.strip_prefix(b"160000 commit ")?).ok());
     rows.filter_map(|row| Some((row.split_once('\t')?.1.to_owned(), row.get(..40)?.to_owned()))).collect()

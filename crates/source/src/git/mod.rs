@@ -4,9 +4,9 @@
 
 mod command;
 mod github;
-mod index;
+pub(crate) mod index;
 mod lfs;
-mod refs;
+pub(crate) mod refs;
 mod signature;
 mod store;
 pub(crate) mod submodules;

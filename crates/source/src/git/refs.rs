@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::semver::Range;
 
 /// Each ref's commit. An annotated tag stands for the commit that it names.
-pub(super) struct Refs(HashMap<String, String>);
+pub(crate) struct Refs(HashMap<String, String>);
 
 impl Refs {
     /// Reads the output of `git ls-remote`, where `tag^{}` follows `tag` and so replaces it.
@@ -39,11 +39,11 @@ impl Refs {
     }
 }
 
-pub(super) fn is_full_sha(text: &str) -> bool {
+pub(crate) fn is_full_sha(text: &str) -> bool {
     text.len() == 40 && is_hex(text)
 }
 
-pub(super) fn is_short_sha(text: &str) -> bool {
+pub(crate) fn is_short_sha(text: &str) -> bool {
     (7..40).contains(&text.len()) && is_hex(text)
 }
 
@@ -52,7 +52,7 @@ fn is_hex(text: &str) -> bool {
 }
 
 /// What to add when a revision is not found.
-pub(super) fn hint(revision: &str) -> &'static str {
+pub(crate) fn hint(revision: &str) -> &'static str {
     match revision {
         "" | "HEAD" => "; it is empty or has no default branch, so push a commit or name a branch",
         _ if Range::of_revision(revision).is_some() => "; no tag is a version in that range",

@@ -5,20 +5,28 @@ use std::sync::Arc;
 use globset::{GlobBuilder, GlobMatcher};
 use wharf_manifest::yaml;
 
-use super::{Workshop, fail_on, jsonnet, sops};
-use crate::cache::weight;
-use crate::tree::{self, Entry, Tree, file_name};
-use crate::{Directory, Document, Error, Problem};
+use super::{Workshop, fail_on, jsonnet, kustomize, sops};
+use crate::tree::{self, Entry, Tree, composed, file_name};
+use crate::{Directory, Document, Error, Problem, Size};
 
 const EXTENSIONS: [&str; 4] = [".yaml", ".yml", ".json", ".jsonnet"];
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
-/// Of objects in memory. Each file has a budget for its aliases, but a folder may have any number of files.
-const MAX_RENDER_MIB: usize = 512;
+/// Far more than are shown. Each takes more memory than the few bytes that can cause it.
+const MAX_PROBLEMS: usize = 10_000;
+
+/// Whether a plain directory reads a file of this name.
+pub fn is_manifest_name(name: &str) -> bool {
+    EXTENSIONS.iter().any(|extension| ends_with(name, extension))
+}
+
+fn ends_with(name: &str, extension: &str) -> bool {
+    name.to_ascii_lowercase().ends_with(extension)
+}
 
 pub(super) async fn read(tree: &Arc<Tree>, folder: String, workshop: &Workshop<'_>) -> Result<Vec<Document>, Error> {
     let (files, start, options) = (Arc::clone(tree), folder.clone(), workshop.recipe.directory.clone());
     let (contents, mut problems) = workshop.compute(move || survey(&files, &start, &options)).await?;
-    let (mut documents, mut bytes) = (Vec::new(), 0);
+    let (mut documents, mut size) = (Vec::new(), Size::default());
     for (path, content) in contents {
         let found = match content {
             Content::Plain(found) => Ok(found),
@@ -28,13 +36,12 @@ pub(super) async fn read(tree: &Arc<Tree>, folder: String, workshop: &Workshop<'
         };
         match found {
             Ok(found) => {
-                bytes += weight(&found);
+                size = size.add(&found)?;
                 documents.extend(found);
             }
             Err(Error::Files(found)) => problems.extend(found),
             Err(other) => return Err(other),
         }
-        check_size(bytes)?;
     }
     fail_on(problems).map(|()| documents)
 }
@@ -52,9 +59,9 @@ type Survey = (Vec<(String, Content)>, Vec<Problem>);
 fn survey(tree: &Tree, folder: &str, options: &Directory) -> Result<Survey, Error> {
     let filter = Filter::new(options)?;
     let prefix = tree::join(folder, "");
-    let (mut contents, mut problems, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let (mut contents, mut problems, mut size) = (Vec::new(), Vec::new(), Size::default());
     let mut ahead = vec![(folder.to_owned(), Entry::Folder)];
-    while let Some((path, entry)) = ahead.pop() {
+    while let Some((path, entry)) = ahead.pop().filter(|_| problems.len() < MAX_PROBLEMS) {
         let relative = path.strip_prefix(&prefix).unwrap_or_default();
         match entry {
             Entry::Folder if options.recurse || path == folder => match tree.children(&path) {
@@ -66,10 +73,10 @@ fn survey(tree: &Tree, folder: &str, options: &Directory) -> Result<Survey, Erro
             }
             Entry::File | Entry::Link if filter.selects(relative) => match read_file(tree, &path) {
                 Ok(content) => {
-                    bytes += match &content {
-                        Content::Plain(found) => weight(found),
-                        Content::Encrypted(encrypted) => encrypted.len(),
-                        Content::Jsonnet => 0,
+                    size = match &content {
+                        Content::Plain(found) => size.add(found)?,
+                        Content::Encrypted(encrypted) => size.add_bytes(encrypted.len())?,
+                        Content::Jsonnet => size,
                     };
                     contents.push((path, content));
                 }
@@ -77,16 +84,8 @@ fn survey(tree: &Tree, folder: &str, options: &Directory) -> Result<Survey, Erro
             },
             _ => {}
         }
-        check_size(bytes)?;
     }
     Ok((contents, problems))
-}
-
-fn check_size(bytes: usize) -> Result<(), Error> {
-    if bytes > MAX_RENDER_MIB << 20 {
-        return Err(Error::TooLarge { what: "what this folder declares".to_owned(), mib: MAX_RENDER_MIB as u64 });
-    }
-    Ok(())
 }
 
 fn read_file(tree: &Tree, path: &str) -> Result<Content, Vec<Problem>> {
@@ -97,7 +96,7 @@ fn read_file(tree: &Tree, path: &str) -> Result<Content, Vec<Problem>> {
     let text = yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
     Ok(match sops::Format::of(path, &bytes) {
         _ if text.contains(SKIP_MARKER) => Content::Plain(Vec::new()),
-        _ if path.ends_with(".jsonnet") => Content::Jsonnet,
+        _ if ends_with(path, ".jsonnet") => Content::Jsonnet,
         // The names of fields are not encrypted, so other data needs no key to be passed over.
         Some(format) if format == sops::Format::Binary || !is_no_manifest(path, &text) => Content::Encrypted(bytes),
         _ => Content::Plain(documents_of(path, &bytes)?),
@@ -117,6 +116,11 @@ fn documents_of(path: &str, bytes: &[u8]) -> Result<Vec<Document>, Vec<Problem>>
             |found: yaml::Located| Document { object: found.object, file: path.to_owned(), line: Some(found.line) };
         return Ok(objects.into_iter().map(document).collect());
     }
+    if let Some(name) = misspelt(path).filter(|_| objects.is_empty()) {
+        let message =
+            format!("this is read only under the name {name}; rename it, or leave it out with directory.exclude");
+        return Err(vec![Problem::new(path, message)]);
+    }
     if objects.is_empty()
         && is_no_manifest(path, &yaml::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes)))
     {
@@ -127,6 +131,12 @@ fn documents_of(path: &str, bytes: &[u8]) -> Result<Vec<Document>, Vec<Problem>>
         last.message.push_str(" (if the file is no manifest, leave it out with directory.exclude)");
     }
     Err(problems)
+}
+
+/// Passed over as other data, a kustomization would leave its folder to be deployed without its patches.
+fn misspelt(path: &str) -> Option<&'static str> {
+    let name = file_name(path);
+    kustomize::FILE_NAMES.into_iter().find(|right| name != *right && name.eq_ignore_ascii_case(right))
 }
 
 /// All three words anywhere suggest a manifest that slipped under another key. A chart has an `apiVersion` of its own.
@@ -146,13 +156,13 @@ impl Filter {
     }
 
     fn selects(&self, path: &str) -> bool {
-        EXTENSIONS.iter().any(|extension| path.ends_with(extension))
-            && self.include.as_ref().is_none_or(|glob| glob.is_match(path))
+        is_manifest_name(path)
+            && self.include.as_ref().is_none_or(|glob| glob.is_match(&*composed(path)))
             && !self.excludes(path)
     }
 
     fn excludes(&self, path: &str) -> bool {
-        self.exclude.as_ref().is_some_and(|glob| glob.is_match(path))
+        self.exclude.as_ref().is_some_and(|glob| glob.is_match(&*composed(path)))
     }
 
     /// Only a final `*` matches both nothing and a name that no pattern spells.
@@ -162,7 +172,7 @@ impl Filter {
 }
 
 /// In Argo CD `*` also matches `/`, and `**` means no more than `*`: `**/a.yaml` does not match `a.yaml`.
-fn glob(name: &'static str, pattern: &str) -> Result<Option<GlobMatcher>, Error> {
+pub(super) fn glob(name: &'static str, pattern: &str) -> Result<Option<GlobMatcher>, Error> {
     let invalid = |detail: String| Error::Glob { name, pattern: crate::error::shorten(pattern, 200), detail };
     if pattern.is_empty() {
         return Ok(None);
@@ -172,7 +182,7 @@ fn glob(name: &'static str, pattern: &str) -> Result<Option<GlobMatcher>, Error>
         return Err(invalid("it is too long".to_owned()));
     }
     let (mut single, mut after_star, mut escaped) = (String::new(), false, false);
-    for character in pattern.chars() {
+    for character in composed(pattern).chars() {
         let is_star = character == '*' && !escaped;
         if !(is_star && after_star) {
             single.push(character);

@@ -17,11 +17,12 @@ use std::time::Duration;
 
 use wharf_manifest::yaml;
 
+pub use self::directory::is_manifest_name;
 pub use self::plugin::Plugin;
 pub(crate) use self::workshop::Workshop;
 use self::workshop::within;
 use crate::tree::{Entry, Tree, join};
-use crate::{Document, Error, Problem, Recipe, Rendered, Tool, blocking, lock};
+use crate::{Document, Error, Problem, Recipe, Rendered, Size, Tool, blocking, lock};
 
 const DEADLINE: Duration = Duration::from_secs(90);
 
@@ -38,6 +39,7 @@ pub(crate) async fn render(tree: &Arc<Tree>, workshop: &Workshop<'_>) -> Result<
     };
     let documents = documents.and_then(|documents| sops::refuse_ciphertext(&documents).map(|()| documents));
     let documents = documents.map_err(|error| workshop.scrub(error))?;
+    Size::default().add(&documents)?;
     let notes = lock(&workshop.notes);
     Ok(Rendered {
         tool,
@@ -59,6 +61,9 @@ fn survey(tree: &Tree, recipe: &Recipe) -> Result<(String, Tool), Error> {
         }
         Some((folder, Entry::Folder)) => folder,
         Some(_) => return refuse("this is a file; name its folder, and pick the file with directory.include"),
+        None if path.contains('\\') => {
+            return refuse("this folder does not exist; write its path with / in place of \\");
+        }
         None => return refuse("this folder does not exist in the repository; check the path and the revision"),
     };
     let has = |name: &str| matches!(tree.entry(&join(&folder, name)), Some(Entry::File | Entry::Link));
@@ -70,6 +75,11 @@ fn survey(tree: &Tree, recipe: &Recipe) -> Result<(String, Tool), Error> {
         _ => Tool::Directory,
     };
     Ok((folder, tool))
+}
+
+/// Whether a file of this name says how its folder is rendered, and is no manifest.
+pub fn steers_folder(name: &str) -> bool {
+    kustomize::FILE_NAMES.contains(&name) || name == "Chart.yaml" || name.starts_with(".argocd-source")
 }
 
 /// Reads a file of settings, such as a kustomization.
@@ -90,4 +100,14 @@ fn read_output(output: &[u8], origin: impl Fn(usize) -> String) -> Result<Vec<Do
 
 fn fail_on(problems: Vec<Problem>) -> Result<(), Error> {
     if problems.is_empty() { Ok(()) } else { Err(Error::Files(problems)) }
+}
+
+/// For [`crate::fuzz`]: a glob, a remote base and a program's complaint.
+#[cfg(fuzzing)]
+pub(crate) fn fuzz(first: &str, rest: &str) {
+    if let Ok(Some(glob)) = directory::glob("include", first) {
+        glob.is_match(rest);
+    }
+    kustomize::remote::is_remote(first);
+    assert!(stderr::clean(rest, "/root").chars().count() < 2000);
 }

@@ -67,6 +67,17 @@ impl Values {
         Ok(())
     }
 
+    /// Our own words for a file that Helm could not parse, as its words seldom name the cause.
+    pub fn fault(&self, complaint: &str) -> Option<Problem> {
+        let is_blamed = |at: &usize| complaint.contains(&format!("failed to parse {}", copy_name(*at)));
+        let (name, content) = &self.files[(0..self.files.len()).find(is_blamed)?];
+        // Helm takes several documents, and we read only one.
+        let is_single = |text: &str| !text.contains("\n---");
+        let parsed =
+            yaml::decode(content).and_then(|text| if is_single(&text) { yaml::parse(&text).map(drop) } else { Ok(()) });
+        parsed.err().map(|error| Problem::in_yaml(name, error))
+    }
+
     /// Puts the user's names for the files back into Helm's words.
     pub fn rename(&self, text: String) -> String {
         self.files.iter().enumerate().fold(text, |text, (at, (name, _))| text.replace(&copy_name(at), name))

@@ -89,3 +89,22 @@ async fn a_submodule_is_refused_only_when_it_is_in_the_way() {
         assert_has(&world.error(&recipe).await, "vendor: this is a Git submodule");
     }
 }
+
+#[tokio::test]
+async fn spaces_accents_and_capitals_in_paths_are_found_in_either_unicode_form() {
+    for (stored, typed) in [("caf\u{e9}", "cafe\u{301}"), ("cafe\u{301}", "caf\u{e9}"), ("cafe\u{301}", "cafe\u{301}")]
+    {
+        let world = World::new(&[
+            (&format!("my {stored}/a b.YAML"), &config_map("a")),
+            (&format!("my {stored}/{stored}.yaml"), &config_map("b")),
+            ("overlay/kustomization.yaml", &format!("resources: ['../base {typed}']")),
+            (&format!("base {stored}/kustomization.yaml"), &format!("resources: ['{typed}.yaml']")),
+            (&format!("base {stored}/{stored}.yaml"), &config_map("c")),
+        ]);
+        let mut recipe = at(&format!("my {typed}/"));
+        assert_eq!(world.names(&recipe).await, ["a", "b"]);
+        recipe.directory.exclude = format!("{typed}.*");
+        assert_eq!(world.names(&recipe).await, ["a"]);
+        assert_eq!(world.names(&at("overlay")).await, ["c"]);
+    }
+}

@@ -81,7 +81,10 @@ impl Helm<'_> {
 
     async fn read(&self, output: Result<Vec<u8>, Error>) -> Result<Vec<Document>, Error> {
         let output = output.map_err(|error| match self.workshop.explain(error, self.root) {
-            Error::Program { command, detail } => Error::Program { command, detail: self.values.rename(detail) },
+            Error::Program { command, detail } => match self.values.fault(&detail) {
+                Some(problem) => problem.into(),
+                None => Error::Program { command, detail: self.values.rename(detail) },
+            },
             other => other,
         })?;
         let folder = self.folder.to_owned();

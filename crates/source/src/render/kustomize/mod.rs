@@ -8,7 +8,7 @@ mod edit;
 mod fields;
 mod flags;
 mod inputs;
-mod remote;
+pub(super) mod remote;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -53,6 +53,7 @@ pub(super) async fn build(tree: &Arc<Tree>, folder: String, workshop: &Workshop<
     };
     let output = within(workshop.cores, run).await.map_err(|error| match error {
         Error::Program { detail, .. } if wants_plugin(&detail) => Problem::new(&file, NO_PLUGINS).into(),
+        Error::Program { detail, .. } if lacks_helm(&detail) => Error::MissingProgram("helm"),
         other => workshop.explain(other, &root),
     });
     let finish = move || {
@@ -68,6 +69,10 @@ const NO_PLUGINS: &str = "this needs a Kustomize plugin, and those never run bes
 /// Kustomize has only its words to tell this failure from others.
 fn wants_plugin(stderr: &str) -> bool {
     stderr.contains("external plugins disabled")
+}
+
+fn lacks_helm(stderr: &str) -> bool {
+    stderr.contains(r#"exec: "helm": executable file not found"#)
 }
 
 /// The flags came with version 5.3.

@@ -63,7 +63,7 @@ pub(super) fn is_http(reference: &str) -> bool {
     matches!(scheme.as_deref(), Some("http" | "https"))
 }
 
-pub(super) fn is_remote(reference: &str) -> bool {
+pub(in crate::render) fn is_remote(reference: &str) -> bool {
     is_http(reference) || GitBase::parse(reference).is_some()
 }
 
