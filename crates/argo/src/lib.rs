@@ -21,6 +21,7 @@ pub mod hooks;
 pub mod inputs;
 pub mod marks;
 pub mod metrics;
+pub mod notifications;
 pub mod operation;
 pub mod options;
 pub mod project;

@@ -65,6 +65,10 @@ pub fn patch(app: &Application, update: &Update, now: Timestamp) -> Option<Value
     set_conditions(&mut new, &conditions, now);
     if let Some(state) = update.operation {
         set_operation(&mut new, app, state);
+        // Older releases of Argo CD left no time, and the trigger `on-deployed` fails without one.
+        if new.at(&["status", "health"]).as_object().is_some_and(|health| !health.contains_key("lastTransitionTime")) {
+            new.set(&["status", "health", "lastTransitionTime"], json!(now));
+        }
     }
     if update.refreshed {
         new.remove(&["metadata", "annotations", Application::REFRESH]);

@@ -22,6 +22,7 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use wharf_argo::control::{Runner, runner};
+use wharf_argo::metrics::Summary;
 use wharf_argo::operation::OperationState;
 use wharf_argo::rival::Rival;
 use wharf_argo::{Application, Condition};
@@ -251,7 +252,8 @@ impl Actor {
 
     /// Lets the metrics know this version of the app.
     fn show(&self) {
-        self.meter.see(&self.app, self.runner() == Runner::Us, &self.around);
+        let summary = || Summary::of(&self.app, &self.around.server_of(&self.app), &self.around.settings);
+        self.meter.see((self.runner() == Runner::Us).then(summary));
     }
 
     fn is_paused(&self) -> bool {

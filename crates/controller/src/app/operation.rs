@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wharf_argo::hooks::{attempt_id, script_of_sync};
+use wharf_argo::notifications::is_subscribed_to_running;
 use wharf_argo::operation::{Operation, OperationState, Phase, SyncResult};
 use wharf_argo::source::Origins;
 use wharf_argo::status::{self, SyncRecord, failure_message};
@@ -100,9 +101,11 @@ impl Actor {
     pub(super) fn start_automated(&mut self, operation: &Operation, aim: &Aim) {
         let mut run = Run::new(running(json!(operation)), false);
         run.set_aim(aim.clone());
-        // The comparison that led to it has just checked everything. Only hooks need their sync on record first.
+        // The comparison that led to it has just checked everything. Only hooks and notifications need their
+        // sync on record first.
+        let is_awaited = self.around.announces_syncs || is_subscribed_to_running(&self.app);
         let mut scripts = self.current.target.iter().map(|it| script_of_sync(&run.state, &it.declared.declaration));
-        run.drive = scripts.all(|script| script.hooks().next().is_none()).then(Drive::default);
+        run.drive = (!is_awaited && scripts.all(|script| script.hooks().next().is_none())).then(Drive::default);
         self.run = Some(run);
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use wharf_argo::inputs::Inputs as Annotations;
 use wharf_argo::{Condition, Settings};
 use wharf_source::Cache;
 
@@ -22,18 +23,19 @@ pub struct View {
 struct Failure {
     aim: Aim,
     spec: Value,
-    annotations: Value,
+    /// Only those that a render reads.
+    annotations: Result<Annotations, Condition>,
     settings: Arc<Settings>,
     condition: Condition,
 }
 
 impl View {
     pub async fn aim_at(&mut self, inputs: &Inputs<'_>, aim: &Aim) -> Result<Arc<Target>, Condition> {
-        let (spec, annotations) = (inputs.app.object.at(&["spec"]), inputs.app.object.at(&["metadata", "annotations"]));
+        let (spec, annotations) = (inputs.app.object.at(&["spec"]), Annotations::of(inputs.app));
         if let Some(failure) = self.failure.as_ref().filter(|known| {
             known.aim == *aim
                 && known.spec == *spec
-                && known.annotations == *annotations
+                && known.annotations == annotations
                 && known.settings == *inputs.settings
         }) {
             return Err(failure.condition.clone());

@@ -1,6 +1,6 @@
 //! The series about clusters, and about the requests to them and to Git.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Result;
 use std::sync::Arc;
 
@@ -34,13 +34,16 @@ pub struct Cluster {
     pub look_alikes: HashMap<Arc<str>, u64>,
 }
 
-pub fn read(term: &Term) -> Clusters {
+/// Nobody calls a cluster that no app targets, so what was last known of it may long be untrue.
+pub fn read(term: &Term, apps: &[Reading]) -> Clusters {
+    let targeted: HashSet<&str> = apps.iter().map(|app| app.summary.server.as_str()).collect();
     let mut clusters = Clusters::new();
     let home = clusters.entry(IN_CLUSTER_SERVER.to_owned()).or_default();
     home.take_in(&term.world);
     home.is_lost |= !term.world.api.traffic().has_answered_within(SILENCE);
-    for (server, world) in term.fleet.attempts() {
-        let cluster = clusters.entry(display_url(&server)).or_default();
+    let attempts = term.fleet.attempts().into_iter().map(|(server, world)| (display_url(&server), world));
+    for (server, world) in attempts.filter(|(server, _)| targeted.contains(server.as_str())) {
+        let cluster = clusters.entry(server).or_default();
         cluster.is_lost |= world.is_none();
         if let Some(world) = world {
             cluster.take_in(&world);
@@ -103,15 +106,15 @@ pub fn write(page: &mut Page, clusters: &Clusters) -> Result {
 pub fn write_requests(page: &mut Page, home: &Traffic, clusters: &Clusters, apps: &[Reading]) -> Result {
     let mut shared: BTreeMap<&str, _> = clusters.iter().map(|(at, it)| (at.as_str(), it.requests.clone())).collect();
     add(shared.entry(IN_CLUSTER_SERVER).or_default(), home.requests.counts());
-    let nobody = [("namespace", ""), ("name", ""), ("project", "")];
-    let shared = shared.into_iter().map(|(server, counts)| (nobody, server, counts));
-    let own = apps.iter().map(|app| (app.with(()).0, app.summary.server.as_str(), app.requests.counts()));
+    // An empty `namespace` would override the scrape's own, by which dashboards select.
+    let shared = shared.into_iter().map(|(server, counts)| (Vec::new(), server, counts));
+    let own = apps.iter().map(|app| (app.with(()).0.to_vec(), app.summary.server.as_str(), app.requests.counts()));
     let series = shared.chain(own).flat_map(|(app, server, counts)| {
         counts.into_iter().map(move |(Sort { verb, resource, namespace, dry_run, code }, count)| {
             let fixed = [("server", server), ("verb", verb), ("dry_run", truth(dry_run))];
             let sort =
                 [("response_code", code.to_string()), ("resource_kind", resource), ("resource_namespace", namespace)];
-            ((app, (fixed, sort)), count)
+            ((app.clone(), (fixed, sort)), count)
         })
     });
     page.counters("argocd_app_k8s_request_total", "Requests to API servers.", series)

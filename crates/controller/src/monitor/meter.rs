@@ -5,14 +5,12 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
 use prometheus_client::metrics::histogram::Histogram;
-use wharf_argo::Application;
 use wharf_argo::metrics::Summary;
 use wharf_argo::operation::OperationState;
 use wharf_cluster::{Tally, lock};
 use wharf_engine::ledger::AppId;
 
 use crate::mailbox::Mailbox;
-use crate::surroundings::Surroundings;
 
 /// Argo CD's, in seconds.
 const BUCKETS: [f64; 7] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0];
@@ -82,12 +80,11 @@ impl Meters {
 }
 
 impl Meter {
-    /// Counters start anew when the labels that they carry change.
-    pub fn see(&self, app: &Application, is_ours: bool, around: &Surroundings) {
-        let summary = is_ours.then(|| Arc::new(Summary::of(app, &around.server_of(app), &around.settings)));
+    /// None if the app is not ours. Counters start anew when the labels that they carry change.
+    pub fn see(&self, summary: Option<Summary>) {
         let mut reading = lock(&self.reading);
         let old = reading.take();
-        *reading = summary.map(|summary| match old {
+        *reading = summary.map(Arc::new).map(|summary| match old {
             Some(old) if (&old.summary.project, &old.summary.server) == (&summary.project, &summary.server) => {
                 Reading { summary, ..old }
             }
@@ -137,5 +134,48 @@ impl Meter {
 
     fn note(&self, edit: impl FnOnce(&mut Reading)) {
         lock(&self.reading).as_mut().map(edit);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use wharf_argo::{Application, Settings};
+
+    use super::*;
+
+    fn app(uid: &str) -> Application {
+        Application::new(json!({"metadata": {"name": "shop", "uid": uid}}).into())
+    }
+
+    fn at(server: &str) -> Option<Summary> {
+        Some(Summary::of(&app(""), server, &Settings::default()))
+    }
+
+    #[test]
+    fn an_app_replaces_its_predecessor_and_leaves_nothing_behind() {
+        let meters = Meters::default();
+        ["old", "new"].into_iter().for_each(|uid| meters.open(&app(uid).id(), Arc::default()).see(at(uid)));
+        meters.close(&app("old").id());
+        assert_eq!(meters.read().iter().map(|it| it.summary.server.as_str()).collect::<Vec<_>>(), ["new"]);
+        assert_eq!(meters.passes().len(), 1);
+        meters.close(&app("new").id());
+        assert!(meters.read().is_empty() && meters.passes().is_empty());
+    }
+
+    #[test]
+    fn news_ages_until_a_pass_has_worked_it_off() {
+        let (meters, mailbox) = (Meters::default(), Arc::<Mailbox>::default());
+        let meter = meters.open(&app("").id(), mailbox.clone());
+        let behind = || meters.read()[0].behind_since;
+        meter.see(at(""));
+        mailbox.nudge();
+        let since = behind().unwrap();
+        meter.begin(mailbox.take().since.unwrap());
+        meter.end(since, false);
+        meter.begin(Instant::now());
+        assert_eq!(behind(), Some(since));
+        meter.end(since, true);
+        assert_eq!(behind(), None);
     }
 }

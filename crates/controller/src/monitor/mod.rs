@@ -27,6 +27,7 @@ pub use self::readiness::Readiness;
 pub(crate) use self::readiness::Stage;
 use self::readiness::{Facts, Installation};
 use crate::app::Term;
+use crate::supervisor::complain;
 use crate::surroundings::Surroundings;
 use crate::world::{applications, projects};
 
@@ -92,6 +93,7 @@ impl Monitor {
     /// Checks the installation until it is sound, and after that only while somebody asks for readiness.
     pub(crate) async fn inspect(&self) -> Infallible {
         let Shared { api, namespace, installation, asked, .. } = &*self.0;
+        let mut told = None;
         loop {
             let mut found = *lock(installation);
             let kinds = [applications(), projects(), Ledgers::resource()];
@@ -104,8 +106,12 @@ impl Monitor {
                 }
                 Err(_) => {}
             }
-            found.has_settings =
-                found.has_settings || (found.has_definitions && Surroundings::load(api, namespace).await.is_ok());
+            if found.has_definitions && !found.has_settings {
+                let error = Surroundings::load(api, namespace).await.err();
+                found.has_settings = error.is_none();
+                error.iter().filter(|_| error != told).for_each(|error| complain("cannot read the settings", error));
+                told = error;
+            }
             *lock(installation) = found;
             if found.has_definitions && found.has_settings {
                 sleep(RECHECK).await;
@@ -150,7 +156,7 @@ impl Collector for Shared {
         // Its successor may be counting the same apps.
         let term = term.filter(|_| leads);
         let apps = term.as_ref().map(|term| term.meters.read()).unwrap_or_default();
-        let clusters = term.as_deref().map(clusters::read).unwrap_or_default();
+        let clusters = term.as_ref().map(|term| clusters::read(term, &apps)).unwrap_or_default();
         apps::write_as_argo(&mut page, &apps, &self.options)?;
         apps::write_our_own(&mut page, &apps, &clusters)?;
         apps::write_passes(&mut page, term.as_deref(), &apps)?;

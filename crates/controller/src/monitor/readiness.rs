@@ -44,13 +44,13 @@ impl Readiness {
                 installation.has_definitions,
                 "Applications, AppProjects or Ledgers cannot be read; apply `wharf crds`, and check our roles",
             ),
-            check("settings", installation.has_settings, "they have not been read; the log says why"),
-            check("ledgers", stage != Stage::LoadingLedgers, "they have not been loaded; the log says why"),
+            check("settings", installation.has_settings, "they have not been read yet; see the log"),
+            check("ledgers", stage != Stage::LoadingLedgers, "they have not been loaded yet; see the log"),
             // A standby is ready, or a rolling update would wait for a Lease that the old process never gives up.
             check(
                 "apps",
                 matches!(stage, Stage::Standby | Stage::Running),
-                "they have not been listed; the log says why",
+                "they have not been listed yet; see the log",
             ),
             check("running", !is_stopping, "the process is stopping"),
         ])

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::future::select_all;
 use tokio::sync::watch as signal;
 use tokio::task::JoinSet;
+use wharf_argo::notifications;
 use wharf_cluster::{Api, Event, watch};
 
 use super::{Feed, Named, Surroundings};
@@ -42,7 +43,9 @@ pub async fn follow(api: &Api, namespace: &str, chores: &mut JoinSet<()>) -> sig
 
 async fn mirror(api: Api, feed: Feed, namespace: String, copy: signal::Sender<Option<Named>>) {
     let mut listing: Option<Named> = None;
-    let is_wanted = |name: &str| feed.names.is_empty() || feed.names.contains(&name);
+    // Commands have no use for the last, and so need no right to read it.
+    let is_wanted =
+        |name: &str| feed.names.is_empty() || feed.names.contains(&name) || name == notifications::CONFIG_MAP;
     let on = |event| match (event, &mut listing) {
         (Event::Seen(object) | Event::Gone(object), _) if !is_wanted(object.name()) => {}
         (Event::Listing, _) => listing = Some(Named::new()),

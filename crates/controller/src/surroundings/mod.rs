@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use wharf_argo::admission::{Mandate, Rules, not_honoured};
 use wharf_argo::control::{OwnSettings, PAUSES_MAP, Pauses, SETTINGS_MAP};
-use wharf_argo::{Application, Condition, ConditionKind, SECRET_TYPE, Settings, repositories, settings};
+use wharf_argo::{Application, Condition, ConditionKind, SECRET_TYPE, Settings, notifications, repositories, settings};
 use wharf_cluster::{Api, Error, Judge, Query, Resource};
 use wharf_manifest::Object;
 
@@ -23,6 +23,8 @@ pub struct Surroundings {
     pub own: OwnSettings,
     pub pauses: Pauses,
     pub rules: Arc<Rules>,
+    /// A notification waits for the start of each sync.
+    pub(crate) announces_syncs: bool,
 }
 
 /// Some objects of the controller's namespace that the surroundings are read from.
@@ -67,6 +69,7 @@ impl Surroundings {
             rules: Arc::new(Rules::read(&settings, maps, projects, &secrets)),
             settings: Arc::new(settings),
             own: OwnSettings::read(maps.get(SETTINGS_MAP)),
+            announces_syncs: notifications::awaits_running(maps.get(notifications::CONFIG_MAP)),
             pauses: Pauses::read(maps.get(PAUSES_MAP)),
         }
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use wharf_testbed::objects::{self, merged};
 use wharf_testbed::{App, ControlPlane, until};
 
+use crate::metrics::shows;
 use crate::stage::{Stage, condition, plane};
 
 /// The Secret by which the controller knows `plane` as `name`.
@@ -40,12 +41,15 @@ fn each_cluster_has_its_own_owners_and_what_an_app_leaves_behind_needs_an_approv
     far.client().patch(&settings, json!({"data": {"key": "drift"}}))?;
     until("the drift is healed", || Ok(far.client().live(&settings)?["data"]["key"] == "1"))?;
     assert_eq!(stage.entries()?, ["far settings", "near settings"]);
+    shows(&stage.controller, "argocd_cluster_info", &[r#"name="far""#], 1.0)?;
+    shows(&stage.controller, "argocd_cluster_connection_status", &["127.0.0.1"], 1.0)?;
 
     let left = far.client().live(&settings)?;
     stage.repo.commit([("far/all.yaml", &stage.config_map("moved", "1"))])?;
     let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
     stage.client.patch(roamer.address(), merged(to("in-cluster"), refresh))?;
     condition(&roamer, "DeletionHeldWarning", &["settings", "no longer targets", "wharf approve far"])?;
+    shows(&stage.controller, "wharfinger_app_held_prunes", &[r#"reason="Abandoned""#], 1.0)?;
     assert!(far.client().is_intact(&left)?);
     stage.approve(&roamer)?;
     far.client().gone(&settings)?;

@@ -9,6 +9,8 @@ mod health;
 mod hooks;
 mod jsonnet;
 mod ledger;
+mod metrics;
+mod notifications;
 mod operations;
 mod plugins;
 mod process;
