@@ -17,6 +17,7 @@ pub enum Kind {
     DependencyError,
     PausedWarning,
     DeletionHeldWarning,
+    RivalHeldWarning,
     ChangeRefusedWarning,
     FightWarning,
     SharedResourceWarning,

@@ -28,6 +28,17 @@ pub enum Mode {
     Alongside,
 }
 
+impl Mode {
+    /// How the Lease records it, for the commands to read.
+    pub fn name(self) -> &'static str {
+        if self == Self::Alongside { "alongside" } else { "alone" }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Alone, Self::Alongside].into_iter().find(|mode| mode.name() == name)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Runner {
     Us,

@@ -156,7 +156,7 @@ pub fn patch_to_finish_phase(app: &Application, phase: Phase) -> Option<Value> {
     patch_of_finalizers(app, app.object.finalizers().filter(|name| *name != finalizer_of(phase)).collect())
 }
 
-fn is_hook_finalizer(name: &str) -> bool {
+pub fn is_hook_finalizer(name: &str) -> bool {
     FINALIZERS.iter().any(|(_, stem)| matches!(name.strip_prefix(stem), Some("" | "/cleanup")))
 }
 

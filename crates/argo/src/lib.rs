@@ -34,6 +34,7 @@ pub mod source;
 pub mod spec;
 pub mod status;
 pub mod takeover;
+pub mod workload;
 
 pub use application::Application;
 pub use condition::{Condition, Kind as ConditionKind};

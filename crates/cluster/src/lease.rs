@@ -17,6 +17,7 @@ use crate::lock;
 use crate::resource::Resource;
 
 const NAME: &str = "wharfinger-shard-0";
+const MODE: &str = "wharfinger.dev/mode";
 /// Others take over when the Lease has stood still for this long.
 const DURATION: Duration = Duration::from_secs(20);
 /// A renewal allows writes for this long from when it was sent.
@@ -44,6 +45,7 @@ pub struct Lease {
     api: Api,
     namespace: String,
     identity: String,
+    mode: Option<&'static str>,
     /// The Lease as we last wrote it.
     held: Option<Object>,
     until: Arc<Mutex<Instant>>,
@@ -64,9 +66,25 @@ impl Lease {
             api: api.with_own_lane(1),
             namespace: namespace.to_owned(),
             identity: identity.to_owned(),
+            mode: None,
             held: None,
             until,
         }
+    }
+
+    /// Records how its holder runs, for [`Self::mode_in`].
+    pub fn in_mode(self, mode: &'static str) -> Self {
+        Self { mode: Some(mode), ..self }
+    }
+
+    /// The mode of the last holder, even one that has stopped.
+    pub async fn mode_in(api: &Api, namespace: &str) -> Result<Option<String>, Error> {
+        Ok(api.get(&resource(), namespace, NAME).await?.and_then(|lease| lease.annotation(MODE).map(str::to_owned)))
+    }
+
+    /// For when no process is left that could hold it.
+    pub async fn discard(api: &Api, namespace: &str) -> Result<(), Error> {
+        api.remove(&Permit::for_command(), &resource(), namespace, NAME, &json!({})).await
     }
 
     /// The process that seems to be running the apps of `namespace`. This goes by the wall clock: it is for people.
@@ -113,6 +131,9 @@ impl Lease {
             "acquireTime": now(), "leaseTransitions": transitions,
         });
         lease.set(&["spec"], spec);
+        if let Some(mode) = self.mode {
+            lease.set(&["metadata", "annotations", MODE], mode);
+        }
         // Permits of an earlier term stay void.
         self.until = Arc::new(Mutex::new(Instant::now()));
         self.renew(lease).await.map(|()| None)

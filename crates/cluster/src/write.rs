@@ -104,6 +104,12 @@ impl Api {
         }
     }
 
+    /// Deletes this very object of the controller's own installation, and in the background what it owns.
+    pub async fn delete_installed(&self, permit: &Permit, resource: &Resource, live: &Object) -> Result<(), Error> {
+        let options = json!({"preconditions": {"uid": live.uid()}, "propagationPolicy": "Background"});
+        self.remove(permit, resource, live.namespace(), live.name(), &options).await
+    }
+
     pub(crate) async fn remove(
         &self,
         permit: &Permit,

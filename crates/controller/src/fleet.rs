@@ -142,6 +142,7 @@ impl Fleet {
             ledgers: home.ledgers.facing(&id),
             board: home.board.of_server(server, &id),
             vital: if id == home.cluster() { home.vital.clone() } else { Arc::default() },
+            is_ours_alone: home.is_ours_alone && id == home.cluster(),
             index: None,
             ..home.clone()
         };

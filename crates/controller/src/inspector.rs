@@ -1,5 +1,7 @@
 //! The controller's own comparison, made once and with no write, for the commands that need only a kubeconfig.
 
+mod hooks;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use wharf_argo::control::{Mode, Runner, runner};
 use wharf_argo::declare::Declared;
 use wharf_argo::marks::slots_in_force;
 use wharf_argo::source::{Origin, Origins};
-use wharf_argo::{Application, Condition, ConditionKind, Edition};
+use wharf_argo::{Application, Condition, ConditionKind, Edition, workload};
 use wharf_cluster::{Api, Catalog, Error, Lease, Query, Shelf, throwaway_digester};
 use wharf_engine::desired::Slot;
 use wharf_engine::guard::Hold;
@@ -102,7 +104,9 @@ impl Inspector {
     async fn amid(tools: &Tools, around: Surroundings, apps: Vec<Application>) -> Result<Self, Error> {
         let (namespace, opened) = (&around.settings.namespace, Instant::now());
         let holder = Lease::holder_in(&tools.api, namespace).await.unwrap_or_default();
-        let world = Arc::new(World::open(tools, namespace, throwaway_digester(), holder.as_deref()).await?);
+        let mode = Lease::mode_in(&tools.api, namespace).await.ok().flatten().and_then(|name| Mode::named(&name));
+        let world = World::open(tools, namespace, throwaway_digester(), holder.as_deref()).await?;
+        let world = Arc::new(world.in_mode(mode.unwrap_or_default()));
         around.instruct(&world.judge);
         // Before anything of ours is installed, there is no such kind as a ledger.
         let shelves = match world.ledgers.load_all().await {
@@ -169,6 +173,11 @@ impl Inspector {
         let mut declared = target.declared;
         if matches!(proposal, Proposal::Rollback(_)) {
             declared.declaration.hooks.clear();
+        }
+        if world.cluster() == self.world.cluster() {
+            let is_held = |key: &ObjectKey| plan.items.iter().any(|item| item.key == *key && item.is_rival());
+            let rivals = workload::rivals(&declared.declaration, &self.around.settings.namespace);
+            declared.conditions.extend(rivals.filter(|key| !is_held(key)).map(workload::forewarning));
         }
         Ok(Preview { name, destination, commit, declared, plan, ledger, failures })
     }

@@ -53,7 +53,7 @@ pub async fn serve(tools: Tools, config: Config, monitor: Monitor, stop: Cancell
 }
 
 async fn take_turns(tools: Tools, config: Config, monitor: &Monitor, stop: CancellationToken) {
-    let mut lease = Lease::new(&tools.api, &config.namespace, &config.identity);
+    let mut lease = Lease::new(&tools.api, &config.namespace, &config.identity).in_mode(config.mode.name());
     while let Some(permit) = stop.run_until_cancelled(lease.acquire()).await {
         tracing::info!(identity = config.identity, namespace = config.namespace, "holding the Lease");
         tokio::select! {

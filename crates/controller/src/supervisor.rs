@@ -107,7 +107,8 @@ async fn pass_on_changes(term: Arc<Term>, namespaces: AppNamespaces) {
 async fn open(tools: &Tools, config: &Config, permit: &Permit) -> (World, BTreeMap<String, Shelf>) {
     let attempt = async || -> Result<_, Error> {
         let digester = load_digester(&tools.api, permit, &config.namespace).await?;
-        let world = World::open(tools, &config.namespace, digester, Some(&config.identity)).await?.watched();
+        let world = World::open(tools, &config.namespace, digester, Some(&config.identity)).await?;
+        let world = world.in_mode(config.mode).watched();
         let shelves = world.ledgers.load_all().await?;
         for (uid, shelf) in &shelves {
             world.board.update(uid, |post| {

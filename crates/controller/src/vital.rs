@@ -3,24 +3,27 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use wharf_argo::{control, settings};
+use wharf_argo::{control, repositories, settings};
 use wharf_cluster::{Api, Detail, Error, KEY_SECRET, Query, Resource};
 use wharf_manifest::{Object, ObjectKey};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const DEFINITIONS: [&str; 4] =
     ["applications.argoproj.io", "applicationsets.argoproj.io", "appprojects.argoproj.io", "ledgers.wharfinger.dev"];
-const CONFIG_MAPS: [&str; 4] = [settings::CONFIG_MAP, "argocd-rbac-cm", control::SETTINGS_MAP, control::PAUSES_MAP];
+const CONFIG_MAPS: [&str; 5] =
+    [settings::CONFIG_MAP, settings::PARAMETERS_MAP, "argocd-rbac-cm", control::SETTINGS_MAP, control::PAUSES_MAP];
 
 /// `identity` is the controller's host name and port. In a cluster, its host name is its Pod's.
 pub async fn find(api: &Api, namespace: &str, identity: Option<&str>) -> Result<BTreeSet<ObjectKey>, Error> {
     let mut vital = BTreeSet::from([ObjectKey::new("", "Namespace", "", namespace)]);
     vital.extend(DEFINITIONS.map(|name| Resource::definitions().kind.named("", name)));
-    vital.extend(CONFIG_MAPS.map(|name| ObjectKey::new("", "ConfigMap", namespace, name)));
+    let maps = CONFIG_MAPS.into_iter().chain(repositories::CONFIG_MAPS);
+    vital.extend(maps.map(|name| ObjectKey::new("", "ConfigMap", namespace, name)));
     vital.extend(["argocd-secret", KEY_SECRET].map(|name| ObjectKey::new("", "Secret", namespace, name)));
     let host = identity.and_then(|identity| Some(identity.rsplit_once(':')?.0)).unwrap_or_default();
     if let Some(pod) = if_allowed(api.get(&Resource::core("Pod", "pods"), namespace, host).await)? {
         vital.extend(workload(api, &pod).await?);
+        vital.extend(selectors(api, &pod).await?);
         vital.extend(rights(api, namespace, pod.text(&["spec", "serviceAccountName"])).await?);
     }
     Ok(vital)
@@ -34,6 +37,24 @@ async fn workload(api: &Api, pod: &Object) -> Result<Vec<ObjectKey>, Error> {
         owners.extend(set.iter().flat_map(Object::owners));
     }
     Ok(owners.iter().map(|owner| owner.kind.named(pod.namespace(), &owner.name)).chain([pod.key()]).collect())
+}
+
+/// The Services by which people and webhooks reach the Pod, and its disruption budgets.
+async fn selectors(api: &Api, pod: &Object) -> Result<Vec<ObjectKey>, Error> {
+    let budgets = Resource::namespaced("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets");
+    let mut keys = Vec::new();
+    for (resource, path) in [
+        (Resource::core("Service", "services"), &["spec", "selector"][..]),
+        (budgets, &["spec", "selector", "matchLabels"]),
+    ] {
+        let selects = |object: &&Object| {
+            let labels = object.at(path).as_object().filter(|labels| !labels.is_empty());
+            labels.is_some_and(|labels| labels.iter().all(|(key, value)| pod.label(key) == value.as_str()))
+        };
+        let all = if_allowed(api.list(&resource, &Query::whole(pod.namespace())).await)?;
+        keys.extend(all.iter().filter(selects).map(Object::key));
+    }
+    Ok(keys)
 }
 
 /// The service account, its bindings and their roles.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use wharf_argo::admission::Mandate;
+use wharf_argo::control::Mode;
 use wharf_argo::marks::mark_on;
 use wharf_argo::{GROUP, Settings, VERSION};
 use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Marker, Resource, Tally, lock};
@@ -45,6 +46,8 @@ pub(crate) struct World {
     /// Those by which the index reads marks.
     pub marking: Arc<Mutex<Arc<Settings>>>,
     pub vital: Arc<BTreeSet<ObjectKey>>,
+    /// This is the controller's own cluster, and no Argo CD is meant to run beside it.
+    pub is_ours_alone: bool,
     pub mandate: Option<Mandate>,
     /// The app has objects here, and another destination.
     pub is_abandoned: bool,
@@ -71,9 +74,14 @@ impl World {
             index: None,
             marking: Arc::default(),
             vital: Arc::new(vital),
+            is_ours_alone: true,
             mandate: None,
             is_abandoned: false,
         })
+    }
+
+    pub fn in_mode(self, mode: Mode) -> Self {
+        Self { is_ours_alone: mode == Mode::Alone, ..self }
     }
 
     /// From now on, watches tell the apps of this cluster what changes.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use wharf_manifest::ObjectKey;
+use wharf_manifest::{Difference, ObjectKey, Path};
 
 use crate::compare::{Change, ChangeKind, Comparison, Verdict};
 use crate::desired::{Declaration, Desired};
@@ -89,7 +89,27 @@ impl Item {
 
     /// Whether a sync would try to bring it to its declared state.
     pub fn needs_applying(&self) -> bool {
-        self.is_declared() && !matches!(self.action, Action::Nothing | Action::Shared(_) | Action::Unknown(_))
+        self.is_declared()
+            && !matches!(self.action, Action::Nothing | Action::Shared(_) | Action::Unknown(_))
+            && !self.is_rival()
+    }
+
+    /// A sync goes on without it.
+    pub fn is_rival(&self) -> bool {
+        self.holds().contains(&Hold::Rival)
+    }
+
+    /// Whether its write would give Pods to a workload that has none. A masked count may be zero.
+    fn would_start(&self) -> bool {
+        let scales_from_zero = |difference: &Difference| {
+            difference.path == Path::of_fields(&["spec", "replicas"])
+                && difference.before.as_ref().and_then(|count| count.as_u64()).is_none_or(|count| count == 0)
+        };
+        match &self.action {
+            Action::Write(change) => self.live.is_none() || change.differences.iter().any(scales_from_zero),
+            Action::Delete => true,
+            _ => false,
+        }
     }
 
     pub fn is_prunable(&self) -> bool {
@@ -105,7 +125,7 @@ impl Item {
     pub fn health(&self) -> Option<Status> {
         match (&self.live, &self.action) {
             (Some(live), _) => live.health.as_ref().map(|health| health.status),
-            (None, Action::Unknown(_) | Action::Held(_)) => Some(Status::Unknown),
+            (None, Action::Unknown(_) | Action::Held(_)) if !self.is_rival() => Some(Status::Unknown),
             (None, _) => Some(Status::Missing),
         }
     }
@@ -130,6 +150,9 @@ pub fn plan(declaration: &Declaration, ledger: &Ledger, observed: &Observed, cir
     });
     let dropped = ledger.entries().keys().filter(|key| !declaration.objects.contains_key(key));
     let mut items: Vec<Item> = declared.chain(dropped.filter_map(|key| dropped_item(key, ledger, observed))).collect();
+    for item in items.iter_mut().filter(|item| circumstances.rivals.contains(&item.key) && item.would_start()) {
+        item.action = Action::Held(vec![Hold::Rival]);
+    }
     apply_guards(&mut items, ledger, observed, circumstances);
 
     let prunes = items.iter().filter(|item| !item.is_declared());

@@ -100,7 +100,7 @@ impl ObjectArgs {
 }
 
 /// Applications can lie in other namespaces too, but the settings only in the controller's.
-async fn find_home(api: &Api, flag: &str) -> Result<String> {
+pub async fn find_home(api: &Api, flag: &str) -> Result<String> {
     let namespaces = async |resource: Resource, fields: &str| {
         let query = Query { fields: fields.to_owned(), ..Query::metadata("") };
         let objects = api.list(&resource, &query).await?;
@@ -108,7 +108,7 @@ async fn find_home(api: &Api, flag: &str) -> Result<String> {
     };
     let with_apps = match namespaces(wharf_controller::applications(), "").await {
         Err(Error::Unserved(_)) => bail!(
-            "this cluster has no Applications: check --context, or install the definitions that `wharf crds` prints"
+            "this cluster has no Applications: check --context, or run `wharf install`, which adds what `wharf crds` prints"
         ),
         Err(error) if error.code() == Some(403) => return Ok(DEFAULT_NAMESPACE.to_owned()),
         found => found?,

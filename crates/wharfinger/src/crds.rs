@@ -12,6 +12,7 @@ use wharf_argo::spec::Spec;
 use wharf_argo::status::Status;
 use wharf_cluster::{Ledgers, Resource};
 use wharf_engine::ledger::format::Chunk;
+use wharf_manifest::Object;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +39,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// Application has no status subresource, as in Argo CD: clients write `operation` and `status` in one patch.
-fn definitions() -> [Value; 3] {
+pub fn definitions() -> [Value; 3] {
     let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});
     [
         definition(
@@ -72,7 +73,7 @@ fn definitions() -> [Value; 3] {
 
 fn definition(resource: &Resource, short_names: &[&str], properties: Value, columns: &[Value]) -> Value {
     let (group, kind, plural) = (&resource.kind.group, &resource.kind.kind, &resource.plural);
-    let schema = json!({"type": "object", "required": ["spec"], "properties": properties, PRESERVE: true});
+    let schema = json!({"description": SIGNATURE, "type": "object", "required": ["spec"], "properties": properties, PRESERVE: true});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -87,6 +88,16 @@ fn definition(resource: &Resource, short_names: &[&str], properties: Value, colu
             }],
         },
     })
+}
+
+/// It stands in the schema, which whoever overwrites a definition replaces whole. A label could outlast that.
+const SIGNATURE: &str = "Defined by Wharfinger.";
+
+/// Whether a live definition is ours to upgrade.
+pub fn is_ours(live: &Object) -> bool {
+    let is_signed = |version: &Value| version["schema"]["openAPIV3Schema"]["description"] == SIGNATURE;
+    live.text(&["spec", "group"]) == Ledgers::resource().kind.group
+        || live.items(&["spec", "versions"]).iter().all(is_signed)
 }
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";

@@ -8,6 +8,7 @@ mod doctor;
 mod handback;
 mod handover;
 mod health;
+mod install;
 mod metrics_args;
 mod input;
 mod named_app;
@@ -41,6 +42,10 @@ struct Cli {
 enum Command {
     /// Run the controller
     Serve(serve::Args),
+    /// Put the controller on a cluster, or upgrade it
+    Install(install::Args),
+    /// Take the controller off a cluster. What apps deployed, the apps and their ledgers stay
+    Uninstall(install::uninstall::Args),
     /// Show what a sync would do. Exits with 0 for nothing, 1 for findings and 2 for an error
     Plan(plan::Args),
     /// Draw an app's objects, and all that operators made of them
@@ -85,6 +90,8 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse_from(plugin_server::command_line()).command {
         Command::Serve(args) => block_on(serve::run(args)),
+        Command::Install(args) => block_on(install::run(args)),
+        Command::Uninstall(args) => block_on(install::uninstall::run(args)),
         Command::Plan(args) => block_on(plan::run(args)),
         Command::Tree(args) => block_on(tree::run(args)),
         Command::Why(args) => block_on(why::run(args)),

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use wharf_argo::Application;
 use wharf_argo::handover::{TAKEN, busy, is_taken, patch_to_take};
+use wharf_argo::status::why_held;
 use wharf_cluster::{Api, Lease, Query};
 use wharf_controller::{Inspector, Preview, Proposal};
-use wharf_engine::guard::list;
+use wharf_engine::guard::{Purpose, list};
 use wharf_engine::plan::{Action, Item};
 use wharf_view::plan::words;
 
@@ -153,6 +154,9 @@ fn summarize(report: &mut Report, app: &Application, preview: &Preview, inspecto
         };
         report.item(0, Tone::Plain, format!("The app {when}."));
         report.item(0, Tone::Faint, format!("{unchanged} unchanged. For the diff: wharf plan {}", preview.name));
+    }
+    for reason in items.iter().filter(|item| item.is_rival()).filter_map(|item| why_held("", item, Purpose::Prune)) {
+        report.item(0, Tone::Warning, format!("Note: {reason}"));
     }
     let is_at_home = preview.destination.cluster.is_own();
     let is_child = |other: &&Application| is_at_home && items.iter().any(|item| item.key == other.object.key());

@@ -4,6 +4,7 @@
 
 mod census;
 mod claims;
+mod itself;
 mod protections;
 mod prunes;
 mod shared;
@@ -132,6 +133,7 @@ pub fn examine(setup: &Setup) -> Vec<Finding> {
     for app in &setup.apps {
         findings.extend(unsupported::of_app(app, setup));
         findings.extend(workarounds::of_app(app, setup));
+        findings.extend(itself::findings(app, setup));
         // What Argo CD would do to an app that it no longer runs is for `wharf handback` to say.
         if !is_ours(app) {
             findings.extend(protections::findings(app, setup));

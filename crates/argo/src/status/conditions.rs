@@ -28,12 +28,15 @@ pub fn about_plan(app: &str, plan: &Plan, purpose: Purpose) -> Vec<Condition> {
         }
         _ => None,
     });
-    let held = each(Kind::DeletionHeldWarning, &|item| why_held(app, item, purpose).filter(|_| !is_settled(item)));
+    let held = each(Kind::DeletionHeldWarning, &|item| {
+        why_held(app, item, purpose).filter(|_| !is_settled(item) && !item.is_rival())
+    });
+    let rivals = each(Kind::RivalHeldWarning, &|item| why_held(app, item, purpose).filter(|_| item.is_rival()));
     let kept = each(Kind::FieldsKeptInfo, &|item| {
         let kept = &item.comparison.as_ref()?.kept;
         (!kept.is_empty()).then(|| format!("{}: {}", item.key, list(kept)))
     });
-    [unknown, refused, shared, held, kept].into_iter().flatten().collect()
+    [unknown, refused, shared, held, rivals, kept].into_iter().flatten().collect()
 }
 
 /// What an app tolerates and keeps is as its owner wants it.
@@ -48,12 +51,19 @@ fn decisive(holds: &[Hold]) -> impl Iterator<Item = &Hold> {
 
 /// The name of each reason that the conditions give, once for each object.
 pub fn reasons_held(plan: &Plan) -> impl Iterator<Item = &'static str> {
-    plan.items.iter().filter(|item| !is_settled(item)).flat_map(|item| decisive(item.holds())).map(Hold::reason)
+    plan.items
+        .iter()
+        .filter(|item| !is_settled(item) && !item.is_rival())
+        .flat_map(|item| decisive(item.holds()))
+        .map(Hold::reason)
 }
 
 /// The object, the reasons, and the cure.
 pub fn why_held(app: &str, item: &Item, purpose: Purpose) -> Option<String> {
     let holds = Some(item.holds()).filter(|holds| !holds.is_empty())?;
+    if item.is_rival() {
+        return Some(format!("{} is not started: {}. {}", item.key, Hold::Rival, crate::workload::CURE));
+    }
     let (verb, option) = match purpose {
         _ if item.is_declared() => ("recreated", "Prune"),
         Purpose::AppDeletion => ("deleted", "Delete"),

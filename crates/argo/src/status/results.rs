@@ -76,9 +76,12 @@ impl SyncRecord<'_> {
         let count = |test: fn(&Item) -> bool| {
             self.plan.items.iter().filter(|item| self.order.selects(&item.key) && test(item)).count()
         };
-        let held = if self.order.prune { count(|item| !item.holds().is_empty()) } else { 0 };
+        let held = if self.order.prune { count(|item| !item.holds().is_empty() && !item.is_rival()) } else { 0 };
         let shared = count(|item| matches!(item.action, Action::Shared(_)));
         match (held, shared) {
+            (0, 0) if count(Item::is_rival) > 0 => {
+                "successfully synced (a rival controller was not started; see the conditions)".to_owned()
+            }
             (0, 0) => "successfully synced (all tasks run)".to_owned(),
             _ => format!(
                 "successfully synced (deletions held: {held}, objects left to other apps: {shared}; see the conditions)"
@@ -92,6 +95,7 @@ impl SyncRecord<'_> {
         Some(match &item.action {
             Action::Nothing => ("Synced", UNCHANGED.to_owned()),
             Action::Shared(app) => ("Synced", format!("left alone: it belongs to the app {app}")),
+            Action::Held(holds) if item.is_rival() => ("Synced", format!("left alone: {}", list(holds))),
             _ if item.is_declared() && dry_run => {
                 ("Synced", format!("{} (dry run)", if item.live.is_some() { "configured" } else { "created" }))
             }

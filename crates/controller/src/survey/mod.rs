@@ -12,6 +12,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use wharf_argo::Settings;
 use wharf_argo::options::Options;
+use wharf_argo::workload::rivals;
 use wharf_cluster::{KindWatch, Resource};
 use wharf_engine::compare::{Comparison, Verdict};
 use wharf_engine::desired::{Declaration, Desired};
@@ -95,6 +96,10 @@ impl Survey {
             purpose,
             siblings,
             vital: world.vital.clone(),
+            rivals: rivals(goal.declaration, &goal.settings.namespace)
+                .filter(|_| world.is_ours_alone)
+                .cloned()
+                .collect(),
             confirm_data,
             approval,
             abandoned: world.is_abandoned,

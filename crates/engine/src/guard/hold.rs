@@ -1,4 +1,4 @@
-//! Why a delete waits, as a value that reaches the status.
+//! Why a delete waits, or a workload is not started, as a value that reaches the status.
 
 use std::fmt;
 
@@ -41,6 +41,8 @@ pub enum Hold {
     Controlled(Stake),
     Data(Vec<Stake>),
     Abandoned,
+    /// The one hold on a write: it would start another controller for our apps.
+    Rival,
 }
 
 impl Hold {
@@ -61,11 +63,12 @@ impl Hold {
             Self::Controlled(_) => "Controlled",
             Self::Data(_) => "Data",
             Self::Abandoned => "Abandoned",
+            Self::Rival => "Rival",
         }
     }
 
     pub fn yields_to_approval(&self) -> bool {
-        !self.is_for_keeps() && !matches!(self, Self::Unverified(_) | Self::AwaitingApps(_) | Self::Vital)
+        !self.is_for_keeps() && !matches!(self, Self::Unverified(_) | Self::AwaitingApps(_) | Self::Vital | Self::Rival)
     }
 
     /// The object is meant to outlive its place in this app.
@@ -103,6 +106,7 @@ impl fmt::Display for Hold {
             Self::AwaitingApps(apps) => write!(f, "it may have moved to {}, still to render this commit", list(apps)),
             Self::BrokenApps(apps) => write!(f, "it may have moved to {}, unable to render this commit", list(apps)),
             Self::Abandoned => f.write_str("it is in a cluster that the app no longer targets"),
+            Self::Rival => f.write_str("it is another controller for the apps that Wharfinger runs"),
             Self::Vital => f.write_str("the controller itself runs on it"),
             Self::Contains(_) => write!(f, "it would take along {stakes}"),
             Self::UsedBy(_) => write!(f, "it is in use by {stakes}"),

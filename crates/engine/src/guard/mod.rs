@@ -118,6 +118,8 @@ pub struct Circumstances {
     pub siblings: Siblings,
     /// The objects that the controller runs on.
     pub vital: std::sync::Arc<BTreeSet<ObjectKey>>,
+    /// Declared workloads that would fight the controller for its apps, and that no sync may start.
+    pub rivals: BTreeSet<ObjectKey>,
     /// Every delete that would destroy data needs an approval.
     pub confirm_data: bool,
     /// The app no longer targets the cluster.

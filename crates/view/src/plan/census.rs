@@ -38,7 +38,9 @@ pub fn deletions(plan: &Plan) -> Deletions {
     };
     Deletions {
         certain: select(|item| matches!(item.action, Action::Delete)),
-        held: select(|item| !item.holds().is_empty() && !item.holds().iter().any(Hold::is_for_keeps)),
+        held: select(|item| {
+            !item.holds().is_empty() && !item.is_rival() && !item.holds().iter().any(Hold::is_for_keeps)
+        }),
     }
 }
 
