@@ -198,7 +198,7 @@ impl Supervisor {
             new.push((app, mailbox));
         }
         for (app, mailbox) in new {
-            let (id, span) = (app.id(), tracing::info_span!("app", name = app.name()));
+            let (id, span) = (app.id(), tracing::info_span!("app", app = app.name()));
             let shelf = self.shelves.remove(&id.uid).unwrap_or_default();
             let meter = self.term.meters.open(&id, mailbox.clone());
             let task = keep_running(self.term.clone(), mailbox.clone(), meter, app, shelf, arrived);

@@ -80,11 +80,16 @@ pub fn patch(app: &Application, update: &Update, now: Timestamp) -> Option<Value
     Some(conditional(app, &old, &new))
 }
 
-/// The patch that says that a sync has started, and nothing else.
+/// The patch that says that a sync has started.
 pub fn patch_to_announce(app: &Application, state: &OperationState) -> Value {
     let old = writable(app);
     let mut new = old.clone();
     set_operation(&mut new, app, state);
+    // A comparison has just led to it. Beside its revision, the old Unknown would be notified of a second time.
+    let was_unknown = new.text(&["status", "sync", "status"]) == SyncStatus::Unknown.as_str();
+    if was_unknown && app.operation().is_none() && state.parsed().initiated_by.automated {
+        new.set(&["status", "sync", "status"], SyncStatus::OutOfSync.as_str());
+    }
     conditional(app, &old, &new)
 }
 

@@ -38,7 +38,8 @@ fn an_automated_sync_shows_as_running_if_a_trigger_waits_for_that() -> Result<()
     let mut stage = Stage::stopped("announced", &[])?;
     let trigger = json!({"trigger.on-sync-running": "- when: app.status.operationState.phase in ['Running']"});
     stage.client.create(&objects::config_map(stage.controller.namespace(), "argocd-notifications-cm", trigger))?;
-    let app = stage.app(&[&stage.config_map("settings", "1")], App::automated())?;
+    let was_broken = json!({"status": {"sync": {"status": "Unknown"}}});
+    let app = stage.app(&[&stage.config_map("settings", "1")], merged(App::automated(), was_broken))?;
     let since = app.read()?["metadata"]["resourceVersion"].take();
     stage.controller.start()?;
     app.synced()?;
@@ -51,14 +52,17 @@ fn an_automated_sync_shows_as_running_if_a_trigger_waits_for_that() -> Result<()
     until("every version has been read", || {
         told.clear();
         for line in stage.client.request("GET", &path, None)?.body.lines() {
-            let state = serde_json::from_str::<Value>(line)?["object"]["status"]["operationState"].take();
-            told.push(format!("{} {}", text(&state["phase"]), text(&state["syncResult"]["revision"])));
+            let status = serde_json::from_str::<Value>(line)?["object"]["status"].take();
+            let state = &status["operationState"];
+            told.push(
+                [&state["phase"], &state["syncResult"]["revision"], &status["sync"]["status"]].map(text).join(" "),
+            );
         }
         told.dedup();
         Ok(told.last().is_some_and(|last| last.starts_with("Succeeded")))
     })?;
     let head = stage.repo.head()?;
-    assert_eq!(told, [format!("Running {head}"), format!("Succeeded {head}")]);
+    assert_eq!(told, [format!("Running {head} OutOfSync"), format!("Succeeded {head} Synced")]);
     Ok(())
 }
 

@@ -29,7 +29,9 @@ fn only_the_holder_writes_and_a_clean_stop_hands_over() -> Result<()> {
     assert!(stage.controller.stop()?.success());
     heals(stage.client)?;
     for line in stage.controller.log().lines() {
-        assert!(!text(&serde_json::from_str::<Value>(line)?["level"]).is_empty(), "{line}");
+        let entry: Value = serde_json::from_str(line)?;
+        assert!(!text(&entry["level"]).is_empty(), "{line}");
+        assert!(entry["message"] != "wrote" || entry["span"]["app"] == "lease", "{line}");
     }
     Ok(())
 }
