@@ -10,6 +10,8 @@ mod handover;
 mod health;
 mod input;
 mod install;
+#[cfg(test)]
+mod manual;
 mod metrics_args;
 mod named_app;
 mod output;
