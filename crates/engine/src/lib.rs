@@ -14,7 +14,7 @@ pub mod desired;
 pub mod digest;
 pub mod fallout;
 pub mod fights;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub mod guard;
 pub mod health;

@@ -5,7 +5,7 @@
 mod canonical;
 mod diff;
 mod fields;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod key;
 mod merge;

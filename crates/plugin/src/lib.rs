@@ -7,7 +7,7 @@
 mod archive;
 mod client;
 mod config;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod server;
 pub mod unpack;

@@ -14,7 +14,7 @@ mod confine;
 mod dependencies;
 mod digest;
 mod error;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod git;
 mod keyring;

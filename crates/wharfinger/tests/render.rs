@@ -150,7 +150,8 @@ fn secrets_are_masked_unless_they_are_asked_for() {
 fn a_chart_takes_its_values_from_flags_and_files_however_those_are_saved() {
     let desk = Desk::with(&[("repo/.git", ""), ("repo/c/Chart.yaml", CHART), ("repo/c/templates/a.yaml", TEMPLATE)]);
     let flags = ["repo/c", "-f", "my $values.yaml", "--set", "b=$x,y", "--release-name", "web", "-n", "prod"];
-    for (values, overrides) in savings("a: café\n").into_iter().zip(savings("helm:\n  releaseName: mine\n")).take(3) {
+    for (values, overrides) in savings("a: café\n").into_iter().zip(savings("helm:\n  releaseName: mine\n")) {
+        desk.save("repo/c/values.yaml", &values);
         desk.save("my $values.yaml", values);
         desk.save("repo/c/.argocd-source-shop.yaml", overrides);
         let (objects, notes) = desk.render(&[&flags[..], &["--app", "shop"]].concat());

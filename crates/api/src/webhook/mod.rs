@@ -3,7 +3,7 @@
 //! Strangers can call it, so memory, processor time and calls to the API server are all bounded. Nothing in a delivery
 //! is believed beyond which apps should look at their own repository.
 
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod payload;
 mod provider;

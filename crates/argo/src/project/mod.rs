@@ -1,7 +1,7 @@
 //! AppProjects: what their apps may read, where they may write, as whom, and when.
 
 mod cron;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod global;
 mod limits;

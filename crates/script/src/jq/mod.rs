@@ -2,7 +2,7 @@
 
 mod child;
 mod compile;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod parent;
 mod places;

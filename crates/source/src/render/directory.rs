@@ -128,7 +128,7 @@ fn documents_of(path: &str, bytes: &[u8]) -> Result<Vec<Document>, Vec<Problem>>
     }
     let mut problems: Vec<_> = errors.into_iter().map(|error| Problem::in_yaml(path, error)).collect();
     if let Some(last) = problems.last_mut().filter(|_| objects.is_empty()) {
-        last.message.push_str(" (if the file is no manifest, leave it out with directory.exclude)");
+        last.message.push_str(Problem::LEAVE_OUT);
     }
     Err(problems)
 }

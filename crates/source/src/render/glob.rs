@@ -3,7 +3,7 @@
 use globset::{GlobBuilder, GlobSetBuilder};
 
 use crate::Problem;
-use crate::tree::{Entry, Tree, file_name, join};
+use crate::tree::{Entry, Tree, composed, file_name, join};
 
 /// Links to folders can make a small repository endless.
 const MAX_ENTRIES: usize = 200_000;
@@ -18,7 +18,7 @@ pub(super) fn matches(tree: &Tree, pattern: &str) -> Result<Vec<(String, Entry)>
     if pattern.matches('{').count() > 50 {
         return Err(invalid("it is too long".to_owned()));
     }
-    let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();
+    let glob = GlobBuilder::new(&composed(pattern)).literal_separator(true).empty_alternates(true).build();
     let glob =
         glob.and_then(|glob| GlobSetBuilder::new().add(glob).build()).map_err(|it| invalid(it.kind().to_string()))?;
     let plain = &pattern[..pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len())];
@@ -33,7 +33,7 @@ pub(super) fn matches(tree: &Tree, pattern: &str) -> Result<Vec<(String, Entry)>
         for (child, _) in tree.children(holders.last().map_or("", String::as_str))? {
             count += 1;
             let path = join(&folder, file_name(&child));
-            if glob.is_match(&path) {
+            if glob.is_match(&*composed(&path)) {
                 found.push((path.clone(), tree.follow(&child)?.1));
             }
             if may_descend(&path)

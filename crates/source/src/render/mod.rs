@@ -103,7 +103,7 @@ fn fail_on(problems: Vec<Problem>) -> Result<(), Error> {
 }
 
 /// For [`crate::fuzz`]: a glob, a remote base and a program's complaint.
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub(crate) fn fuzz(first: &str, rest: &str) {
     if let Ok(Some(glob)) = directory::glob("include", first) {
         glob.is_match(rest);

@@ -3,6 +3,7 @@
 //! Helm is given copies under names of ours. So it needs neither the repositories nor the network, and no path that a
 //! user wrote is split at its commas.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ impl Values {
     pub async fn gather(tree: &Arc<Tree>, chart: &str, workshop: &Workshop<'_>) -> Result<Self, Error> {
         let (options, mut values) = (&workshop.recipe.helm, Self::default());
         for file in value_files(tree, chart, workshop).await? {
-            values.add("--values=", file.name.clone(), file.read(workshop).await?)?;
+            values.add("--values=", file.name.clone(), as_utf8(file.read(workshop).await?))?;
         }
         for layer in &options.secret_values {
             let unreadable = |_| Problem::new(&layer.name, "this is not valid YAML; correct it");
@@ -81,6 +82,14 @@ impl Values {
     /// Puts the user's names for the files back into Helm's words.
     pub fn rename(&self, text: String) -> String {
         self.files.iter().enumerate().fold(text, |text, (at, (name, _))| text.replace(&copy_name(at), name))
+    }
+}
+
+/// Helm cuts a file of values into lines before it decodes them, which breaks UTF-16.
+pub(super) fn as_utf8(bytes: Vec<u8>) -> Vec<u8> {
+    match yaml::decode(&bytes) {
+        Ok(Cow::Owned(text)) => text.into_bytes(),
+        _ => bytes,
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::chart::{self, Replica};
-use super::values::Values;
+use super::values::{Values, as_utf8};
 use super::{DEADLINE, Workshop, read_output, sops, within};
 use crate::child::Child;
 use crate::confine::Access;
@@ -114,14 +114,11 @@ fn arguments(Recipe { release, helm, .. }: &Recipe) -> Result<Vec<String>, Error
     Ok(flags.chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned())).collect())
 }
 
-/// A chart's own values may be encrypted too.
+/// A chart's own values may be encrypted too, or in UTF-16.
 async fn open_defaults(root: &Path, file: &str, workshop: &Workshop<'_>) -> Result<(), Error> {
-    match tokio::fs::read(root.join(file)).await {
-        Ok(bytes) if sops::Format::of(file, &bytes).is_some() => {
-            tokio::fs::write(root.join(file), sops::open(file, bytes, workshop).await?).await.map_err(Error::cache)
-        }
-        _ => Ok(()),
-    }
+    let Ok(saved) = tokio::fs::read(root.join(file)).await else { return Ok(()) };
+    let plain = as_utf8(sops::open(file, saved.clone(), workshop).await?);
+    if plain == saved { Ok(()) } else { tokio::fs::write(root.join(file), plain).await.map_err(Error::cache) }
 }
 
 /// The address that a `$ref` in the schema of the values could not be loaded from, as Helm had no network.
