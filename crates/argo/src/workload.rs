@@ -6,7 +6,7 @@ use wharf_manifest::{Object, ObjectKey};
 
 use crate::condition::{Condition, Kind};
 
-const PROGRAM: &str = "argocd-application-controller";
+pub const PROGRAM: &str = "argocd-application-controller";
 const NAME_LABEL: &str = "app.kubernetes.io/name";
 
 /// What ends the hold on starting it.

@@ -62,6 +62,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (foreign, entries): (Vec<Entry>, Vec<Entry>) = entries.into_iter().partition(Entry::is_foreign);
     let mut notes = steps::notes(&choices, &site);
     notes.extend(foreign.iter().map(|it| format!("{} is not Wharfinger's, and stays as it is.", it.part.body.key())));
+    if site.deployment.is_none() && site.argo_cds_controllers().next().is_none() {
+        let advice = |home: &String| {
+            format!("The Argo CD in {home} keeps its apps. To take them over, install with --namespace {home} instead.")
+        };
+        notes.extend(site::homes_of_argo_cd(&api).await.iter().map(advice));
+    }
     if args.dry_run {
         return print_yaml(&notes, entries.iter().map(|entry| &entry.part.body));
     }

@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, bail};
 use wharf_argo::takeover::listed_as_declared;
-use wharf_argo::workload::{is_argo_cds_controller, wants_pods};
+use wharf_argo::workload::{PROGRAM, is_argo_cds_controller, wants_pods};
 use wharf_argo::{Application, settings};
 use wharf_cluster::{Api, Error, Query, Resource};
 use wharf_controller::{applications, config_maps};
 use wharf_engine::guard::list;
 use wharf_manifest::Object;
 
-use super::manifests::{NAME, deployments, selector};
+use super::manifests::{LABEL, NAME, deployments, selector};
 use crate::cluster_args::{ClusterArgs, DEFAULT_NAMESPACE, find_home};
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ impl Site {
             None => find(api).await?,
         };
         let mut workloads = Vec::new();
-        for resource in [deployments(), Resource::namespaced("apps", "v1", "StatefulSet", "statefulsets")] {
+        for resource in [deployments(), stateful_sets()] {
             let found = api.list(&resource, &Query::whole(&namespace)).await;
             workloads.extend(found.with_context(|| format!("cannot list the {} in {namespace}", resource.plural))?);
         }
@@ -82,6 +82,17 @@ impl Site {
         let declares = |app: &&Application| listed_as_declared(app).contains(&object.key());
         self.apps.iter().filter(|app| wharf_argo::admission::targets_this_cluster(app)).find(declares)
     }
+}
+
+fn stateful_sets() -> Resource {
+    Resource::namespaced("apps", "v1", "StatefulSet", "statefulsets")
+}
+
+/// The namespaces that have an Argo CD with its usual labels. This is only for advice, so a failure finds none.
+pub async fn homes_of_argo_cd(api: &Api) -> Vec<String> {
+    let query = Query { labels: format!("{LABEL}={PROGRAM}"), ..Query::metadata("") };
+    let found = api.list(&stateful_sets(), &query).await.unwrap_or_default();
+    found.iter().map(|controller| controller.namespace().to_owned()).collect()
 }
 
 pub fn helm_release(object: &Object) -> Option<&str> {

@@ -56,7 +56,9 @@ fn beside_argo_cd_it_runs_alongside_until_told_otherwise() -> Result<()> {
     let (client, home) = (plane()?.client(), "beside");
     client.ensure_namespace(home)?;
     let release = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "argo"}}});
-    client.create(&merged(argo_cds_controller(home, 1), release))?;
+    let label = json!({"metadata": {"labels": {"app.kubernetes.io/name": "argocd-application-controller"}}});
+    client.create(&merged(merged(argo_cds_controller(home, 1), release), label))?;
+    assert!(wharf_in("apart", &["install", "--dry-run"], 0)?.contains("install with --namespace beside instead"));
     client.create(&objects::config_map(home, "argocd-cmd-params-cm", json!({"server.insecure": "true"})))?;
     client.create(&objects::deployment(home, "argocd-server"))?;
     let spec = json!({"selector": {"app": "argocd-server"}, "ports": [{"port": 443, "targetPort": 8080}]});
