@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub struct AuditMark(u64);
 
 /// One answered request. What does not apply is empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
     pub user: String,
     /// Kubernetes' verb, such as `list` or `patch`. A server-side apply is a `patch`.
@@ -25,6 +25,8 @@ pub struct Request {
     pub name: String,
     pub dry_run: bool,
     pub status: u64,
+    /// The answer to the creation of a Job, by which the runs of a hook are told apart.
+    pub created: Value,
 }
 
 impl Request {
@@ -45,6 +47,7 @@ impl Request {
             name: text(&object["name"]),
             dry_run: text(&event["requestURI"]).split(['?', '&']).any(|parameter| parameter == "dryRun=All"),
             status: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
+            created: event["responseObject"].clone(),
         }
     }
 }
@@ -65,7 +68,11 @@ pub(crate) fn policy(unaudited_users: &[&str]) -> Value {
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
         "omitStages": ["RequestReceived", "ResponseStarted"],
-        "rules": [{"level": "None", "users": unaudited_users}, {"level": "Metadata"}],
+        "rules": [
+            {"level": "None", "users": unaudited_users},
+            {"level": "RequestResponse", "verbs": ["create"], "resources": [{"group": "batch", "resources": ["jobs"]}]},
+            {"level": "Metadata"},
+        ],
     })
 }
 

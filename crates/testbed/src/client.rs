@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
-use ureq::{Agent, http};
+use ureq::{Agent, Body, SendBody, http};
 
 use crate::objects::{self, describe, text};
 use crate::pki::Identity;
@@ -188,6 +188,18 @@ impl Client {
     /// Any request. A body comes with its content type.
     pub fn request(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> Result<Reply> {
         Reply::to(&self.agent, http::Request::builder().method(method).uri(format!("{}{path}", self.server)), body)
+    }
+
+    /// Any request, with no deadline and with its answer still to be read.
+    pub(crate) fn open(&self, head: http::request::Builder, path: &str, body: &[u8]) -> Result<http::Response<Body>> {
+        let head = head.uri(format!("{}{path}", self.server));
+        let request = match body.len() {
+            0 => head.body(SendBody::none())?,
+            size => head
+                .header("content-length", size)
+                .body(SendBody::from_owned_reader(std::io::Cursor::new(body.to_vec())))?,
+        };
+        Ok(self.agent.run(self.agent.configure_request(request).timeout_global(None).build())?)
     }
 
     /// The object's path, for [`request`](Self::request).

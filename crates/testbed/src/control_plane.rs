@@ -93,6 +93,11 @@ impl ControlPlane {
         Ok(self.requests_since(mark)?.into_iter().filter(Request::is_write).collect())
     }
 
+    pub(crate) fn admin_client(&self, user: &str) -> Result<Client> {
+        let identity = self.authority.user(user, ADMINS)?;
+        Client::new(&self.server, &self.authority.certificate(), &identity, self.admin_kubeconfig(user)?)
+    }
+
     pub(crate) fn audit_log(&self) -> AuditLog {
         AuditLog(self.folder().join("audit.log"))
     }

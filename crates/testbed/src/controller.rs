@@ -81,6 +81,18 @@ impl Controller {
         Ok(self)
     }
 
+    /// Sends its requests through a proxy that was started for its [`user`](Self::user).
+    #[must_use]
+    pub fn through(mut self, proxy: &crate::Proxy) -> Self {
+        proxy.kubeconfig().clone_into(&mut self.kubeconfig);
+        self
+    }
+
+    /// Its `XDG_CACHE_HOME`.
+    pub fn cache(&self) -> PathBuf {
+        self.folder.join("cache")
+    }
+
     /// Replaces the data of `argocd-cm`.
     pub fn configure(&self, data: Value) -> Result<()> {
         let labels = json!({"metadata": {"labels": {"app.kubernetes.io/part-of": "argocd"}}});
@@ -180,7 +192,7 @@ impl Controller {
             .args(arguments)
             .arg("--kubeconfig")
             .arg(&self.kubeconfig)
-            .env("XDG_CACHE_HOME", self.folder.join("cache"))
+            .env("XDG_CACHE_HOME", self.cache())
             // So that what a crash leaves behind goes with the control plane's folder.
             .env("TMPDIR", &self.folder)
             .env("PATH", programs::search_path()?)

@@ -1,11 +1,17 @@
 //! A throwaway certificate authority. Client certificates let a test invent users while the API server runs.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair,
 };
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
 use serde_json::{Value, json};
 
 pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
@@ -31,6 +37,22 @@ impl Authority {
         let mut params = subject("kube-apiserver");
         params.subject_alt_names = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?.subject_alt_names;
         self.issue(params, ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    /// For a server of our own on loopback. With `members_only`, a client needs a certificate of this authority.
+    pub(crate) fn server_tls(&self, members_only: bool) -> Result<Arc<ServerConfig>> {
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but spares us a second TLS provider")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone())?;
+        let members = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
+        let identity = self.loopback_server()?;
+        let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(if members_only { members } else { WebPkiClientVerifier::no_client_auth() })
+            .with_single_cert(chain, PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?)?;
+        Ok(Arc::new(config))
     }
 
     /// Kubernetes reads the common name as the user and the organisation as a group.

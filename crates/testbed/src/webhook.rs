@@ -8,8 +8,6 @@ use std::thread;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
@@ -46,7 +44,7 @@ impl Webhook {
         judge: impl Fn(&Value) -> Admission + Send + Sync + 'static,
     ) -> Result<Self> {
         let authority = Authority::new()?;
-        let (tls, judge) = (tls(&authority)?, Arc::new(judge));
+        let (tls, judge) = (authority.server_tls(false)?, Arc::new(judge));
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let port = listener.local_addr()?.port();
         let stopped = Arc::new(AtomicBool::new(false));
@@ -76,17 +74,6 @@ impl Drop for Webhook {
         // Wakes the listener, so that it sees the flag.
         TcpStream::connect(("127.0.0.1", self.port)).ok();
     }
-}
-
-fn tls(authority: &Authority) -> Result<Arc<ServerConfig>> {
-    let identity = authority.loopback_server()?;
-    let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but spares us a second TLS provider")]
-    let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(chain, PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?)?;
-    Ok(Arc::new(config))
 }
 
 fn configuration(namespace: &str, port: u16, authority: &Authority) -> Value {

@@ -5,6 +5,7 @@ mod checksum;
 mod demo;
 mod dist;
 mod programs;
+mod soak;
 
 use std::env;
 use std::process::ExitCode;
@@ -19,6 +20,8 @@ const USAGE: &str = "\
 Usage:
   cargo xtask test [ARGS]    Run every test, with the programs that they need; ARGS go to `cargo test`
   cargo xtask dist           Build the archive of a release, for this platform
+  cargo xtask soak [--seeds 10] [--faults 1000] [--seed FIRST] [--jobs 5] [--wharf FILE] [--no-full-disk]
+                             Inject faults while commits and strangers arrive, and check that nothing is lost
   cargo xtask demo [--exit]  Show the controller at work on a real control plane; --exit ends after the checks";
 
 fn main() -> ExitCode {
@@ -27,9 +30,10 @@ fn main() -> ExitCode {
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["test", rest @ ..] => test(rest),
         ["dist"] => dist::run(),
+        ["soak", rest @ ..] if !matches!(rest, ["--help" | "-h"]) => soak::run(rest),
         ["demo"] => demo::run(Ending::Watch),
         ["demo", "--exit"] => demo::run(Ending::Exit),
-        ["help" | "--help" | "-h"] | ["demo", "--help" | "-h"] => {
+        ["help" | "--help" | "-h"] | ["demo" | "soak", "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
         }
