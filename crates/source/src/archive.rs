@@ -34,13 +34,14 @@ pub(crate) async fn unpack(
     blocking(move || {
         let root = folder.path().join("files");
         fs::create_dir(&root).map_err(Error::cache)?;
-        if layout == Layout::Chart {
-            fs::write(folder.path().join(PACKED), &archive).map_err(Error::cache)?;
-        }
         let tree = extract(&archive, layout, &root).map_err(|error| match error.raw_os_error() {
             Some(_) => Error::cache(error),
             None => remote.failure(format!("its archive cannot be used: {error}")),
         })?;
+        let mut tree = tree.sealed_as_it_is().map_err(Error::cache)?;
+        if layout == Layout::Chart {
+            tree.seal.write(folder.path().join(PACKED), &archive)?;
+        }
         Ok(Arc::new(Checkout::new(tree, Some(folder))))
     })
     .await

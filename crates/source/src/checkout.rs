@@ -39,14 +39,11 @@ impl Checkout {
         }
     }
 
-    /// For when reading has failed. After its [`Error::Cache`], asking for the files again fetches them anew.
+    /// For when reading has failed, or another program has read. After its [`Error::Cache`], asking for the files again
+    /// fetches them anew.
     pub async fn check_intact(&self) -> Result<(), Error> {
         let tree = Arc::clone(&self.tree);
-        if blocking(move || Ok(tree.is_intact())).await? {
-            return Ok(());
-        }
-        self.is_damaged.store(true, Ordering::Relaxed);
-        Err(Error::Cache("a checkout vanished while it was read".to_owned()))
+        blocking(move || tree.seal.check()).await
     }
 
     pub fn with_submodules(self, submodules: BTreeMap<String, String>) -> Self {
@@ -57,7 +54,8 @@ impl Checkout {
     pub async fn packed(&self) -> Result<Option<Vec<u8>>, Error> {
         let file = self.folder.as_ref().map(|folder| folder.path().join(crate::archive::PACKED));
         let Some(file) = file.filter(|_| self.tree.entry("Chart.yaml").is_some()) else { return Ok(None) };
-        let bytes = tokio::fs::read(file).await.map_err(Error::cache);
+        let bytes = tokio::fs::read(&file).await;
+        let bytes = bytes.and_then(|bytes| self.tree.seal.confirm(&file, &bytes).map(|()| bytes)).map_err(Error::cache);
         bytes.map(Some).inspect_err(|_| self.is_damaged.store(true, Ordering::Relaxed))
     }
 }
@@ -75,7 +73,9 @@ impl Shelf {
     }
 
     pub async fn get(&self, key: impl Hash, fetch: Ask<'_, Arc<Checkout>>) -> Result<Arc<Checkout>, Error> {
-        let is_good = |it: &Arc<Checkout>| !it.is_damaged.load(Ordering::Relaxed) && !it.tree.was_found_wanting();
+        let is_good = |it: &Arc<Checkout>| {
+            !(it.is_damaged.load(Ordering::Relaxed) || it.tree.seal.is_broken() || it.tree.was_found_wanting())
+        };
         self.checkouts.lasting(key, is_good, fetch).await
     }
 

@@ -1,6 +1,7 @@
 //! SHA-256 of values, for cache keys, and of downloads.
 
 use std::hash::{Hash, Hasher};
+use std::io::{self, Read, Write};
 
 use sha2::{Digest, Sha256};
 
@@ -25,7 +26,21 @@ impl Hasher for Fingerprinter {
 
 /// As registries write it: `sha256:` and hex digits.
 pub(crate) fn of_content(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().fold("sha256:".to_owned(), |text, byte| text + &format!("{byte:02x}"))
+    spelt(&Sha256::digest(bytes))
+}
+
+/// Gives the digest of what it has copied.
+pub(crate) fn copy(from: &mut impl Read, to: &mut impl Write) -> io::Result<String> {
+    let (mut hasher, mut piece) = (Sha256::new(), vec![0; 64 << 10]);
+    while let size @ 1.. = from.read(&mut piece)? {
+        hasher.update(&piece[..size]);
+        to.write_all(&piece[..size])?;
+    }
+    Ok(spelt(&hasher.finalize()))
+}
+
+fn spelt(digest: &[u8]) -> String {
+    digest.iter().fold("sha256:".to_owned(), |text, byte| text + &format!("{byte:02x}"))
 }
 
 pub(crate) fn is_digest(text: &str) -> bool {

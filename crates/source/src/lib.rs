@@ -25,6 +25,7 @@ mod recipe;
 mod render;
 mod renders;
 mod scratch;
+mod seal;
 mod secrets;
 mod semver;
 mod sources;

@@ -12,7 +12,7 @@ use crate::render::{Workshop, render};
 use crate::{Error, Files, Followed, Keyring, Lookup, Recipe, Rendered, Sources, lock};
 
 const CACHED_RENDER_BYTES: usize = 64 << 20;
-/// How often a render starts over because the cache folder vanished under it.
+/// How often a render starts over because files in the cache vanished or changed under it.
 const RETRIES: usize = 2;
 
 /// One source of an app.
@@ -148,9 +148,9 @@ impl Sources {
             notes: Mutex::default(),
         };
         let result = render(&checkout.tree, &workshop).await;
-        if result.is_err() {
-            let others = std::mem::take(&mut lock(&workshop.notes).checkouts);
-            for checkout in others.iter().chain([&checkout]) {
+        let notes = std::mem::take(&mut *lock(&workshop.notes));
+        for checkout in notes.checkouts.iter().chain([&checkout]) {
+            if result.is_err() || notes.read_in_place || checkout.tree.seal.is_broken() {
                 checkout.check_intact().await?;
             }
         }

@@ -1,7 +1,8 @@
 //! The files of a repository, by paths that cannot leave it.
 //!
 //! For a checkout, what exists is taken from git's own listing and never from the disk. A file that vanishes from the
-//! cache is then an error when it is read, rather than a file that the commit seems not to have.
+//! cache is then an error when it is read, rather than a file that the commit seems not to have. So is one
+//! whose content has changed.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Problem;
+use crate::seal::Seal;
 
 const MAX_LINKS: usize = 40;
 pub const MAX_FILE_MIB: u64 = 64;
@@ -36,6 +38,7 @@ pub(crate) struct Tree {
     /// Why a submodule could not be fetched, by its path.
     gaps: BTreeMap<String, String>,
     was_found_wanting: AtomicBool,
+    pub seal: Seal,
 }
 
 enum Listing {
@@ -49,7 +52,18 @@ impl Tree {
     }
 
     fn new(root: PathBuf, listing: Listing) -> Self {
-        Self { root, listing, gaps: BTreeMap::new(), was_found_wanting: AtomicBool::new(false) }
+        Self { root, listing, gaps: BTreeMap::new(), was_found_wanting: AtomicBool::new(false), seal: Seal::default() }
+    }
+
+    pub fn with_seal(self, seal: Seal) -> Self {
+        Self { seal, ..self }
+    }
+
+    /// For files that nothing else vouches for, and that have just been written.
+    pub fn sealed_as_it_is(mut self) -> io::Result<Self> {
+        let files = self.listed().filter(|(_, entry)| matches!(entry, Entry::File | Entry::Link));
+        let files: Vec<PathBuf> = files.map(|(path, _)| self.root.join(path)).collect();
+        files.iter().try_for_each(|file| self.seal.take_as_it_is(file)).map(|()| self)
     }
 
     pub fn with_gaps(self, gaps: BTreeMap<String, String>) -> Self {
@@ -93,14 +107,6 @@ impl Tree {
     /// Whether a render has needed a submodule that could not be fetched, so that another try is due.
     pub fn was_found_wanting(&self) -> bool {
         self.was_found_wanting.load(Ordering::Relaxed)
-    }
-
-    /// Whether all that the commit has is still on disk.
-    pub fn is_intact(&self) -> bool {
-        match &self.listing {
-            Listing::Commit(index) => index.keys().all(|path| self.root.join(path).symlink_metadata().is_ok()),
-            Listing::WorkingCopy { .. } => true,
-        }
     }
 
     /// What is at a path whose folders are all real.
@@ -152,6 +158,8 @@ impl Tree {
                 Some(Entry::Link) if links == MAX_LINKS => return Err(Problem::new(path, "its symlinks form a loop")),
                 Some(Entry::Link) => {
                     let target = fs::read_link(self.root.join(&next)).map_err(|error| unreadable(&next, &error))?;
+                    let confirmed = self.seal.confirm(&self.root.join(&next), target.as_os_str().as_encoded_bytes());
+                    confirmed.map_err(|error| unreadable(&next, &error))?;
                     ahead.extend(parts(target.to_str().filter(|_| target.is_relative()).ok_or_else(leaves)?));
                     links += 1;
                 }
@@ -193,8 +201,10 @@ impl Tree {
 
     fn read_start(&self, path: &str, limit: u64) -> Result<Vec<u8>, Problem> {
         let mut bytes = Vec::new();
-        let file = File::open(self.root.join(self.follow(path)?.0));
-        file.and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(|error| unreadable(path, &error))?;
+        let file = self.root.join(self.follow(path)?.0);
+        let size = File::open(&file).and_then(|file| file.take(limit).read_to_end(&mut bytes));
+        size.and_then(|size| if (size as u64) < limit { self.seal.confirm(&file, &bytes) } else { Ok(()) })
+            .map_err(|error| unreadable(path, &error))?;
         if bytes.starts_with(LFS_POINTER) {
             return Err(Problem::new(
                 path,

@@ -1,8 +1,11 @@
 //! What a commit holds, from `git ls-tree -r -t -l -z`, checked before any of it is written to disk.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
-use crate::tree::{Entry, Index, normalise};
+use crate::seal::{Seal, Sum};
+use crate::tree::{Entry, Index, file_name, normalise};
 use crate::{Error, Problem};
 
 pub(super) const MAX_CHECKOUT_MIB: u64 = 2048;
@@ -40,6 +43,24 @@ pub(crate) fn submodules(listing: &[u8]) -> BTreeMap<String, String> {
     let rows =
         listing.split(|byte| *byte == 0).filter_map(|row| str::from_utf8(row.strip_prefix(b"160000 commit ")?).ok());
     rows.filter_map(|row| Some((row.split_once('\t')?.1.to_owned(), row.get(..40)?.to_owned()))).collect()
+}
+
+/// For the files that have just been written to `root`. Attributes can convert a file, which changes its size; Git's
+/// ID then says nothing of what is on disk.
+pub(super) fn seal(listing: &[u8], root: &Path) -> io::Result<Seal> {
+    let listing = String::from_utf8_lossy(listing);
+    let rows = || listing.split('\0').filter_map(|row| row.split_once('\t'));
+    let (mut seal, converts) = (Seal::default(), rows().any(|(_, path)| file_name(path) == ".gitattributes"));
+    for (facts, path) in rows() {
+        let [_, "blob", id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { continue };
+        let file = root.join(path);
+        if converts && size.parse() != Ok(file.symlink_metadata()?.len()) {
+            seal.take_as_it_is(&file)?;
+        } else {
+            seal.expect(file, Sum::parse(id).ok_or(io::ErrorKind::InvalidData)?);
+        }
+    }
+    Ok(seal)
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::index::MAX_CHECKOUT_MIB;
 use crate::Error;
+use crate::seal::Seal;
 use crate::tree::{Entry, LFS_POINTER, Tree};
 
 const MAX_POINTER_BYTES: u64 = 1024;
@@ -39,12 +40,17 @@ fn parse(content: &[u8]) -> Option<(String, u64)> {
     Some((id.to_owned(), field("size ")?.parse().ok()?))
 }
 
-/// `repository` is where `git lfs fetch` has run, which checks each object's digest.
-pub(super) fn replace(pointers: &[Pointer], repository: &Path) -> Result<(), Error> {
+/// `repository` is where `git lfs fetch` has run.
+pub(super) fn replace(pointers: &[Pointer], repository: &Path, seal: &mut Seal) -> Result<(), Error> {
     for Pointer { file, id } in pointers {
         let object = repository.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id);
-        let mut content = fs::File::open(object).map_err(Error::cache)?;
-        fs::File::create(file).and_then(|mut file| std::io::copy(&mut content, &mut file)).map_err(Error::cache)?;
+        // An earlier fetch may have left it there, and it has not been checked since.
+        let (mut content, mut copy) =
+            fs::File::open(object).and_then(|it| Ok((it, fs::File::create(file)?))).map_err(Error::cache)?;
+        if crate::digest::copy(&mut content, &mut copy).map_err(Error::cache)?.strip_prefix("sha256:") != Some(id) {
+            return Err(Error::Cache("a file from Git LFS has changed".to_owned()));
+        }
+        seal.take_as_it_is(file).map_err(Error::cache)?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The steps that run git: list refs, fetch into a bare repository, write a commit out.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::command::{Session, explain, git};
@@ -9,9 +9,10 @@ use super::timings::{Timings, timed};
 use super::{Tokens, index, lfs, signature};
 use crate::checkout::Checkout;
 use crate::scratch::{Area, Scratch};
+use crate::seal::Seal;
 use crate::tree::Tree;
 use crate::url::Remote;
-use crate::{Error, blocking};
+use crate::{Error, blocking, lock};
 
 const LIST_DEADLINE: Duration = Duration::from_secs(30);
 const DEADLINE: Duration = Duration::from_secs(180);
@@ -22,6 +23,8 @@ const FETCHES_PER_STORE: usize = 100;
 pub(super) struct Store {
     home: Scratch,
     fetches: usize,
+    /// Git notices a damaged object, but not an index that leads to the wrong one.
+    indexes: Arc<Mutex<Seal>>,
 }
 
 pub(super) struct Git {
@@ -107,7 +110,7 @@ impl Git {
     }
 
     async fn new_store(&self) -> Result<Store, Error> {
-        let store = Store { home: self.area.scratch().await?, fetches: 0 };
+        let store = Store { home: self.area.scratch().await?, fetches: 0, indexes: Arc::default() };
         self.run("git init", &store, &["--quiet", "--bare", "--template="]).await.map_err(on_disk)?;
         Ok(store)
     }
@@ -140,22 +143,29 @@ impl Git {
         let folder = self.area.scratch().await?;
         let root = folder.path().join("files");
         tokio::fs::create_dir(&root).await.map_err(Error::cache)?;
-        let (index, submodules) = blocking(move || Ok((index::parse(&listing)?, index::submodules(&listing)))).await?;
+        let parse = move || Ok((index::parse(&listing)?, index::submodules(&listing), listing));
+        let (index, submodules, listing) = blocking(parse).await?;
         let write = git("git read-tree", store.home.path()).args(["--reset", "-u", commit]);
         let write = write.env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", folder.path().join("index"));
         write.run(DEADLINE).await.map_err(on_disk)?;
-        let tree = Tree::of_commit(root, index);
+        let indexes = Arc::clone(&store.indexes);
+        let seal = move || {
+            lock(&indexes).check()?;
+            let seal = index::seal(&listing, &root).map_err(Error::cache)?;
+            Ok(Tree::of_commit(root, index).with_seal(seal))
+        };
+        let tree = blocking(seal).await?;
         let tree = if self.remote.login.lfs { self.fill_in_lfs(store, commit, tree).await? } else { tree };
         Ok(Checkout::new(tree, Some(folder)).with_submodules(submodules))
     }
 
     async fn fill_in_lfs(&self, store: &Store, commit: &str, tree: Tree) -> Result<Tree, Error> {
-        let (pointers, tree) = blocking(move || Ok((lfs::pointers(&tree)?, tree))).await?;
+        let (pointers, mut tree) = blocking(move || Ok((lfs::pointers(&tree)?, tree))).await?;
         if !pointers.is_empty() {
             self.download("git-lfs fetch", store, &["origin", commit]).await?;
         }
         let repository = store.home.path().join("git");
-        blocking(move || lfs::replace(&pointers, &repository).map(|()| tree)).await
+        blocking(move || lfs::replace(&pointers, &repository, &mut tree.seal).map(|()| tree)).await
     }
 
     async fn session(&self) -> Result<Session, Error> {
@@ -165,7 +175,8 @@ impl Git {
     async fn download(&self, name: &'static str, store: &Store, args: &[&str]) -> Result<(), Error> {
         let session = self.session().await?;
         let download = session.run(session.git(name, store.home.path()).args(args), DEADLINE);
-        store.blame(timed(&self.timings.fetches, download).await).await.map(drop)
+        store.blame(timed(&self.timings.fetches, download).await).await?;
+        store.seal_new_indexes().await
     }
 
     async fn run(&self, name: &'static str, store: &Store, args: &[&str]) -> Result<Vec<u8>, Error> {
@@ -174,6 +185,20 @@ impl Git {
 }
 
 impl Store {
+    async fn seal_new_indexes(&self) -> Result<(), Error> {
+        let (packs, indexes) = (self.home.path().join("git/objects/pack"), Arc::clone(&self.indexes));
+        blocking(move || {
+            let mut seal = lock(&indexes);
+            for file in std::fs::read_dir(packs).map_err(Error::cache)?.flatten().map(|entry| entry.path()) {
+                if file.extension().is_some_and(|it| it == "idx") && seal.sum(&file).is_none() {
+                    seal.take_as_it_is(&file).map_err(Error::cache)?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
     /// A failure is the cache's if the store has vanished.
     async fn blame(&self, result: Result<Vec<u8>, Error>) -> Result<Vec<u8>, Error> {
         if result.is_err() {

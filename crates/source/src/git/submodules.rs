@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::command::git;
 use crate::checkout::Checkout;
+use crate::seal::Seal;
 use crate::tree::{Entry, Index, Tree, join};
 use crate::url::{Remote, Transport};
 use crate::{Error, Keyring, Sources, blocking, display_url};
@@ -61,12 +62,12 @@ pub(crate) async fn assemble(
     }
     let checkouts: Vec<_> = parts.iter().map(|part| Arc::clone(&part.checkout)).collect();
     let assembled = blocking(move || {
-        let (root, mut index) = (scratch.path().join("files"), Index::new());
-        parts.iter().try_for_each(|part| link(part, &root, &mut index)).map_err(Error::cache)?;
-        Ok(Arc::new(Checkout::new(Tree::of_commit(root, index).with_gaps(gaps), Some(scratch))))
+        let (root, mut index, mut seal) = (scratch.path().join("files"), Index::new(), Seal::default());
+        parts.iter().try_for_each(|part| link(part, &root, &mut index, &mut seal)).map_err(Error::cache)?;
+        Ok(Arc::new(Checkout::new(Tree::of_commit(root, index).with_gaps(gaps).with_seal(seal), Some(scratch))))
     });
     let assembled = assembled.await;
-    for checkout in checkouts.iter().filter(|_| assembled.is_err()) {
+    for checkout in &checkouts {
         checkout.check_intact().await?;
     }
     assembled
@@ -109,7 +110,7 @@ fn absolute(parent: &str, url: &str) -> Option<String> {
 }
 
 /// A part's folder is a submodule of an earlier part, so no link is on the way to it.
-fn link(part: &Part, root: &Path, index: &mut Index) -> std::io::Result<()> {
+fn link(part: &Part, root: &Path, index: &mut Index, seal: &mut Seal) -> std::io::Result<()> {
     fs::create_dir_all(root.join(&part.folder))?;
     if !part.folder.is_empty() {
         index.insert(part.folder.clone(), Entry::Folder);
@@ -117,6 +118,7 @@ fn link(part: &Part, root: &Path, index: &mut Index) -> std::io::Result<()> {
     for (path, entry) in part.checkout.tree.listed() {
         let (from, path) = (part.checkout.tree.root().join(path), join(&part.folder, path));
         let to = root.join(&path);
+        part.checkout.tree.seal.sum(&from).into_iter().for_each(|sum| seal.expect(to.clone(), sum));
         match entry {
             Entry::Folder | Entry::Submodule => fs::create_dir(to)?,
             Entry::Link => std::os::unix::fs::symlink(fs::read_link(from)?, to)?,

@@ -15,6 +15,7 @@ use super::{DEADLINE, Workshop, fail_on, read_settings, stderr, within};
 use crate::child::Child;
 use crate::confine::Access;
 use crate::dependencies::{self, Dependency, Origin};
+use crate::seal::Seal;
 use crate::tree::{Entry, Tree, file_name, join, relative_to};
 use crate::{Address, Error, Files, Keyring, Problem, semver};
 
@@ -118,11 +119,13 @@ pub(super) struct Replica {
     root: PathBuf,
     paths: BTreeSet<String>,
     bytes: usize,
+    /// Helm renders whatever it finds, so a template that vanished or was emptied would go unnoticed.
+    pub seal: Seal,
 }
 
 impl Replica {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, paths: BTreeSet::new(), bytes: 0 }
+        Self { root, paths: BTreeSet::new(), bytes: 0, seal: Seal::default() }
     }
 
     pub fn add(&mut self, tree: &Tree, folder: &str) -> Result<(), Error> {
@@ -161,12 +164,7 @@ impl Replica {
 
     fn write(&mut self, path: &str, content: &[u8]) -> Result<(), Error> {
         self.bytes += content.len();
-        fs::write(self.root.join(path), content).map_err(Error::cache)
-    }
-
-    /// Helm renders whichever templates it finds, so one that vanished from the cache would go unnoticed.
-    pub fn check_intact(&self) -> Result<(), Error> {
-        self.paths.iter().try_for_each(|path| fs::metadata(self.root.join(path)).map(drop)).map_err(Error::cache)
+        self.seal.write(self.root.join(path), content)
     }
 
     /// Helm replaces every archive but those of dependencies that have no repository.
@@ -181,7 +179,7 @@ impl Replica {
             stem.is_some_and(|stem| !stem.contains('/') && !is_kept(stem)) && self.root.join(path).is_file()
         };
         let outdated: Vec<_> = self.paths.extract_if(.., is_outdated).collect();
-        outdated.iter().try_for_each(|path| fs::remove_file(self.root.join(path))).map_err(Error::cache)
+        outdated.iter().try_for_each(|path| self.seal.remove(&self.root.join(path))).map_err(Error::cache)
     }
 
     fn add_archives(&mut self, folder: &str, archives: &[Archive]) -> Result<(), Error> {

@@ -36,6 +36,7 @@ pub(super) async fn evaluate(
     };
     let garbled =
         |error: serde_json::Error| Error::Program { command: COMMAND, detail: format!("{:?}", error.classify()) };
+    crate::lock(&workshop.notes).read_in_place = true;
     let home = workshop.area.scratch().await?;
     let child = Child::of(&OWN_PROGRAM, COMMAND, home.path())
         .input(serde_json::to_vec(&request).map_err(garbled)?)

@@ -11,6 +11,7 @@ use wharf_manifest::yaml;
 
 use super::glob::{self, is_glob};
 use super::{Workshop, sops};
+use crate::seal::Seal;
 use crate::tree::{Entry, Tree, join, normalise};
 use crate::{Error, Location, Parameter, Problem, blocking, display_url, lock};
 
@@ -61,9 +62,9 @@ impl Values {
     }
 
     /// `folder` is where Helm will start.
-    pub async fn write(&self, folder: &Path) -> Result<(), Error> {
+    pub fn write(&self, folder: &Path, seal: &mut Seal) -> Result<(), Error> {
         for (at, (_, content)) in self.files.iter().enumerate() {
-            tokio::fs::write(folder.join(copy_name(at)), content).await.map_err(Error::cache)?;
+            seal.write(folder.join(copy_name(at)), content)?;
         }
         Ok(())
     }

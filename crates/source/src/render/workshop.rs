@@ -40,6 +40,8 @@ pub(crate) struct Notes {
     pub followed: Vec<Followed>,
     pub looked: Vec<Looked>,
     pub generated: Generated,
+    /// Another program has read the checkout itself, so no file was checked as it was read.
+    pub read_in_place: bool,
     /// Kept until the render ends.
     pub checkouts: Vec<Arc<Checkout>>,
 }

@@ -61,6 +61,31 @@ async fn a_cache_that_vanishes_in_whole_or_in_part_loses_no_object() {
 }
 
 #[tokio::test]
+async fn files_that_change_in_the_cache_never_change_a_render() {
+    let world = World::new(&[
+        (".gitattributes", "b.yaml text eol=crlf"),
+        ("Chart.yaml", &chart("c")),
+        ("templates/a.yaml", &config_map("a")),
+        ("templates/b.yaml", &config_map("b")),
+        ("base/kustomization.yaml", "resources: [a.yaml, b.yaml]"),
+        ("base/a.yaml", &config_map("a")),
+        ("base/b.yaml", &config_map("b")),
+    ]);
+    let render = async |path| {
+        names(&world.sources.render(&job(&world.url, &world.head(), &at(path)), Cache::Bypass).await.unwrap())
+    };
+    for path in ["templates", "", "base"] {
+        for (file, content) in [("a.yaml", String::new()), ("a.yaml", config_map("x")), ("b.yaml", String::new())] {
+            assert_eq!(render(path).await, ["a", "b"]);
+            for found in find(&world.cache, file) {
+                fs::write(found, &content).ok();
+            }
+            assert_eq!(render(path).await, ["a", "b"], "with {content:?} in {file}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_start_removes_what_the_dead_left_and_spares_the_living() {
     let world = World::new(&[("a.yaml", &config_map("a"))]);
     assert_eq!(world.names(&at("")).await, ["a"]);

@@ -14,6 +14,7 @@ use super::values::{Values, as_utf8};
 use super::{DEADLINE, Workshop, read_output, sops, within};
 use crate::child::Child;
 use crate::confine::Access;
+use crate::seal::Seal;
 use crate::tree::{Tree, join};
 use crate::{Document, Error, Problem, Recipe, display_url};
 
@@ -28,9 +29,9 @@ pub(super) async fn template(
     let chart = root.join(&folder);
     let (files, start, replica) = (Arc::clone(tree), folder.clone(), Replica::new(root.clone()));
     let mut replica = workshop.compute(move || copy_chart(&files, &start, replica)).await?;
-    open_defaults(&root, &join(&folder, "values.yaml"), workshop).await?;
+    open_defaults(&root, &join(&folder, "values.yaml"), &mut replica.seal, workshop).await?;
     let values = Values::gather(tree, &folder, workshop).await?;
-    values.write(home).await?;
+    values.write(home, &mut replica.seal)?;
     arguments.extend_from_slice(&values.flags);
 
     let mut helm =
@@ -52,7 +53,7 @@ pub(super) async fn template(
         output = helm.run().await;
     }
     let documents = helm.steady(helm.read(output).await).await;
-    workshop.compute(move || replica.check_intact()).await.and(documents)
+    workshop.compute(move || replica.seal.check()).await.and(documents)
 }
 
 /// A chart that is ready to be rendered, as often as it takes.
@@ -115,10 +116,11 @@ fn arguments(Recipe { release, helm, .. }: &Recipe) -> Result<Vec<String>, Error
 }
 
 /// A chart's own values may be encrypted too, or in UTF-16.
-async fn open_defaults(root: &Path, file: &str, workshop: &Workshop<'_>) -> Result<(), Error> {
+async fn open_defaults(root: &Path, file: &str, seal: &mut Seal, workshop: &Workshop<'_>) -> Result<(), Error> {
     let Ok(saved) = tokio::fs::read(root.join(file)).await else { return Ok(()) };
+    seal.confirm(&root.join(file), &saved).map_err(Error::cache)?;
     let plain = as_utf8(sops::open(file, saved.clone(), workshop).await?);
-    if plain == saved { Ok(()) } else { tokio::fs::write(root.join(file), plain).await.map_err(Error::cache) }
+    if plain == saved { Ok(()) } else { seal.write(root.join(file), &plain) }
 }
 
 /// The address that a `$ref` in the schema of the values could not be loaded from, as Helm had no network.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use crate::Error;
 use crate::render::chart::Replica;
 use crate::render::{Workshop, fail_on, sops};
+use crate::seal::Seal;
 use crate::tree::Tree;
 
 const MAX_MIB: usize = 512;
@@ -22,24 +23,24 @@ pub(super) enum Content {
     Chart(Arc<Tree>, String),
 }
 
-/// Returns the charts, to be checked after the build.
+/// The seal is to be checked after the build.
 pub(super) async fn write(
     contents: BTreeMap<String, Content>,
     root: &Path,
     workshop: &Workshop<'_>,
-) -> Result<Vec<Replica>, Error> {
+) -> Result<Seal, Error> {
     // With no key, a file may be meant to stay encrypted, for a Pod that opens it.
     let (folder, has_keys) = (root.to_owned(), !workshop.recipe.age_keys.is_empty());
-    let Written { charts, encrypted } = workshop.compute(move || write_plain(contents, &folder, has_keys)).await?;
+    let Written { mut seal, encrypted } = workshop.compute(move || write_plain(contents, &folder, has_keys)).await?;
     for (path, bytes) in encrypted {
-        tokio::fs::write(root.join(&path), sops::open(&path, bytes, workshop).await?).await.map_err(Error::cache)?;
+        seal.write(root.join(&path), &sops::open(&path, bytes, workshop).await?)?;
     }
-    Ok(charts)
+    Ok(seal)
 }
 
 #[derive(Default)]
 struct Written {
-    charts: Vec<Replica>,
+    seal: Seal,
     /// Left to be written.
     encrypted: Vec<(String, Vec<u8>)>,
 }
@@ -65,7 +66,7 @@ fn write_plain(contents: BTreeMap<String, Content>, root: &Path, has_keys: bool)
             Content::Chart(tree, folder) => {
                 let mut chart = Replica::new(root.join(path.strip_suffix(&folder).unwrap_or(&path)));
                 chart.add(&tree, &folder)?;
-                written.charts.push(chart);
+                written.seal.absorb(chart.seal);
                 continue;
             }
         };
@@ -75,7 +76,7 @@ fn write_plain(contents: BTreeMap<String, Content>, root: &Path, has_keys: bool)
                 return Err(Error::TooLarge { what: "what the kustomization reads".to_owned(), mib: MAX_MIB as u64 });
             }
             Ok(bytes) if has_keys && sops::Format::of(&path, &bytes).is_some() => written.encrypted.push((path, bytes)),
-            Ok(bytes) => fs::write(target, bytes).map_err(Error::cache)?,
+            Ok(bytes) => written.seal.write(target, &bytes)?,
             Err(problem) => problems.push(problem),
         }
     }

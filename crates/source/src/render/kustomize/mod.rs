@@ -32,7 +32,7 @@ pub(super) async fn build(tree: &Arc<Tree>, folder: String, workshop: &Workshop<
     let file = inputs.file.clone();
     let scratch = workshop.area.scratch().await?;
     let (home, root) = (scratch.path(), scratch.path().join("files"));
-    let charts = copy::write(inputs.contents, &root, workshop).await?;
+    let mut seal = copy::write(inputs.contents, &root, workshop).await?;
 
     let program = Path::new(if options.program.is_empty() { "kustomize" } else { &options.program });
     let kustomize = |name| {
@@ -42,6 +42,8 @@ pub(super) async fn build(tree: &Arc<Tree>, folder: String, workshop: &Workshop<
     let run = async {
         for edit in edit::commands(options) {
             kustomize("kustomize edit").args(edit).run(DEADLINE).await?;
+            let edited = FILE_NAMES.map(|name| root.join(&folder).join(name)).map(std::fs::canonicalize);
+            edited.iter().flatten().try_for_each(|file| seal.take_as_it_is(file)).map_err(Error::cache)?;
         }
         let mut build = kustomize("kustomize build").args(["."]).args(&flags.passed);
         if flags.helm.is_some()
@@ -57,7 +59,7 @@ pub(super) async fn build(tree: &Arc<Tree>, folder: String, workshop: &Workshop<
         other => workshop.explain(other, &root),
     });
     let finish = move || {
-        charts.iter().try_for_each(|chart| chart.check_intact())?;
+        seal.check()?;
         read_output(&output?, |_| file.clone())
     };
     workshop.compute(finish).await
