@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 use wharf_engine::fights::Fights;
 use wharf_engine::ledger::{Ledger, State};
-use wharf_engine::plan::{Item, Plan, SyncStatus};
+use wharf_engine::plan::{Action, Item, Plan, SyncStatus};
+use wharf_engine::request::is_outage;
 use wharf_manifest::OWN_MANAGER;
 
 use crate::application::Application;
@@ -42,6 +43,8 @@ enum Attempt {
     None,
     Succeeded,
     Failed(String),
+    /// It failed, through no fault of the commit.
+    Interrupted(String),
 }
 
 pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
@@ -74,8 +77,16 @@ pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
                 ..Decision::default()
             }
         }
+        Attempt::Interrupted(message) if !plan.items.iter().any(is_in_doubt) => Decision {
+            obstacle: Some(situation.failure(&message)),
+            ..situation.when_due(
+                |item| item.needs_applying() || prunes(item),
+                fights,
+                |_| situation.whole(policy.prune, automated),
+            )
+        },
         // A refused delete is tried again, along with whatever it kept the sync from reaching.
-        Attempt::Failed(message) => Decision {
+        Attempt::Failed(message) | Attempt::Interrupted(message) => Decision {
             obstacle: Some(situation.failure(&message)),
             ..situation.when_due(Item::is_overdue, fights, |_| situation.whole(policy.prune, automated))
         },
@@ -94,6 +105,10 @@ pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
             }
         }
     }
+}
+
+fn is_in_doubt(item: &Item) -> bool {
+    matches!(item.action, Action::Unknown(_) | Action::Refused(_))
 }
 
 fn blocked(reason: String) -> Decision {
@@ -120,7 +135,15 @@ impl Situation<'_> {
         let is_ours = self.app.writer_of(&["status", "operationState", "finishedAt"]) == Some(OWN_MANAGER);
         let same_options =
             operation.sync.is_some_and(|sync| sync.sync_options == self.app.spec.sync_policy.sync_options);
-        if is_ours && same_options { Attempt::Failed(state.message.clone()) } else { Attempt::None }
+        let message = state.message.clone();
+        // An error is a source that could not be read, or a ledger that could not be stored.
+        let was_outage =
+            state.phase == Phase::Error || is_outage(&message) || message.contains("failed calling webhook");
+        match (is_ours && same_options, was_outage) {
+            (false, _) => Attempt::None,
+            (true, false) => Attempt::Failed(message),
+            (true, true) => Attempt::Interrupted(message),
+        }
     }
 
     fn by_history(&self) -> Attempt {

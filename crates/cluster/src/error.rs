@@ -1,7 +1,7 @@
 //! What can go wrong with a call, in words that are safe to show.
 
 use serde_json::Value;
-use wharf_engine::request::Refusal;
+use wharf_engine::request::{NO_ANSWER, Refusal};
 
 const LONGEST_MESSAGE: usize = 1000;
 
@@ -14,7 +14,7 @@ pub enum Error {
     #[error("the API server does not serve {0}")]
     Unserved(String),
     /// There was no verdict. A write may or may not have happened.
-    #[error("the API server did not answer: {0}")]
+    #[error("{NO_ANSWER}: {0}")]
     Unreachable(String),
     #[error("this process does not hold the Lease")]
     NoLease,
@@ -51,10 +51,26 @@ impl Error {
         let message = if is_secret { about_a_secret(what, code, &text, causes) } else { shortened(&text) };
         match code {
             404 if !names_an_object => Self::Unserved(resource.to_owned()),
+            500 if is_breakdown(&text) || status["message"].is_null() => Self::Unreachable(message),
             401 | 429 | 502..=504 => Self::Unreachable(message),
             _ => Self::Refused(Refusal { code, message, fields }),
         }
     }
+}
+
+/// A 500 is also the server's verdict on a type error, or on an object that is too large to store.
+fn is_breakdown(message: &str) -> bool {
+    let message = message.trim_start_matches("Internal error occurred: ");
+    let openings = [
+        "etcdserver: ",
+        "rpc error: code = ",
+        "context ",
+        "dial tcp ",
+        "resource quota evaluation timed out",
+        "error trying to reach service",
+        "Internal Server Error",
+    ];
+    openings.iter().any(|opening| message.starts_with(opening)) && !message.contains(" large")
 }
 
 /// The webhook or policy that stopped the request. Only the server's own opening words are trusted to tell.
@@ -150,6 +166,17 @@ mod tests {
                 assert!(refusal.is_circumstantial() && !refusal.is_stale());
             }
         }
+    }
+
+    #[test]
+    fn a_breakdown_is_no_verdict_on_the_request() {
+        let is_verdict =
+            |message: Value| Error::from_status(500, &json!({"message": message}), "pods").code().is_some();
+        assert!(!is_verdict("etcdserver: request timed out".into()) && !is_verdict(Value::Null));
+        assert!(!is_verdict("Internal error occurred: resource quota evaluation timed out".into()));
+        assert!(is_verdict("etcdserver: request is too large".into()));
+        assert!(is_verdict("rpc error: code = ResourceExhausted desc = trying to send message larger than max".into()));
+        assert!(is_verdict("failed to create typed patch object: expected string, got etcdserver: ".into()));
     }
 
     #[test]

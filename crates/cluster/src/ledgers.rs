@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use wharf_engine::ledger::format::{Chunk, FORMAT};
 use wharf_engine::ledger::{AppId, Damage, Ledger, Warrant, arrange, assemble};
+use wharf_engine::request::Refusal;
 use wharf_manifest::{Object, ObjectKey};
 
 use crate::api::Api;
@@ -50,6 +51,11 @@ impl Shelf {
         self.versions.is_empty() && self.ledger.is_ok()
     }
 
+    /// Whether a newer release wrote it. Nothing is then known of its objects.
+    pub fn is_newer(&self) -> bool {
+        matches!(self.ledger, Err(Damage::Newer(_)))
+    }
+
     /// The right to delete an object whose entry is marked in the stored ledger.
     pub fn warrant(&self, key: &ObjectKey) -> Option<Warrant> {
         self.ledger().ok()??.warrant(key)
@@ -68,6 +74,7 @@ impl Shelf {
         for object in objects {
             match (Chunk::deserialize(object.at(&["spec"])), object.at(&["spec", "format"]).as_u64()) {
                 (_, Some(format)) if format > FORMAT.into() => shelf.ledger = Err(Damage::Newer(format)),
+                (Err(_), _) if shelf.is_newer() => {}
                 (Err(error), _) => shelf.ledger = Err(Damage::Unreadable(format!("{}: {error}", object.name()))),
                 (Ok(chunk), _) => {
                     shelf.app = Some(chunk.app_id());
@@ -147,6 +154,9 @@ impl Ledgers {
     /// Removes an app's ledger, and touches none of the objects in it.
     pub async fn release(&self, permit: &Permit, app_uid: &str) -> Result<(), Error> {
         let mut objects = self.objects(app_uid).await?;
+        if let Err(damage @ Damage::Newer(_)) = Shelf::of(&objects, &self.cluster).ledger() {
+            return Err(Error::Refused(Refusal::invalid(format!("the ledger is left as it is: {damage}"))));
+        }
         objects.sort_by_key(|object| object.at(&["spec", "index"]).as_u64());
         // A head that counts no chunks tells a half-released ledger from a damaged one.
         if let [head, _, ..] = objects.as_slice() {

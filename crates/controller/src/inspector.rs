@@ -115,6 +115,7 @@ impl Inspector {
         };
         for app in &apps {
             world.board.update(app.object.uid(), |post| {
+                post.has_newer_ledger = shelves.get(app.object.uid()).is_some_and(|shelf| shelf.is_newer());
                 post.ledger = shelves.get(app.object.uid()).and_then(|shelf| shelf.ledger().ok()?.cloned());
                 post.describe(app, runner(app, Mode::Alone) == Runner::Us, &around);
             });

@@ -18,6 +18,7 @@ use wharf_argo::admission::AppNamespaces;
 use wharf_argo::control::{Runner, runner};
 use wharf_cluster::{Api, Error, Event, Permit, Query, Resource, Shelf, load_digester, watch};
 use wharf_engine::ledger::AppId;
+use wharf_engine::request::LANDING_TIME;
 use wharf_manifest::Object;
 
 use crate::Config;
@@ -112,6 +113,7 @@ async fn open(tools: &Tools, config: &Config, permit: &Permit) -> (World, BTreeM
         let shelves = world.ledgers.load_all().await?;
         for (uid, shelf) in &shelves {
             world.board.update(uid, |post| {
+                post.has_newer_ledger = shelf.is_newer();
                 (post.app, post.ledger) =
                     (shelf.app.clone().unwrap_or_default(), shelf.ledger().ok().flatten().cloned())
             });
@@ -209,7 +211,9 @@ impl Supervisor {
 
     fn retire(&mut self, uid: &str) {
         let task = self.tasks.remove(uid);
-        let stored = self.shelves.remove(uid).and_then(|shelf| shelf.app);
+        // Nothing says whose a newer ledger is. It cannot be released, so it is looked at until somebody removes it.
+        let nameless = |shelf: &Shelf| shelf.is_newer().then(|| AppId { uid: uid.to_owned(), ..AppId::default() });
+        let stored = self.shelves.remove(uid).and_then(|shelf| nameless(&shelf).or(shelf.app));
         let Some(app) = task.as_ref().map(|task| task.app.clone()).or(stored) else { return };
         self.term.meters.close(&app);
         let term = self.term.clone();
@@ -219,9 +223,13 @@ impl Supervisor {
                 task.handle.await.ok();
             }
             term.world.board.update(&app.uid, |post| post.withdraw());
-            while let Err(error) = release_if_gone(&term, &app).await {
-                tracing::warn!(app = app.name, %error, "cannot release the ledger yet");
-                sleep(5 * RETRY).await;
+            // The second time is for a write of the ledger that was still under way.
+            for pause in [Duration::ZERO, LANDING_TIME] {
+                sleep(pause).await;
+                while let Err(error) = release_if_gone(&term, &app).await {
+                    tracing::warn!(app = app.name, uid = app.uid, %error, "cannot release the ledger yet");
+                    sleep(5 * RETRY).await;
+                }
             }
         });
     }
@@ -231,12 +239,15 @@ impl Supervisor {
 async fn release_if_gone(term: &Term, app: &AppId) -> Result<(), Error> {
     let live = term.world.api.get(&applications(), &app.namespace, &app.name).await?;
     if live.is_none_or(|live| live.uid() != app.uid) {
-        if let Ok(Some(ledger)) = term.world.ledgers.load(&app.uid).await?.ledger() {
+        let shelf = term.world.ledgers.load(&app.uid).await?;
+        if let Ok(Some(ledger)) = shelf.ledger() {
             let_go_of_hooks(term, ledger, None).await?;
         }
-        term.world.ledgers.release(&term.permit, &app.uid).await?;
+        if !shelf.is_empty() {
+            term.world.ledgers.release(&term.permit, &app.uid).await?;
+            tracing::info!(app = app.name, "the app is gone, and its ledger is released");
+        }
         term.world.board.remove(&app.uid);
-        tracing::info!(app = app.name, "the app is gone, and its ledger is released");
     }
     Ok(())
 }

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use wharf_argo::{Application, ConditionKind, Settings};
 use wharf_cluster::{Error, Shelf};
-use wharf_engine::ledger::{AppId, Ledger, Warrant};
+use wharf_engine::ledger::{AppId, Damage, Ledger, Warrant};
 use wharf_manifest::ObjectKey;
 
+use super::in_flight::InFlight;
 use super::{Fault, Term};
 use crate::takeover::evidence;
 use crate::world::World;
@@ -16,6 +17,7 @@ const LEISURE: Duration = Duration::from_secs(30);
 
 pub struct Books {
     pub ledger: Ledger,
+    pub in_flight: InFlight,
     /// None while what is stored is unknown.
     shelf: Option<Shelf>,
     /// Whether `ledger` descends from the stored one, or from the evidence.
@@ -26,7 +28,12 @@ pub struct Books {
 
 impl Books {
     pub fn new(world: &World, app: AppId, shelf: Option<Shelf>) -> Self {
-        Self { ledger: world.ledgers.blank(app), shelf, open: false, due: None, overdue: false }
+        let mut in_flight = InFlight::default();
+        // The last process may have sent these just before it ended.
+        let stored = shelf.iter().filter_map(|shelf| shelf.ledger().ok()?);
+        let intents = stored.flat_map(|ledger| ledger.pinned_hooks()).filter(|(_, entry)| entry.uid.is_none());
+        intents.for_each(|(_, entry)| in_flight.add(entry.object.clone()));
+        Self { ledger: world.ledgers.blank(app), in_flight, shelf, open: false, due: None, overdue: false }
     }
 
     pub fn is_open(&self) -> bool {
@@ -53,6 +60,11 @@ impl Books {
             Ok(None) => evidence(world, app, settings)
                 .await
                 .map_err(|error| blocked(format!("cannot tell what Argo CD had applied: {error}")))?,
+            Err(damage @ Damage::Newer(_)) => {
+                let fault = blocked(format!("the app's ledger is left as it is: {damage}. Run that release again"));
+                self.shelf = None;
+                return Err(fault);
+            }
             Err(damage) => {
                 let selector = format!("wharfinger.dev/app-uid={}", app.object.uid());
                 let fault = blocked(format!(
@@ -163,6 +175,7 @@ impl Books {
             if let Ok(ledger) = shelf.ledger() {
                 world.board.stored(uid, ledger.cloned());
             }
+            world.board.update(uid, |post| post.has_newer_ledger = shelf.is_newer());
             self.shelf = Some(shelf);
         }
         Ok(())

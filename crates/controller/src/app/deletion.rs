@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::Value;
 use wharf_argo::ConditionKind;
 use wharf_argo::declare::Declared;
@@ -16,6 +17,7 @@ use wharf_engine::hook::Script;
 use wharf_engine::ledger::{Adoption, State};
 
 use wharf_engine::plan::{Item, Plan};
+use wharf_engine::request::LANDING_TIME;
 use wharf_engine::sync::{Order, Step};
 
 use super::drive::{Drive, Ending, Scene, Stop};
@@ -54,6 +56,8 @@ impl Actor {
         let mut declared = Declared::default();
         declared.declaration.spared.insert(self.app.object.key());
         let options = Options { propagation: Some(propagation), ..self.app.options() };
+        let began = Timestamp::now();
+        self.current.survey.doubt(self.books.ledger.intents().map(|(key, _)| key));
         let (plan, failure) = self.delete_objects(&declared, &options).await?;
         self.books.settle(&self.term).await?;
 
@@ -65,7 +69,11 @@ impl Actor {
         let is_left = |item: &Item| {
             item.holds().iter().any(Hold::is_for_keeps) && (item.state != Some(State::Offered) || patience.is_zero())
         };
-        if plan.items.iter().all(is_left) && failure.is_none() && !self.is_paused() {
+        // A create that lands after the ledger has gone would leave an orphan.
+        let landings = self.books.ledger.intents().filter_map(|(_, since)| since.checked_add(LANDING_TIME).ok());
+        let landing = landings.max().filter(|end| *end > began);
+        landing.into_iter().for_each(|end| self.wake_at(end));
+        if plan.items.iter().all(is_left) && failure.is_none() && landing.is_none() && !self.is_paused() {
             tracing::info!(left_behind = plan.items.len(), "the app's objects are deleted");
             return self.remove_finalizers(Some(status::patch_to_finish_deletion(&self.app))).await;
         }

@@ -63,8 +63,12 @@ impl Drive {
                 return Err(Fault::Overtaken);
             }
             let progress = self.progress(&plan);
+            let pause = progress.take_pause();
             let course = |keeper: Keeper| Course { keeper, script, plan: &plan, order, progress }.next();
-            let step = scene.hands().work(course).await?;
+            let step = match pause {
+                Some(pause) => pause,
+                None => scene.hands().work(course).await?,
+            };
             if !scene.premises.allow(&step, scene.term, scene.world) {
                 return Err(Fault::Overtaken);
             }
@@ -88,6 +92,10 @@ impl Drive {
                     scene.books.store(scene.term).await?;
                 }
                 Step::Delete(keys) => scene.delete(&items(&plan, &keys), progress).await?,
+                // Giving up would run the hooks again.
+                Step::Wait(wait) if wait.cause == Cause::Outage && scene.has_begun(script) => {
+                    return Ok(Stop { plan, ending: Ending::Waiting(wait, None) });
+                }
                 Step::Wait(wait) => match self.patience_for(wait.cause) {
                     Some(Duration::ZERO) => self.progress(&plan).give_up(wait.cause),
                     patience => return Ok(Stop { plan, ending: Ending::Waiting(wait, patience) }),
@@ -115,6 +123,10 @@ impl Scene<'_> {
     pub fn hands(&mut self) -> Hands<'_> {
         let Self { term, world, goal, premises, books, hooks, .. } = self;
         Hands { term, world, terms: goal.terms(), premises, books, hooks }
+    }
+
+    fn has_begun(&self, script: &Script) -> bool {
+        self.books.ledger.journal().attempt().is_some_and(|attempt| attempt.id == script.id())
     }
 
     async fn claim(&mut self, items: &[&Item]) -> Result<(), Fault> {
@@ -166,7 +178,7 @@ impl Scene<'_> {
                 Err(Error::Refused(_) | Error::Unserved(_)) if kind == ChangeKind::Unchecked => {
                     self.survey.check([key])
                 }
-                Err(error) => progress.record(key, Outcome::Failed(error.to_string())),
+                Err(error) => progress.failed(key, error.to_string()),
             }
             self.survey.doubt([key]);
         }
@@ -198,7 +210,7 @@ impl Scene<'_> {
                     }
                 }
                 Err(Error::NoLease) => outcome = Err(Error::NoLease.into()),
-                Err(error) => progress.record(&item.key, Outcome::Failed(format!("it cannot be deleted: {error}"))),
+                Err(error) => progress.failed(&item.key, format!("it cannot be deleted: {error}")),
             }
             self.survey.doubt([&item.key]);
         }

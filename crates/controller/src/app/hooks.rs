@@ -40,14 +40,20 @@ impl Hands<'_> {
             }
             match chosen {
                 Move::Step(step) => return Ok(step),
-                Move::Look(keys) => self.hooks.look(world, &self.books.ledger, &keys).await,
+                Move::Look(keys) => {
+                    self.hooks.look(world, &self.books.ledger, &keys).await;
+                    self.books.in_flight.doubt_absences(&mut self.hooks.findings);
+                }
                 Move::Inspect(key) => self.hooks.inspect(world, self.terms, &self.books.ledger, &key).await,
                 Move::DryRun(request) => self.hooks.dry_run(world, &request).await?,
                 Move::Store(journal) => {
                     *self.books.ledger.journal_mut() = journal;
                     self.books.store(self.term).await?;
                 }
-                Move::Start(request, _) => self.hooks.start(world, permit, &request).await?,
+                Move::Start(request, _) => {
+                    let started = self.hooks.start(world, permit, &request).await;
+                    started.inspect_err(|_| self.books.in_flight.add(request.body.key()))?;
+                }
                 Move::Unpin(key, uid) => self.hooks.unpin(world, permit, &key, &uid).await?,
                 Move::Delete(key) => {
                     let warrant = self.books.stored().and_then(|stored| stored.hook_warrant(&key));

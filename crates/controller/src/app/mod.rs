@@ -9,6 +9,7 @@ mod farewell;
 mod follower;
 mod gates;
 mod hooks;
+mod in_flight;
 mod operation;
 mod pass;
 mod premises;

@@ -60,7 +60,8 @@ impl Actor {
         self.books.settle(&self.term).await?;
         let prunes = self.app.automated().is_some_and(|policy| policy.prune);
         let troubled = plan.as_ref().is_some_and(|(_, plan)| Survey::is_troubled(plan, prunes));
-        self.cluster_retry.set(troubled || self.run.is_some(), Instant::now());
+        let is_busy = self.run.is_some() || !self.books.ledger.journal().is_at_rest();
+        self.cluster_retry.set(troubled || is_busy, Instant::now());
 
         conditions.extend(rendering.as_ref().err().cloned());
         if let Some((target, plan)) = plan.as_ref().filter(|_| rendering.is_ok()) {

@@ -56,7 +56,11 @@ impl Posts {
             )
         };
         let (mut before, voice_before) = (stances(&post), voice(&post));
+        let had_newer_ledger = post.has_newer_ledger;
         edit(&mut post);
+        if had_newer_ledger && !post.has_newer_ledger {
+            self.by_app.values().for_each(|other| other.mailbox.nudge());
+        }
         post.settle_in(self.clusters.get(&post.server));
 
         let mut moved = Vec::new();
@@ -186,6 +190,14 @@ impl Board {
             .filter(|(_, others)| *others != Others::default())
             .map(|(key, others)| (key.clone(), others))
             .collect()
+    }
+
+    /// Stands for the owner of each object that no known ledger has, while a newer release's ledger may have it.
+    pub fn unknown_holder(&self) -> Option<Holder> {
+        let posts = lock(&self.posts);
+        let uid = posts.by_app.iter().filter(|(_, post)| post.has_newer_ledger).map(|(uid, _)| uid).min()?;
+        let app = format!("with the UID {uid}, for all that this release can tell from its newer ledger");
+        Some(Holder { app, older: true, entry: None, outside: false })
     }
 
     /// Passes on news from the index.

@@ -24,6 +24,8 @@ pub struct Post {
     pub mailbox: Arc<Mailbox>,
     /// As stored.
     pub ledger: Option<Arc<Ledger>>,
+    /// Any object may be in it.
+    pub has_newer_ledger: bool,
     /// None until it has rendered. Its ledger speaks for it till then.
     pub declared: Option<BTreeSet<ObjectKey>>,
     /// Objects that it compares without declaring them.
@@ -95,6 +97,7 @@ impl Post {
         *self = Self {
             app: self.app.clone(),
             ledger: self.ledger.take(),
+            has_newer_ledger: self.has_newer_ledger,
             declared: Some(BTreeSet::new()),
             ..Self::default()
         };

@@ -100,9 +100,24 @@ impl Posts {
                 Some(render) if !render.succeeded && moment.concerns(render, &revisions) => {
                     siblings.broken.push(post.app.name.clone());
                 }
+                // The newer commit may have moved the object back.
+                Some(render) if revisions.contains(&moment.revision.as_str()) && self.catch_up(uid, render, moment) => {
+                    siblings.awaited.push(post.app.name.clone());
+                }
                 Some(_) => {}
             }
         }
+    }
+
+    /// Whether a sibling's render is of a newer commit than the app has seen. If so, the app is made to look again.
+    fn catch_up(&self, uid: &str, theirs: &Render, moment: &Moment) -> bool {
+        let is_behind = |ours: &Render| {
+            ours.as_of < theirs.as_of && moment.is_among(&ours.revisions) && !moment.is_among(&theirs.revisions)
+        };
+        let behind = self.by_app.get(uid).filter(|post| post.rendered.as_ref().is_some_and(is_behind));
+        let ask =
+            |post: &&Post| post.mailbox.send(|mail| mail.render_as_of = mail.render_as_of.max(Some(theirs.as_of)));
+        behind.inspect(ask).is_some()
     }
 
     /// The other apps of its cluster.

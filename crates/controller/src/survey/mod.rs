@@ -18,7 +18,7 @@ use wharf_engine::compare::{Comparison, Verdict};
 use wharf_engine::desired::{Declaration, Desired};
 use wharf_engine::guard::{Circumstances, Hold, Purpose, Siblings};
 use wharf_engine::ledger::{Adoption, Ledger, State};
-use wharf_engine::observed::{Observed, Sight};
+use wharf_engine::observed::{Holder, Observed, Sight};
 use wharf_engine::plan::{Action, Plan, plan};
 use wharf_manifest::{Object, ObjectKey};
 
@@ -78,14 +78,16 @@ impl Survey {
         let app = ledger.app().clone();
         let siblings = loop {
             let bodies = self.look(world, goal, ledger).await;
-            self.observed.others = world.board.others(&app, self.observed.live.keys());
+            let others = world.board.others(&app, self.observed.live.keys());
+            self.observed.others = others.clone();
+            self.assume_held(world.board.unknown_holder(), ledger);
             ledger.observe(goal.declaration, &self.observed, goal.adoption, Timestamp::now());
             self.compare(world, goal, ledger, bodies).await;
             self.gather_facts(world, goal, ledger).await;
             // A sibling posts that it has rendered along with what it declares, so the latter is read last.
             let drops = self.observed.facts.keys().any(|key| !goal.declaration.objects.contains_key(key));
             let siblings = if drops { world.board.siblings(&app.uid, &goal.moments) } else { Siblings::default() };
-            if world.board.others(&app, self.observed.live.keys()) == self.observed.others {
+            if world.board.others(&app, self.observed.live.keys()) == others {
                 break siblings;
             }
         };
@@ -107,6 +109,15 @@ impl Survey {
         let plan = plan(goal.declaration, ledger, &self.observed, &circumstances);
         ledger.note_holds(&plan, approval, now);
         plan
+    }
+
+    /// Keeps the app from adopting anything.
+    fn assume_held(&mut self, holder: Option<Holder>, ledger: &Ledger) {
+        let Some(holder) = holder else { return };
+        for (key, _) in self.observed.live.iter().filter(|(key, it)| it.record().is_some() && ledger.get(key).is_none())
+        {
+            self.observed.others.entry(key.clone()).or_default().holder.get_or_insert_with(|| holder.clone());
+        }
     }
 
     pub fn route(&self, key: &ObjectKey) -> Option<&Arc<Resource>> {

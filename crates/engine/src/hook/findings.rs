@@ -93,6 +93,10 @@ impl Findings {
         self.live.insert(key.clone(), found);
     }
 
+    pub fn is_absent(&self, key: &ObjectKey) -> bool {
+        self.live.get(key).is_some_and(|found| found.sight == Sight::Absent)
+    }
+
     pub fn inspected(&mut self, key: &ObjectKey, facts: Result<Facts, String>) {
         self.facts.insert(key.clone(), facts);
     }

@@ -13,7 +13,8 @@ use crate::ledger::Ledger;
 use crate::ledger::journal::{Attempt, HookEntry, Journal, Run, RunState};
 use crate::observed::{Record, Sight};
 use crate::order::rank;
-use crate::sync::Step;
+use crate::request::is_outage;
+use crate::sync::{Cause, Step, Wait};
 
 #[derive(Clone, Copy)]
 pub struct Keeper<'a> {
@@ -167,6 +168,11 @@ impl<'a> Keeper<'a> {
         let mut kept = Vec::new();
         for run in due {
             let holds = self.dispose_of(&run.object, Purpose::Prune)?;
+            if matches!(&holds[..], [Hold::Unverified(error)] if is_outage(error))
+                && !self.findings.stuck.contains_key(&run.object)
+            {
+                return first(Move::Step(Step::Wait(Wait { cause: Cause::Outage, objects: vec![run.object.clone()] })));
+            }
             if !holds.is_empty() {
                 let mut run = run.clone();
                 run.note(&format!("not deleted: {}", list(holds)));

@@ -10,6 +10,7 @@ use crate::guard::{Hold, Purpose, list};
 use crate::health::Status;
 use crate::ledger::journal::{Attempt, Run, RunState};
 use crate::observed::{Record, Sight};
+use crate::request::is_outage;
 use crate::sync::{Cause, Step, Wait};
 
 impl Course<'_> {
@@ -34,6 +35,7 @@ impl Course<'_> {
             return end(state, &format!("left alone: it belongs to the app {app}"));
         }
         match &found.sight {
+            Sight::Unknown(error) if is_outage(error) => wait(Cause::Outage),
             Sight::Unknown(_) if attempt.run(task.phase, key).is_some() => wait(Cause::Hook),
             Sight::Unknown(error) => end(RunState::Failed, error),
             Sight::Absent | Sight::Unserved | Sight::Excluded => self.start(attempt, task, None, ""),
@@ -46,6 +48,7 @@ impl Course<'_> {
             Sight::Present(live) if live.terminating => wait(Cause::Deletion),
             Sight::Present(live) if !is_to_be_replaced(task, live) => self.start(attempt, task, Some(live), ""),
             Sight::Present(live) => match keeper.delete(key, live, Purpose::Recreation)?.as_slice() {
+                [Hold::Unverified(error)] if is_outage(error) => wait(Cause::Outage),
                 [Hold::Unverified(error)] => end(RunState::Failed, &format!("the old one cannot be deleted: {error}")),
                 holds => self.start(attempt, task, Some(live), &format!("applied in place: {}", list(holds))),
             },

@@ -188,6 +188,14 @@ impl Ledger {
         self.enter(key, Entry::new(Claim::Intent(now), Origin::Created));
     }
 
+    /// The objects that were about to be created, with the time since which that has been so, or no longer so.
+    pub fn intents(&self) -> impl Iterator<Item = (&ObjectKey, Timestamp)> {
+        self.entries.iter().filter_map(|(key, entry)| match entry.claim {
+            Claim::Intent(since) => Some((key, since)),
+            Claim::Uid(_) => None,
+        })
+    }
+
     /// Records the object that a create of ours returned.
     pub fn created(&mut self, key: &ObjectKey, uid: &str) {
         self.enter(key, Entry::new(Claim::Uid(uid.to_owned()), Origin::Created));

@@ -12,6 +12,7 @@ use crate::compare::ChangeKind;
 use crate::guard::{Hold, list};
 use crate::order::rank;
 use crate::plan::{Action, Item};
+use crate::request::{Refusal, is_outage};
 
 /// A new definition, role or service account takes a moment to take effect. The pauses add up to about 13 seconds.
 const MOST_CHECKS: u32 = 10;
@@ -39,7 +40,7 @@ pub(super) fn whole_sync(sync: &Sync) -> Option<Step> {
     };
     let doomed: Vec<&Item> = sync.items.iter().copied().filter(|item| is_doomed(item)).collect();
     if !doomed.is_empty() {
-        return Some(fail(&doomed));
+        return Some(fail_or_wait(&doomed, sync.progress));
     }
 
     // A recreation that needs an approval must have an entry for the approval to refer to.
@@ -53,7 +54,7 @@ pub(super) fn again(group: &[&Item], progress: &Progress) -> Step {
     match progress.checks {
         0 => Step::Check(keys(group).unwrap_or_default(), Duration::ZERO),
         count @ ..MOST_CHECKS => Step::Check(keys(group).unwrap_or_default(), Duration::from_millis(25 << (count - 1))),
-        _ => fail(group),
+        _ => fail_or_wait(group, progress),
     }
 }
 
@@ -112,6 +113,15 @@ impl<'a> Groundwork<'a> {
     fn carries(&self, item: &Item) -> bool {
         self.namespaces.contains(item.key.namespace.as_str()) || self.kinds.contains(&item.key.group_kind())
     }
+}
+
+fn fail_or_wait(items: &[&Item], progress: &Progress) -> Step {
+    let is_out_of_reach = |item: &&Item| match &item.action {
+        Action::Unknown(message) | Action::Refused(Refusal { message, .. }) => is_outage(message),
+        _ => false,
+    };
+    let may_pass = items.iter().all(is_out_of_reach) && !progress.has_given_up(Cause::Outage);
+    wait(Cause::Outage, items).filter(|_| may_pass).unwrap_or_else(|| fail(items))
 }
 
 fn fail(items: &[&Item]) -> Step {

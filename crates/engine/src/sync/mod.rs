@@ -73,6 +73,8 @@ pub enum Cause {
     Hook,
     /// Another app is running a hook of the same name.
     OthersHook,
+    /// A part of the API is away. To fail would use up a retry, and run the hooks again.
+    Outage,
 }
 
 impl Cause {
@@ -81,6 +83,7 @@ impl Cause {
         match self {
             Self::Finalizers => Some(Duration::from_secs(5)),
             Self::Siblings => Some(Duration::from_secs(30)),
+            Self::Outage => Some(Duration::from_secs(60)),
             Self::Health | Self::Deletion | Self::Approval | Self::Hook | Self::OthersHook => None,
         }
     }
@@ -95,6 +98,7 @@ impl fmt::Display for Wait {
             Cause::Approval => "approval to delete",
             Cause::Hook => "completion of hook",
             Cause::OthersHook => "another app to finish with its own hook",
+            Cause::Outage => "the API server to answer about",
         };
         write!(f, "waiting for {what} {}", list(&self.objects))
     }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wharf_manifest::ObjectKey;
 
-use super::{Cause, Order, Step};
+use super::{Cause, Order, Step, Wait};
 use crate::plan::{Item, Plan, SyncStatus};
+use crate::request::is_outage;
 
 /// How often a write is planned again because the object changed under it.
 const MOST_CONFLICTS: u32 = 8;
@@ -33,6 +34,7 @@ pub struct Progress {
     /// Inspected since the last wait, and since the name last passed to another object.
     fresh: BTreeSet<ObjectKey>,
     given_up: BTreeSet<Cause>,
+    unanswered: Vec<ObjectKey>,
     /// Checks since the last write.
     pub(super) checks: u32,
 }
@@ -85,6 +87,21 @@ impl Progress {
 
     pub fn record(&mut self, key: &ObjectKey, outcome: Outcome) {
         self.outcomes.insert(key.clone(), outcome);
+    }
+
+    /// A write or a delete went wrong. After an outage it is planned again, from what has become of the object.
+    pub fn failed(&mut self, key: &ObjectKey, message: String) {
+        if is_outage(&message) && !self.has_given_up(Cause::Outage) {
+            self.unanswered.push(key.clone());
+        } else {
+            self.record(key, Outcome::Failed(message));
+        }
+    }
+
+    /// The pause that must follow such an outage, before any other step.
+    pub fn take_pause(&mut self) -> Option<Step> {
+        let objects = std::mem::take(&mut self.unanswered);
+        (!objects.is_empty()).then_some(Step::Wait(Wait { cause: Cause::Outage, objects }))
     }
 
     /// The object changed between the plan and the write.

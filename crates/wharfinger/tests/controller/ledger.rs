@@ -63,3 +63,75 @@ fn the_objects_of_a_deleted_definition_are_forgotten() -> Result<()> {
     assert_eq!(stage.entries()?, ["undefined other"]);
     Ok(())
 }
+
+/// As the first release stored it, in the middle of a sync. Never edit it: add another.
+const STORED: &str = include_str!("../../../engine/tests/fixtures/ledger-format-1-stored.json");
+
+#[test]
+fn a_ledger_that_the_first_release_stored_is_taken_up() -> Result<()> {
+    let mut stage = Stage::stopped("soak-1", &[])?;
+    let [kept, dropped, replaced] =
+        ["anchor-app-03", "configmap-21", "configmap-22"].map(|it| stage.config_map(it, "1"));
+    let pinned = json!({"metadata": {"finalizers": ["argocd.argoproj.io/hook-finalizer"]}});
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "example.com/task:1"}]});
+    let fields = objects::merged(pinned, json!({"spec": {"suspend": true, "template": {"spec": pod}}}));
+    let hook = objects::object("batch/v1", "Job", stage.name, "app-03-presync", fields);
+    stage.repo.commit([("app-03/anchor.yaml", &kept)])?;
+    let app = stage.app_for("app-03", App::automated())?;
+
+    // Only the UIDs are this cluster's.
+    let spec = &serde_json::from_str::<Value>(STORED)?["spec"];
+    let twins = [
+        (&spec["app"]["uid"], app.read()?),
+        (&spec["entries"][0]["cluster"], stage.client.live(&objects::namespace("kube-system"))?),
+        (&spec["entries"][0]["uid"], stage.client.create(&kept)?),
+        (&spec["entries"][1]["uid"], stage.client.create(&dropped)?),
+        (&spec["hooks"][0]["objects"][0]["uid"], stage.client.create(&hook)?),
+    ];
+    let stored =
+        twins.iter().fold(STORED.to_owned(), |it, (old, new)| it.replace(text(old), text(&new["metadata"]["uid"])));
+    stage.client.create(&serde_json::from_str(&stored)?)?;
+    let stranger = stage.client.create(&replaced)?;
+    stage.controller.start()?;
+    app.synced()?;
+    stage.client.gone(&dropped)?;
+    until("only the declared object is left, as created", || Ok(stage.entries()? == ["app-03 anchor-app-03"]))?;
+    until("the hook is let go", || Ok(stage.client.live(&hook)?["metadata"]["finalizers"].is_null()))?;
+    stage.spares(&stranger)
+}
+
+#[test]
+fn a_newer_ledger_is_never_written_or_released_and_its_objects_are_left_alone() -> Result<()> {
+    let mut stage = Stage::new("newer")?;
+    let [first, second] = ["first", "second"].map(|name| stage.config_map(name, "1"));
+    stage.repo.commit([("first/all.yaml", &first), ("second/all.yaml", &second)])?;
+    let apps = [stage.app_for("first", App::automated())?, stage.app_for("second", App::automated())?];
+    apps.iter().try_for_each(|app| app.synced().map(drop))?;
+    let live = [stage.client.live(&first)?, stage.client.live(&second)?];
+    stage.controller.stop()?;
+    for (mut ledger, state) in stage.ledgers()?.into_iter().zip(["Owned", "OfAnotherShape"]) {
+        ledger["spec"]["entries"][0]["state"] = state.into();
+        stage.client.patch(&ledger, json!({"spec": {"format": 2, "entries": ledger["spec"]["entries"]}}))?;
+    }
+    let ledgers = stage.ledgers()?;
+    stage.controller.start()?;
+    for app in &apps {
+        condition(app, "LedgerError", &["format 2", "Run that release"])?;
+        stage.client.delete(app.address())?;
+    }
+    until("a release is refused", || Ok(stage.controller.log().contains("the ledger is left as it is")))?;
+
+    // After a restart no app is left to tell whose the objects are.
+    stage.controller.restart()?;
+    let changed = ["first", "second", "own"].map(|name| stage.config_map(name, "2"));
+    stage.repo.commit([("heir/all.yaml", json!(changed))])?;
+    let heir = stage.app_for("heir", App::automated())?;
+    condition(&heir, "SharedResourceWarning", &["newer ledger"])?;
+    stage.client.live(&changed[2])?;
+    assert_eq!([stage.client.live(&first)?, stage.client.live(&second)?], live);
+    for ledger in &ledgers {
+        assert_eq!(stage.client.live(ledger)?, *ledger);
+        stage.client.delete(ledger)?;
+    }
+    heir.synced().map(drop)
+}

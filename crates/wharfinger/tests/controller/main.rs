@@ -4,6 +4,7 @@ mod charts;
 mod clusters;
 mod deleting;
 mod depending;
+mod faults;
 mod guards;
 mod health;
 mod hooks;
