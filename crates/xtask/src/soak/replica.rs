@@ -20,7 +20,7 @@ pub struct Replica {
 
 impl Replica {
     pub fn start(plane: &ControlPlane, wharf: &Path, home: &str, fills_disk: bool) -> Result<Self> {
-        let controller = Controller::install(plane, wharf, home)?.with_flags(&["--poll-interval", "1s"]);
+        let controller = Controller::install(plane, wharf, home)?.with_flags(&["--poll-interval", "2s"]);
         let proxy = Proxy::start(plane, controller.user())?;
         let disk = Disk::at(controller.cache(), fills_disk)?;
         let mut controller = controller.through(&proxy);
@@ -62,7 +62,7 @@ pub fn request_faults(pause: Duration) -> [Fault; 9] {
 fn draw(dice: &mut Rng, call: &Call) -> Option<Fault> {
     let faults = request_faults(Duration::from_millis(dice.u64(100..6000)));
     let is_rare = call.is_watch() || Fault::ListExpired.suits(call);
-    let percent = if call.is_write() || is_rare { 15 } else { 5 };
+    let percent = if call.is_write() || is_rare { 20 } else { 6 };
     let suitable: Vec<Fault> = faults.into_iter().filter(|fault| fault.suits(call)).collect();
     (dice.u8(..100) < percent).then(|| dice.choice(suitable)).flatten()
 }

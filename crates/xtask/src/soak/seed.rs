@@ -21,7 +21,7 @@ use super::{Tally, add};
 
 const REPLICAS: usize = 1;
 const STEPS_PER_MISHAP: usize = 3;
-/// Longer than the longest back-off that a storm can build up.
+/// How long nothing may get better. It is more than the longest back-off that a storm can build up.
 const PATIENCE: Duration = Duration::from_secs(200);
 
 pub struct Outcome {
@@ -225,19 +225,21 @@ impl<'a> Seed<'a> {
     fn judge(mut self) -> Result<Outcome> {
         let (calm, head) = (Instant::now(), self.repo.head()?);
         let (story, strangers) = (&self.story, &self.strangers.all[..]);
+        let (mut fewest, mut improved) = (usize::MAX, calm);
         let mut sight = loop {
-            sleep(Duration::from_secs(1));
-            let is_late = calm.elapsed() > PATIENCE;
-            match Sight::of(self.client, story, &self.home) {
-                Ok(sight)
-                    if is_late
-                        || (Oracle { story, head: &head, strangers, sight: &sight }).differences().is_empty() =>
-                {
-                    break sight;
-                }
+            sleep(Duration::from_secs(2));
+            let is_stuck = improved.elapsed() > PATIENCE;
+            let sight = match Sight::of(self.client, story, &self.home) {
                 // An API that was dead takes a moment to come back.
-                Err(error) if is_late => return Err(error),
-                _ => {}
+                Err(_) if !is_stuck => continue,
+                sight => sight?,
+            };
+            let left = Oracle { story, head: &head, strangers, sight: &sight }.differences().len();
+            if left < fewest {
+                (fewest, improved) = (left, Instant::now());
+            }
+            if left == 0 || improved.elapsed() > PATIENCE {
+                break sight;
             }
         };
         let is_ours = |write: &Request| self.replicas.iter().any(|replica| replica.controller.user() == write.user);
