@@ -53,11 +53,13 @@ impl Sum {
     }
 }
 
+/// A file's time of change when it was last found to match, which spares reading it again.
+type Matched = Mutex<Option<(i64, i64)>>;
+
 /// What some files must hold. Once one of them is found to differ, the seal stays broken.
 #[derive(Default)]
 pub(crate) struct Seal {
-    /// With the file's time of change when it last matched, which spares reading it again.
-    files: BTreeMap<PathBuf, (Sum, Mutex<Option<(i64, i64)>>)>,
+    files: BTreeMap<PathBuf, (Sum, Matched)>,
     is_broken: AtomicBool,
 }
 
@@ -101,7 +103,7 @@ impl Seal {
 
     /// Looks at every file, for when another program has read them.
     pub fn check(&self) -> Result<(), Error> {
-        let is_whole = |(path, (sum, matched)): (&PathBuf, &(Sum, Mutex<_>))| {
+        let is_whole = |(path, (sum, matched)): (&PathBuf, &(Sum, Matched))| {
             let Ok(changed) = path.symlink_metadata().map(|it| Some((it.ctime(), it.ctime_nsec()))) else {
                 return false;
             };

@@ -114,6 +114,12 @@ impl Drive {
     }
 }
 
+/// The status does not keep the reason of an outage that passes.
+fn fail(progress: &mut Progress, key: &ObjectKey, reason: String) {
+    tracing::warn!(object = %key, reason, "a request failed");
+    progress.failed(key, reason);
+}
+
 fn items<'a>(plan: &'a Plan, keys: &[ObjectKey]) -> Vec<&'a Item> {
     let by_key: BTreeMap<&ObjectKey, &Item> = plan.items.iter().map(|item| (&item.key, item)).collect();
     keys.iter().filter_map(|key| by_key.get(key).copied()).collect()
@@ -178,7 +184,7 @@ impl Scene<'_> {
                 Err(Error::Refused(_) | Error::Unserved(_)) if kind == ChangeKind::Unchecked => {
                     self.survey.check([key])
                 }
-                Err(error) => progress.failed(key, error.to_string()),
+                Err(error) => fail(progress, key, error.to_string()),
             }
             self.survey.doubt([key]);
         }
@@ -210,7 +216,7 @@ impl Scene<'_> {
                     }
                 }
                 Err(Error::NoLease) => outcome = Err(Error::NoLease.into()),
-                Err(error) => progress.failed(&item.key, format!("it cannot be deleted: {error}")),
+                Err(error) => fail(progress, &item.key, format!("it cannot be deleted: {error}")),
             }
             self.survey.doubt([&item.key]);
         }
