@@ -9,11 +9,13 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
-use wharf_manifest::Object;
+use wharf_engine::request::{Request, Validation, Verb};
+use wharf_manifest::{OWN_MANAGER, Object};
 
 use crate::api::Api;
 use crate::error::Error;
 use crate::lock;
+use crate::read::Query;
 use crate::resource::Resource;
 
 const NAME: &str = "wharfinger-shard-0";
@@ -53,6 +55,11 @@ pub struct Lease {
 
 fn resource() -> Resource {
     Resource::namespaced("coordination.k8s.io", "v1", "Lease", "leases")
+}
+
+fn blank(namespace: &str) -> Object {
+    let metadata = json!({"name": NAME, "namespace": namespace});
+    json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}).into()
 }
 
 fn holder(lease: &Object) -> &str {
@@ -97,6 +104,31 @@ impl Lease {
         Ok(lease.filter(|lease| is_recent(lease) && !holder(lease).is_empty()).map(|lease| holder(&lease).to_owned()))
     }
 
+    /// Whether we have the right to write the Lease of `namespace`. Nothing is written.
+    pub async fn may_hold(api: &Api, namespace: &str) -> Result<bool, Error> {
+        let mut body = blank(namespace);
+        body.set(&["metadata", "resourceVersion"], "1");
+        let request = Request {
+            verb: Verb::Update,
+            body,
+            manager: OWN_MANAGER,
+            validation: Validation::Strict,
+            confidential: false,
+        };
+        // Rights are checked before versions are.
+        match api.dry_run(&resource(), &request).await {
+            Err(error) if error.code() == Some(403) => Ok(false),
+            Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
+            _ => Ok(true),
+        }
+    }
+
+    /// Where a controller runs, or ran and was not uninstalled.
+    pub async fn namespaces(api: &Api) -> Result<Vec<String>, Error> {
+        let query = Query { fields: format!("metadata.name={NAME}"), ..Query::metadata("") };
+        Ok(api.list(&resource(), &query).await?.iter().map(|lease| lease.namespace().to_owned()).collect())
+    }
+
     /// Waits until the Lease is ours. One that names our own identity is ours at once: its holder was our last life.
     pub async fn acquire(&mut self) -> Permit {
         let (mut standing, mut complaint) = ((String::new(), Instant::now()), String::new());
@@ -116,8 +148,8 @@ impl Lease {
 
     /// The other holder, if there is one. `standing` is the version that was last seen, and since when.
     async fn try_acquire(&mut self, standing: &mut (String, Instant)) -> Result<Option<String>, Error> {
-        let fresh = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": NAME, "namespace": self.namespace}});
-        let mut lease = self.api.get(&resource(), &self.namespace, NAME).await?.unwrap_or(fresh.into());
+        let mut lease =
+            self.api.get(&resource(), &self.namespace, NAME).await?.unwrap_or_else(|| blank(&self.namespace));
         if standing.0 != lease.resource_version() {
             *standing = (lease.resource_version().to_owned(), Instant::now());
         }

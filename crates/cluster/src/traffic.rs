@@ -76,17 +76,29 @@ pub struct Traffic {
 struct Contact {
     answered: Option<Instant>,
     is_lost: bool,
+    /// Since when all answers have been those that a gateway gives for a dead server.
+    failing: Option<Instant>,
+}
+
+/// A live server answers something else within this.
+const GATEWAY_PATIENCE: Duration = Duration::from_secs(30);
+
+impl Contact {
+    /// One 5xx may be about a webhook or an aggregated API, and so proves nothing.
+    fn hear(&mut self, code: u16, now: Instant) {
+        match code {
+            0 | 401 => self.is_lost = true,
+            502..=504 => self.is_lost |= now - *self.failing.get_or_insert(now) >= GATEWAY_PATIENCE,
+            429 | 500.. => {}
+            _ => *self = Self { answered: Some(now), ..Self::default() },
+        }
+    }
 }
 
 impl Traffic {
-    /// `code` is 0 if no answer came. A 5xx may be about one webhook or one aggregated API, and so proves nothing.
+    /// `code` is 0 if no answer came.
     pub(crate) fn heard(&self, code: u16) {
-        let mut contact = lock(&self.contact);
-        match code {
-            0 | 401 => contact.is_lost = true,
-            429 | 500.. => {}
-            _ => *contact = Contact { answered: Some(Instant::now()), is_lost: false },
-        }
+        lock(&self.contact).hear(code, Instant::now());
     }
 
     pub(crate) fn saw_event(&self, kind: &GroupKind) {
@@ -97,7 +109,7 @@ impl Traffic {
         lock(&self.contact).answered.is_some_and(|at| at.elapsed() <= span)
     }
 
-    /// Whether the last request got no answer, or its credentials were refused.
+    /// Whether the last request got no answer or had its credentials refused, or only a gateway has been answering.
     pub fn is_lost(&self) -> bool {
         lock(&self.contact).is_lost
     }
@@ -130,6 +142,17 @@ mod tests {
         let tally = Tally::default();
         (0..1000).for_each(|at| tally.add(Sort::of(&Method::GET, &format!("/namespaces/n{at}/pods/a"), "pods", 200)));
         assert_eq!((tally.counts().len(), tally.counts().values().sum()), (MOST_SORTS + 1, 1000_u64));
+    }
+
+    #[test]
+    fn a_server_is_lost_when_only_its_gateway_keeps_answering() {
+        let (mut contact, start) = (Contact::default(), Instant::now());
+        for (code, seconds, is_lost) in
+            [(503, 0, false), (200, 20, false), (502, 40, false), (504, 70, true), (200, 71, false)]
+        {
+            contact.hear(code, start + Duration::from_secs(seconds));
+            assert_eq!(contact.is_lost, is_lost, "at {seconds}");
+        }
     }
 
     #[test]

@@ -173,8 +173,9 @@ impl Tree {
         if file_name(path).is_ascii() || self.entry(path).is_some() {
             return None;
         }
-        let wanted = composed(path);
-        self.children(folder).ok()?.into_iter().map(|(child, _)| child).find(|child| composed(child) == wanted)
+        let name = file_name(path);
+        let twins = [name.nfc().collect::<String>(), name.nfd().collect()].map(|twin| join(folder, &twin));
+        twins.into_iter().find(|twin| self.entry(twin).is_some())
     }
 
     /// The same for a path that was listed, and so can only be missing as a link's target.

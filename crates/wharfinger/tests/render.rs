@@ -111,6 +111,8 @@ fn what_cannot_be_read_is_named_with_its_cause() {
         (b"// mine\n{\"kind\": \"Pod\"}", "a.txt:1: JSON has no comments"),
         (b"{// a\n\"apiVersion\": \"v1\", // b\n\"kind\": \"Pod\"}", "a.txt:1: JSON has no comments"),
         (format!("{:#}", shop()).replace("\"data", "/* a */ \"data").as_bytes(), "a.txt:3: JSON has no comments"),
+        (b"{\"kind\":/*old*/\"Pod\"}", "a.txt:1: JSON has no comments"),
+        (b"# it's\n{\"a\": 1, # \"\n// b\n\"kind\": \"Pod\"}", "a.txt:3: JSON has no comments"),
         (b"replicas: 2", "a.txt holds no object"),
     ] {
         desk.save("a.txt", bytes);

@@ -13,15 +13,16 @@ impl Project {
     }
 
     pub fn permits_source(&self, url: &str) -> bool {
-        let url = normalised(url);
-        let (bare, mut permitted) = (|text: &str| normalised(text.trim_end_matches('/')), false);
+        let bare = |text: &str| normalised(text.trim().trim_end_matches('/'));
+        let (url, bare_url, mut permitted) = (normalised(url), bare(url), false);
         for rule in &self.spec.source_repos {
             let (denies, glob) = rule.strip_prefix('!').map_or((false, &**rule), |glob| (true, glob));
-            let glob = normalised(glob);
+            let (glob, bare_glob) = (normalised(glob), bare(glob));
             if denies {
                 if is_devious(&url)
                     || pattern::matches_url(&glob, &url)
-                    || pattern::matches_url(&bare(&glob), &bare(&url))
+                    // Normalising twice joins more spellings, which only a denial can afford.
+|| pattern::matches_url(&bare(&glob), &bare(&url))
                 {
                     return false;
                 }
@@ -35,7 +36,7 @@ impl Project {
                 };
                 permitted |= matches!(&*glob, "*" | "**")
                     || allows(&glob, &url)
-                    || (bare(&glob) != "*" && allows(&bare(&glob), &bare(&url)));
+                    || (bare_glob != "*" && allows(&bare_glob, &bare_url));
             }
         }
         permitted

@@ -40,11 +40,13 @@ pub fn read(term: &Term, apps: &[Reading]) -> Clusters {
     let mut clusters = Clusters::new();
     let home = clusters.entry(IN_CLUSTER_SERVER.to_owned()).or_default();
     home.take_in(&term.world);
-    home.is_lost |= !term.world.api.traffic().has_answered_within(SILENCE);
+    let traffic = term.world.api.traffic();
+    home.is_lost = traffic.is_lost() || !traffic.has_answered_within(SILENCE);
     let attempts = term.fleet.attempts().into_iter().map(|(server, world)| (display_url(&server), world));
     for (server, world) in attempts.filter(|(server, _)| targeted.contains(server.as_str())) {
-        let cluster = clusters.entry(server).or_default();
-        cluster.is_lost |= world.is_none();
+        // A login that no app uses any more is never tried again, so one that works speaks for the server.
+        let cluster = clusters.entry(server).or_insert_with(|| Cluster { is_lost: true, ..Cluster::default() });
+        cluster.is_lost &= world.as_ref().is_none_or(|world| world.api.traffic().is_lost());
         if let Some(world) = world {
             cluster.take_in(&world);
             add(&mut cluster.requests, world.api.traffic().requests.counts());
@@ -61,7 +63,6 @@ pub fn read(term: &Term, apps: &[Reading]) -> Clusters {
 impl Cluster {
     fn take_in(&mut self, world: &World) {
         self.version = kubernetes_version(&world.discovery.catalog().server_version).to_owned();
-        self.is_lost |= world.api.traffic().is_lost();
         add(&mut self.events, world.api.traffic().events());
         let Some(index) = &world.index else { return };
         let mut look_alikes = HashMap::<_, u64>::new();

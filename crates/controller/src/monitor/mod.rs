@@ -18,7 +18,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use wharf_cluster::{Api, Detail, Error, Ledgers, lock};
+use wharf_cluster::{Api, Detail, Error, Lease, Ledgers, lock};
 
 pub use self::apps::MetricsOptions;
 pub(crate) use self::meter::{Meter, Meters};
@@ -106,6 +106,8 @@ impl Monitor {
                 }
                 Err(_) => {}
             }
+            // Otherwise an upgrade that lost this right would replace the last process that can run the apps.
+            found.may_lead = found.may_lead || Lease::may_hold(api, namespace).await.unwrap_or_default();
             if found.has_definitions && !found.has_settings {
                 let error = Surroundings::load(api, namespace).await.err();
                 found.has_settings = error.is_none();
@@ -113,7 +115,7 @@ impl Monitor {
                 told = error;
             }
             *lock(installation) = found;
-            if found.has_definitions && found.has_settings {
+            if found.has_definitions && found.may_lead && found.has_settings {
                 sleep(RECHECK).await;
                 asked.notified().await;
             } else {

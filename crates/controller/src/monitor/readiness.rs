@@ -15,6 +15,7 @@ pub enum Stage {
 #[derive(Clone, Copy, Default)]
 pub struct Installation {
     pub has_definitions: bool,
+    pub may_lead: bool,
     pub has_settings: bool,
 }
 
@@ -32,7 +33,7 @@ pub struct Check {
     pub fault: Option<&'static str>,
 }
 
-pub struct Readiness(pub(super) [Check; 6]);
+pub struct Readiness(pub(super) [Check; 7]);
 
 impl Readiness {
     pub(super) fn of(Facts { is_answered, installation, stage, is_stopping }: Facts) -> Self {
@@ -44,6 +45,7 @@ impl Readiness {
                 installation.has_definitions,
                 "Applications, AppProjects or Ledgers cannot be read; apply `wharf crds`, and check our roles",
             ),
+            check("lease", installation.may_lead, "the Lease may not be written; check our roles"),
             check("settings", installation.has_settings, "they have not been read yet; see the log"),
             check("ledgers", stage != Stage::LoadingLedgers, "they have not been loaded yet; see the log"),
             // A standby is ready, or a rolling update would wait for a Lease that the old process never gives up.
@@ -80,7 +82,7 @@ mod tests {
 
     #[test]
     fn each_fault_is_named_and_a_standby_is_ready() {
-        let installation = Installation { has_definitions: true, has_settings: true };
+        let installation = Installation { has_definitions: true, may_lead: true, has_settings: true };
         let sound = Facts { is_answered: true, installation, stage: Stage::Standby, is_stopping: false };
         for (facts, failing) in [
             (sound, ""),
@@ -88,7 +90,7 @@ mod tests {
             (Facts { stage: Stage::LoadingLedgers, ..sound }, "ledgers apps"),
             (Facts { stage: Stage::ListingApps, ..sound }, "apps"),
             (Facts { is_answered: false, ..sound }, "api-server"),
-            (Facts { installation: Installation::default(), ..sound }, "definitions settings"),
+            (Facts { installation: Installation::default(), ..sound }, "definitions lease settings"),
             (Facts { is_stopping: true, ..sound }, "running"),
         ] {
             let readiness = Readiness::of(facts);

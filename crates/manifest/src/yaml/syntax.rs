@@ -30,22 +30,28 @@ pub(super) fn prepare(text: &str, first_line: usize) -> Result<Cow<'_, str>, Err
 
 /// As YAML, a comment in JSON becomes part of the next key or of the value before it.
 pub(super) fn refuse_json_comment(text: &str, first_line: usize) -> Result<(), Error> {
-    let start = text.trim_start();
-    let is_json =
-        start.strip_prefix('{').map_or(start.starts_with('/'), |rest| rest.trim_start().starts_with(['"', '/']));
-    let (bytes, mut is_quoted, mut at) = (if is_json { text.as_bytes() } else { &[] }, false, 0);
+    let is_content = |line: &&str| !line.is_empty() && !line.starts_with('#');
+    let mut content = text.lines().map(str::trim).filter(is_content).flat_map(str::bytes);
+    let is_json = match content.next() {
+        Some(b'{') => matches!(content.find(|byte| !byte.is_ascii_whitespace()), Some(b'"' | b'/')),
+        first => first == Some(b'/'),
+    };
+    let (bytes, mut is_quoted, mut has_begun, mut at) = (if is_json { text.as_bytes() } else { &[] }, false, false, 0);
     while let Some(rest @ [_, ..]) = bytes.get(at..) {
         match rest {
-            [b'"', ..] => is_quoted = !is_quoted,
             [b'\\', ..] => at += 1,
+            [b'"', b':', ..] if is_quoted => (is_quoted, at) = (false, at + 1),
+            [b'"', ..] => is_quoted = !is_quoted,
             _ if is_quoted => {}
+            [b'#', ..] => at += rest.iter().take_while(|byte| **byte != b'\n').count(),
             // These are YAML after all.
-            [b'#' | b'\'', ..] | [b':', b'/', ..] | [b'/', b'*', b',' | b']' | b'}', ..] => break,
+            [b'\'', ..] | [b':', b'/', ..] | [b'/', b'*', b',' | b']' | b'}', ..] => break,
             [b'/', b'/' | b'*', ..] => {
                 let line = first_line + text[..at].matches('\n').count();
                 return Err(Error::new(line, "JSON has no comments; remove this one, or start it with #"));
             }
-            _ if !start.starts_with('{') && !rest[0].is_ascii_whitespace() => break,
+            [b'{', ..] => has_begun = true,
+            _ if !has_begun && !rest[0].is_ascii_whitespace() => break,
             _ => {}
         }
         at += 1;

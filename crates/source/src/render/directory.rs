@@ -156,19 +156,24 @@ impl Filter {
     }
 
     fn selects(&self, path: &str) -> bool {
-        is_manifest_name(path)
-            && self.include.as_ref().is_none_or(|glob| glob.is_match(&*composed(path)))
-            && !self.excludes(path)
+        is_manifest_name(path) && self.include.as_ref().is_none_or(|glob| matches(glob, path)) && !self.excludes(path)
     }
 
     fn excludes(&self, path: &str) -> bool {
-        self.exclude.as_ref().is_some_and(|glob| glob.is_match(&*composed(path)))
+        self.exclude.as_ref().is_some_and(|glob| matches(glob, path))
     }
 
     /// Only a final `*` matches both nothing and a name that no pattern spells.
     fn excludes_all_in(&self, folder: &str) -> bool {
         self.excludes(&format!("{folder}/")) && self.excludes(&format!("{folder}/\u{1}/\u{1}"))
     }
+}
+
+/// `a.YAML` is read as `a.yaml` is, so the same globs hold for it.
+fn matches(glob: &GlobMatcher, path: &str) -> bool {
+    let path = composed(path);
+    let lowered = path.rsplit_once('.').map(|(stem, ending)| format!("{stem}.{}", ending.to_ascii_lowercase()));
+    glob.is_match(&*path) || lowered.is_some_and(|lowered| is_manifest_name(&path) && glob.is_match(lowered))
 }
 
 /// In Argo CD `*` also matches `/`, and `**` means no more than `*`: `**/a.yaml` does not match `a.yaml`.

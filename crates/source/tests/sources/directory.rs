@@ -105,6 +105,10 @@ async fn spaces_accents_and_capitals_in_paths_are_found_in_either_unicode_form()
         assert_eq!(world.names(&recipe).await, ["a", "b"]);
         recipe.directory.exclude = format!("{typed}.*");
         assert_eq!(world.names(&recipe).await, ["a"]);
+        recipe.directory.include = "*.yaml".to_owned();
+        assert_eq!(world.names(&recipe).await, ["a"]);
+        recipe.directory.exclude = "a*.yaml".to_owned();
+        assert_eq!(world.names(&recipe).await, ["b"]);
         assert_eq!(world.names(&at("overlay")).await, ["c"]);
     }
 }

@@ -35,6 +35,7 @@ fn a_process_without_rights_is_alive_and_says_why_it_is_not_ready() -> Result<()
         Ok(Some(server.0.text("/readyz")?).filter(|told| told.contains("[+]api-server ok")))
     })?;
     assert!(told.contains("[-]definitions failed") && told.contains("[-]settings failed"), "{told}");
+    assert!(told.contains("[-]lease failed"), "{told}");
     let status = |path| server.send("GET", path, &[], "").map(|answer| answer.status);
     assert_eq!([status("/readyz")?, status("/healthz")?, status("/metrics")?], [503, 200, 307]);
 
