@@ -18,18 +18,37 @@ pub fn is_workload(key: &ObjectKey) -> bool {
 
 /// Charts and operators name it as they like, so this goes by the program and by the usual label.
 pub fn is_argo_cds_controller(workload: &Object) -> bool {
-    let containers = workload.items(&["spec", "template", "spec", "containers"]);
-    is_workload(&workload.key()) && (workload.label(NAME_LABEL) == Some(PROGRAM) || containers.iter().any(runs_it))
+    let runs_it = containers(workload).iter().any(|container| runs(container, PROGRAM));
+    is_workload(&workload.key()) && (workload.label(NAME_LABEL) == Some(PROGRAM) || runs_it)
 }
 
-fn runs_it(container: &Value) -> bool {
-    let list = |field: &str| container[field].as_array().into_iter().flatten();
-    let texts = list("command").chain(list("args")).filter_map(Value::as_str);
-    let words: Vec<&str> = std::iter::once("").chain(texts.flat_map(str::split_whitespace)).collect();
+/// Whether it is Argo CD's API server, told to speak plain HTTP.
+pub fn is_argo_cds_insecure_server(workload: &Object) -> bool {
+    containers(workload).iter().filter(|container| runs(container, "argocd-server")).any(|container| {
+        words(container).any(|word| matches!(word, "--insecure" | "--insecure=true"))
+            || sets(container, "ARGOCD_SERVER_INSECURE", "true")
+    })
+}
+
+fn containers(workload: &Object) -> &[Value] {
+    workload.items(&["spec", "template", "spec", "containers"])
+}
+
+fn words(container: &Value) -> impl Iterator<Item = &str> {
+    let lists = ["command", "args"].into_iter().filter_map(|field| container[field].as_array());
+    lists.flatten().filter_map(Value::as_str).flat_map(str::split_whitespace)
+}
+
+fn sets(container: &Value, name: &str, value: &str) -> bool {
+    container["env"].as_array().into_iter().flatten().any(|it| it["name"] == name && it["value"] == value)
+}
+
+fn runs(container: &Value, program: &str) -> bool {
+    let words: Vec<&str> = std::iter::once("").chain(words(container)).collect();
     // Argo CD's other programs take the name as the value of a flag.
     let is_value = |before: &str, word: &str| word.contains('=') || (before.starts_with("--") && before != "--");
-    words.array_windows().any(|[before, word]| word.rsplit('/').next() == Some(PROGRAM) && !is_value(before, word))
-        || list("env").any(|variable| variable["name"] == "ARGOCD_BINARY_NAME" && variable["value"] == PROGRAM)
+    words.array_windows().any(|[before, word]| word.rsplit('/').next() == Some(program) && !is_value(before, word))
+        || sets(container, "ARGOCD_BINARY_NAME", program)
 }
 
 pub fn wants_pods(workload: &Object) -> bool {
@@ -55,6 +74,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_server_is_insecure_by_its_flag_or_its_variable() {
+        let is_it = |container: Value| {
+            is_argo_cds_insecure_server(&json!({"spec": {"template": {"spec": {"containers": [container]}}}}).into())
+        };
+        let variable = json!([{"name": "ARGOCD_SERVER_INSECURE", "value": "true"}]);
+        assert!(is_it(json!({"args": ["/usr/local/bin/argocd-server", "--insecure"]})));
+        assert!(is_it(json!({"command": ["argocd-server"], "env": variable})));
+        assert!(!is_it(json!({"args": ["argocd-server"]})) && !is_it(json!({"args": ["proxy", "--insecure"]})));
+    }
 
     #[test]
     fn the_controller_is_known_by_its_program_whatever_its_name() {

@@ -10,8 +10,14 @@ use wharf_manifest::{Object, ObjectKey};
 const RBAC: &str = "rbac.authorization.k8s.io";
 const DEFINITIONS: [&str; 4] =
     ["applications.argoproj.io", "applicationsets.argoproj.io", "appprojects.argoproj.io", "ledgers.wharfinger.dev"];
-const CONFIG_MAPS: [&str; 5] =
-    [settings::CONFIG_MAP, settings::PARAMETERS_MAP, "argocd-rbac-cm", control::SETTINGS_MAP, control::PAUSES_MAP];
+const CONFIG_MAPS: [&str; 6] = [
+    settings::CONFIG_MAP,
+    settings::PARAMETERS_MAP,
+    "argocd-rbac-cm",
+    control::SETTINGS_MAP,
+    control::PAUSES_MAP,
+    control::LINEAGE_MAP,
+];
 
 /// `identity` is the controller's host name and port. In a cluster, its host name is its Pod's.
 pub async fn find(api: &Api, namespace: &str, identity: Option<&str>) -> Result<BTreeSet<ObjectKey>, Error> {
@@ -23,6 +29,8 @@ pub async fn find(api: &Api, namespace: &str, identity: Option<&str>) -> Result<
     let host = identity.and_then(|identity| Some(identity.rsplit_once(':')?.0)).unwrap_or_default();
     if let Some(pod) = if_allowed(api.get(&Resource::core("Pod", "pods"), namespace, host).await)? {
         vital.extend(workload(api, &pod).await?);
+        // It comes to select us when Argo CD is retired, which is after this process has started.
+        vital.insert(ObjectKey::new("", "Service", namespace, "argocd-server"));
         vital.extend(selectors(api, &pod).await?);
         vital.extend(rights(api, namespace, pod.text(&["spec", "serviceAccountName"])).await?);
     }

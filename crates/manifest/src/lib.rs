@@ -28,6 +28,9 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 /// The field manager for our own objects, and for the objects of the tools that we replace.
 pub const OWN_MANAGER: &str = "wharfinger";
 
+/// The field manager of `wharf install`. An app that later deploys the same objects may remove what it wrote.
+pub const INSTALL_MANAGER: &str = "wharf-install";
+
 /// To Go, a key with nothing after it is a key that is absent.
 pub fn drop_nulls(value: &mut serde_json::Value) {
     match value {

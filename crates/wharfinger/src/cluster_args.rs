@@ -25,6 +25,16 @@ impl ClusterArgs {
     pub async fn connect(&self) -> Result<Api> {
         Ok(Api::connect(&Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }).await?)
     }
+
+    /// Whether nothing points at a cluster, as opposed to pointing at one wrongly.
+    pub fn names_none(&self) -> bool {
+        let files: Vec<PathBuf> = match std::env::var_os("KUBECONFIG") {
+            Some(files) => std::env::split_paths(&files).collect(),
+            None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+        };
+        let has_content = |file: &PathBuf| file.metadata().is_ok_and(|file| file.len() > 0);
+        self.kubeconfig.is_none() && self.context.is_none() && !files.iter().any(has_content)
+    }
 }
 
 #[derive(Default, clap::Args)]

@@ -23,8 +23,13 @@ capabilities:
 {{- range $kind := list "StatefulSet" "Deployment" }}
 {{- range (lookup "apps/v1" $kind $.Release.Namespace "").items }}
 {{- $named := eq (dig "metadata" "labels" "app.kubernetes.io/name" "" .) "argocd-application-controller" }}
-{{- if and (or $named (hasSuffix "-application-controller" .metadata.name)) (gt (int .spec.replicas) 0) }}
-{{- fail (printf "Argo CD's application controller, %s %s, is running, and the two would fight over every app. Set alongside=true, or scale it to 0 first" $kind .metadata.name) }}
+{{- range .spec.template.spec.containers }}
+{{- $words := concat (.command | default list) (.args | default list) | join " " }}
+{{- $named = or $named (regexMatch `(^|(^|\s)([^-\s]\S*|-\w?|--)\s+)([^\s=]*/)?argocd-application-controller(\s|$)` $words) }}
+{{- end }}
+{{- $hasPods := or (gt (int .spec.replicas) 0) (gt (int (dig "status" "replicas" 0 .)) 0) }}
+{{- if and (or $named (hasSuffix "-application-controller" .metadata.name)) $hasPods }}
+{{- fail (printf "Argo CD's application controller, %s %s, is running, and the two would fight over every app. Set alongside=true, or first scale it to 0 and let its Pods end" $kind .metadata.name) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,12 +1,13 @@
 //! Finds the fields that were declared, no longer are, and that nobody else wants.
 
 use serde_json::Value;
-use wharf_manifest::{FieldSet, Manager, Object, Path, Step, managers};
+use wharf_manifest::{FieldSet, INSTALL_MANAGER, Manager, Object, Path, Step, managers};
 
 use super::last_applied;
 
 /// Field managers that write whole manifests. What they own was declared at some time, rather than set on purpose.
-const DEPLOYERS: [&str; 11] = [
+const DEPLOYERS: [&str; 12] = [
+    INSTALL_MANAGER,
     "argocd-application-controller",
     "argocd-controller",
     "before-first-apply",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use wharf_manifest::{OWN_MANAGER, Object};
+use wharf_manifest::{INSTALL_MANAGER, OWN_MANAGER, Object};
 
 use super::graph::{Graph, NodeId};
 use super::node::{Clue, Seek};
@@ -93,7 +93,13 @@ impl Graph {
 pub(super) fn is_built_in(object: &Object, manager: &str) -> bool {
     let by_the_system = matches!(
         manager,
-        "kube-apiserver" | CONTROLLER_MANAGER | "kube-scheduler" | "kubelet" | "kubeadm" | OWN_MANAGER
+        "kube-apiserver"
+            | CONTROLLER_MANAGER
+            | "kube-scheduler"
+            | "kubelet"
+            | "kubeadm"
+            | OWN_MANAGER
+            | INSTALL_MANAGER
     ) || manager.starts_with("api-priority-and-fairness");
     match (object.group(), object.kind()) {
         ("", "PersistentVolumeClaim" | "PersistentVolume") => false,

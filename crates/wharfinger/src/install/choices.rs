@@ -44,6 +44,8 @@ pub struct Choices {
     /// Flags of `serve` that somebody added to the Deployment.
     pub extra_args: Vec<String>,
     pub resources: Value,
+    /// An apply replaces this map as a whole.
+    pub node_selector: Value,
 }
 
 fn default_image(version: &str) -> String {
@@ -60,12 +62,14 @@ impl Choices {
             alongside: false,
             extra_args: Vec::new(),
             resources: json!({"requests": {"cpu": "100m", "memory": "256Mi"}}),
+            node_selector: json!({"kubernetes.io/os": "linux"}),
         }
     }
 
     /// Those that a live Deployment shows. A default image moves on to this release.
     pub fn of(deployment: &Object) -> Self {
         let fresh = Self::new(deployment.namespace());
+        let pod = deployment.at(&["spec", "template", "spec"]);
         let containers = deployment.items(&["spec", "template", "spec", "containers"]);
         let container = containers.iter().find(|container| container["name"] == CONTAINER).unwrap_or(&Value::Null);
         let args: Vec<&str> = container["args"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
@@ -78,6 +82,7 @@ impl Choices {
             alongside: args.contains(&"--alongside"),
             extra_args: args.iter().map(ToString::to_string).filter(|arg| !standard.contains(arg)).collect(),
             resources: container.get("resources").cloned().unwrap_or(fresh.resources),
+            node_selector: pod.get("nodeSelector").cloned().unwrap_or(fresh.node_selector),
             namespace: fresh.namespace,
         }
     }
@@ -123,7 +128,16 @@ mod tests {
         let extra_args = ["--listen=[::]:8080", "--plugins", "cue"].map(str::to_owned).to_vec();
         let resources = json!({"limits": {"memory": "1Gi"}});
         let image = "example.com/wharfinger:1".to_owned();
-        Choices { image, replicas: 2, insecure: true, alongside: true, extra_args, resources, ..Choices::new("gitops") }
+        Choices {
+            image,
+            replicas: 2,
+            insecure: true,
+            alongside: true,
+            extra_args,
+            resources,
+            node_selector: json!({"pool": "system"}),
+            ..Choices::new("gitops")
+        }
     }
 
     #[test]

@@ -100,7 +100,7 @@ pub fn deployment(choices: &Choices) -> Object {
         // The token is mounted by hand, so that no plugin's sidecar gets it.
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
-        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "nodeSelector": choices.node_selector,
         "securityContext": {
             "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER, "fsGroup": USER,
             "seccompProfile": {"type": "RuntimeDefault"},

@@ -10,9 +10,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use wharf_cluster::{Api, ConnectError, Error, Permit};
+use wharf_cluster::{Api, Permit};
 use wharf_engine::request::{Request, Validation, Verb};
-use wharf_manifest::{OWN_MANAGER, Object};
+use wharf_manifest::{INSTALL_MANAGER, Object};
 
 use self::choices::{Choices, Flags, INSTALLED_VERSION, VERSION};
 use self::manifests::{LABEL, NAME, Part};
@@ -30,7 +30,7 @@ pub struct Args {
     site: SiteArgs,
     #[command(flatten)]
     flags: Flags,
-    /// Print the YAML, and write nothing. It works without a cluster too
+    /// Print the YAML, and write nothing. It works without a kubeconfig too
     #[arg(long)]
     dry_run: bool,
 }
@@ -42,14 +42,12 @@ struct Entry {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let reached = async {
-        let api = args.site.cluster.connect().await?;
-        Ok::<_, anyhow::Error>((Site::read(&api, args.site.namespace.as_deref()).await?, api))
+    let api = match args.site.cluster.connect().await {
+        // For a cluster that is only out of reach, that YAML would lose its choices and overwrite Argo CD's definitions.
+        Err(_) if args.dry_run && args.site.cluster.names_none() => return print_without_cluster(&args),
+        connected => connected?,
     };
-    let (site, api) = match reached.await {
-        Err(error) if args.dry_run && is_out_of_reach(&error) => return print_without_cluster(&args, &error),
-        reached => reached?,
-    };
+    let site = Site::read(&api, args.site.namespace.as_deref()).await?;
     let first = || Choices { insecure: site.is_insecure, ..Choices::new(&site.namespace) };
     let choices = site.deployment.as_ref().map_or_else(first, Choices::of).with(&args.flags);
     check(&site, &choices)?;
@@ -85,14 +83,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn is_out_of_reach(error: &anyhow::Error) -> bool {
-    error.is::<ConnectError>() || matches!(error.downcast_ref(), Some(Error::Unreachable(_)))
-}
-
-fn print_without_cluster(args: &Args, reason: &anyhow::Error) -> Result<ExitCode> {
+fn print_without_cluster(args: &Args) -> Result<ExitCode> {
     let namespace = args.site.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
     let choices = Choices::new(namespace).with(&args.flags);
-    eprintln!("note: {}", printable(&format!("{reason:#}")));
     let mut parts = manifests::foundations(namespace);
     let assumed = if choices.alongside {
         parts.retain(|part| part.body.key().is_definition() && part.body.text(&["spec", "group"]) != wharf_argo::GROUP);
@@ -206,6 +199,12 @@ impl Entry {
         if body.key().is_definition() {
             body.set(&["metadata", "resourceVersion"], self.live.as_ref().map_or("1", Object::resource_version));
         }
-        Request { verb: Verb::Apply, body, manager: OWN_MANAGER, validation: Validation::Strict, confidential: false }
+        Request {
+            verb: Verb::Apply,
+            body,
+            manager: INSTALL_MANAGER,
+            validation: Validation::Strict,
+            confidential: false,
+        }
     }
 }

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail};
 use wharf_argo::takeover::listed_as_declared;
-use wharf_argo::workload::{PROGRAM, is_argo_cds_controller, wants_pods};
+use wharf_argo::workload::{PROGRAM, is_argo_cds_controller, is_argo_cds_insecure_server, wants_pods};
 use wharf_argo::{Application, settings};
-use wharf_cluster::{Api, Error, Query, Resource};
+use wharf_cluster::{Api, Error, Lease, Query, Resource};
 use wharf_controller::{applications, config_maps};
 use wharf_engine::guard::list;
 use wharf_manifest::Object;
@@ -57,7 +57,8 @@ impl Site {
         let parameters = api.get(&config_maps(), &namespace, settings::PARAMETERS_MAP).await?;
         Ok(Self {
             deployment: workloads.iter().find(|it| it.is("apps", "Deployment") && it.name() == NAME).cloned(),
-            is_insecure: parameters.is_some_and(|map| map.text(&["data", "server.insecure"]) == "true"),
+            is_insecure: parameters.is_some_and(|map| map.text(&["data", "server.insecure"]) == "true")
+                || workloads.iter().any(is_argo_cds_insecure_server),
             namespace,
             workloads,
             apps,
@@ -102,17 +103,19 @@ pub fn helm_release(object: &Object) -> Option<&str> {
 async fn find(api: &Api) -> Result<String> {
     let query = Query { labels: selector(), fields: format!("metadata.name={NAME}"), ..Query::metadata("") };
     let installed = api.list(&deployments(), &query).await.context("cannot look for an earlier installation")?;
+    let mut installed: Vec<String> = installed.iter().map(|deployment| deployment.namespace().to_owned()).collect();
+    if installed.is_empty() {
+        // An uninstall that was interrupted, or made by Helm, has left the Lease and the finalizers.
+        installed = Lease::namespaces(api).await.context("cannot look for an earlier installation")?;
+    }
     match &installed[..] {
-        [only] => Ok(only.namespace().to_owned()),
+        [only] => Ok(only.clone()),
         [] => match api.list(&applications(), &Query::metadata(DEFAULT_NAMESPACE)).await {
             Err(Error::Unserved(_)) => Ok(DEFAULT_NAMESPACE.to_owned()),
             _ => find_home(api, "--namespace").await,
         },
         several => {
-            bail!(
-                "Wharfinger is installed in {}: name one with --namespace",
-                list(several.iter().map(Object::namespace))
-            )
+            bail!("Wharfinger is installed in {}: name one with --namespace", list(several))
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use wharf_testbed::ControlPlane;
+use wharf_testbed::ControlPlane, until;
 use wharf_testbed::objects::{self, items, merged};
 
 use crate::support::*;
@@ -61,6 +61,7 @@ fn every_value_gives_a_restricted_pod_and_no_sidecar_gets_the_token() -> Result<
         |status| helm(plane.kubeconfig(), &["install", "wharfinger", &chart, "-n", home, "-f", &file], status);
     assert!(install(1)?.contains("Set alongside=true"));
     plane.client().patch(&argo_cd, json!({"spec": {"replicas": 0}}))?;
+    until("its Pod is gone", || Ok(plane.client().live(&argo_cd)?["status"]["replicas"] == 0))?;
     install(0)?;
 
     let pod = new_pod(plane.client(), home)?;

@@ -16,6 +16,9 @@ fn a_dry_run_needs_no_cluster_and_says_what_it_assumed() -> Result<()> {
     assert!(alone.starts_with("# No cluster was read") && alone.contains("# No image is published"));
     let has_argos = |yaml: &str| yaml.contains("name: applications.argoproj.io");
     assert!(has_argos(&alone) && !has_argos(&alongside) && alongside.contains("name: ledgers.wharfinger.dev"));
+    for mistake in [["--context", "absent"], ["--kubeconfig", "/no/such/file"]] {
+        wharf(plane()?.kubeconfig(), &[&["install", "--dry-run"], &mistake[..]].concat(), 2)?;
+    }
     assert!(wharf(Path::new("/no/such/file"), &["install"], 2)?.contains("cannot connect"));
     assert!(wharf(Path::new("/no/such/file"), &["install", "--dry-run", "-n", "Argo CD"], 2)?.contains("lower-case"));
     Ok(())

@@ -64,9 +64,11 @@ fn it_upgrades_itself_from_git_and_prunes_nothing_that_it_runs_on() -> Result<()
     let later = json!({"metadata": {"annotations": {"argocd.argoproj.io/sync-wave": "1"}}});
     let later = merged(objects::config_map(home, "later", json!({})), later);
     let upgrade = wharf_in(home, &["install", "--dry-run", "--image", "wharfinger:next"], 0)?;
+    let upgrade = upgrade.replace("fsGroup: 65532", "");
     app.push([("wharfinger.yaml", upgrade), ("later.json", later.to_string())])?;
     let pod = new_pod(client, home)?;
     assert_eq!(pod["spec"]["containers"][0]["image"], "wharfinger:next");
+    assert_eq!(pod["spec"]["securityContext"].get("fsGroup"), None, "Git can drop what the install wrote");
     app.until("the sync waits", |app| app["status"]["operationState"]["phase"] == "Running")?;
     assert!(old.stop()?.success() && client.get(&later)?.is_none());
     let _new = Container::start(plane, WHARF, &pod)?;
