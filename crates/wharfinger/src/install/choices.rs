@@ -18,7 +18,7 @@ pub struct Flags {
     /// One works, and the others serve the UI and stand by [default: as before, or 1]
     #[arg(long, value_name = "COUNT")]
     replicas: Option<u16>,
-    /// Serve plain HTTP, as behind a proxy that ends TLS [default: as before, or Argo CD's server.insecure]
+    /// Serve plain HTTP, as behind a proxy that ends TLS [default: as before, or as Argo CD's server]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     insecure: Option<bool>,
     /// Run beside Argo CD, and write only to the apps that `wharf takeover` has handed over. It lasts until --alone

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use wharf_testbed::ControlPlane, until;
 use wharf_testbed::objects::{self, items, merged};
+use wharf_testbed::{ControlPlane, until};
 
 use crate::support::*;
 
