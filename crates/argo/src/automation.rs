@@ -5,7 +5,7 @@ use serde_json::Value;
 use wharf_engine::fights::Fights;
 use wharf_engine::ledger::{Ledger, State};
 use wharf_engine::plan::{Action, Item, Plan, SyncStatus};
-use wharf_engine::request::is_outage;
+use wharf_engine::request::{DEAD_WEBHOOK, is_outage};
 use wharf_manifest::OWN_MANAGER;
 
 use crate::application::Application;
@@ -107,6 +107,15 @@ pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
     }
 }
 
+/// The plan cannot tell when a hook would fare better, so each new try would only run the hooks before it again.
+fn was_interrupted(state: &OperationState) -> bool {
+    let mut results = state.sync_result.iter().flat_map(|result| &result.resources);
+    let has_failed_hook = results.any(|result| !result.hook_type.is_empty() && result.hook_phase == "Failed");
+    // An error is a source that could not be read, or a ledger that could not be stored.
+    !has_failed_hook
+        && (state.phase == Phase::Error || is_outage(&state.message) || state.message.contains(DEAD_WEBHOOK))
+}
+
 fn is_in_doubt(item: &Item) -> bool {
     matches!(item.action, Action::Unknown(_) | Action::Refused(_))
 }
@@ -136,10 +145,7 @@ impl Situation<'_> {
         let same_options =
             operation.sync.is_some_and(|sync| sync.sync_options == self.app.spec.sync_policy.sync_options);
         let message = state.message.clone();
-        // An error is a source that could not be read, or a ledger that could not be stored.
-        let was_outage =
-            state.phase == Phase::Error || is_outage(&message) || message.contains("failed calling webhook");
-        match (is_ours && same_options, was_outage) {
+        match (is_ours && same_options, was_interrupted(state)) {
             (false, _) => Attempt::None,
             (true, false) => Attempt::Failed(message),
             (true, true) => Attempt::Interrupted(message),
@@ -204,5 +210,26 @@ impl Situation<'_> {
             .iter_mut()
             .for_each(|sync| sync.resources = items.iter().map(|item| Selected::of(&item.key)).collect());
         operation
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_an_outage_that_failed_no_hook_earns_another_try() {
+        let interrupted = |message: &str, hook_type: &str| {
+            let result = json!({"resources": [{"hookType": hook_type, "hookPhase": "Failed"}]});
+            let state = json!({
+                "operation": {}, "phase": "Failed", "startedAt": "2026-01-01T00:00:00Z", "message": message,
+                "syncResult": result,
+            });
+            was_interrupted(&serde_json::from_value(state).unwrap())
+        };
+        assert!(interrupted(DEAD_WEBHOOK, ""));
+        assert!(!interrupted(DEAD_WEBHOOK, "Sync") && !interrupted("the field is immutable", ""));
     }
 }

@@ -1,7 +1,7 @@
 //! What can go wrong with a call, in words that are safe to show.
 
 use serde_json::Value;
-use wharf_engine::request::{NO_ANSWER, Refusal};
+use wharf_engine::request::{DEAD_CONVERSION, DEAD_WEBHOOK, NO_ANSWER, Refusal};
 
 const LONGEST_MESSAGE: usize = 1000;
 
@@ -42,7 +42,7 @@ impl Error {
             let code = if matches!(code, 400 | 422 | 500) { code } else { 403 };
             // Its causes are its own words too.
             let (message, fields) = if is_secret {
-                (withheld(&gatekeeper, what, code, &[]), Vec::new())
+                (withheld(&gatekeeper, what, code, &[]) + &breakdown(code, &text), Vec::new())
             } else {
                 (shortened(&text), fields)
             };
@@ -101,7 +101,18 @@ fn about_a_secret(what: &str, code: u16, message: &str, causes: &[Value]) -> Str
     if is_harmless || matches!(code, 401 | 404 | 409 | 410 | 429) {
         return shortened(message);
     }
-    withheld("the API server", what, code, causes)
+    withheld("the API server", what, code, causes) + &breakdown(code, message)
+}
+
+/// What a withheld message must still say, so that a webhook that is away is not taken for a verdict.
+fn breakdown(code: u16, message: &str) -> String {
+    match message.trim_start_matches("Internal error occurred: ") {
+        opening if code == 500 && opening.starts_with(DEAD_WEBHOOK) => format!(": {DEAD_WEBHOOK}"),
+        opening if code == 500 && opening.starts_with(DEAD_CONVERSION) => {
+            format!(", as the {DEAD_CONVERSION}it failed")
+        }
+        _ => String::new(),
+    }
 }
 
 fn withheld(who: &str, what: &str, code: u16, causes: &[Value]) -> String {
@@ -165,6 +176,15 @@ mod tests {
                 assert!(refusal.message.contains("gate") && !format!("{refusal:?}").contains("llama"), "{refusal:?}");
                 assert!(refusal.is_circumstantial() && !refusal.is_stale());
             }
+        }
+    }
+
+    #[test]
+    fn a_withheld_message_still_tells_of_a_dead_webhook() {
+        for words in [DEAD_WEBHOOK, DEAD_CONVERSION] {
+            let status = json!({"message": format!("Internal error occurred: {words} \"gate\": llama")});
+            let told = Error::from_status(500, &status, "secrets").to_string();
+            assert!(told.contains(words) && !told.contains("llama"), "{told}");
         }
     }
 

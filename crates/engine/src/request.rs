@@ -8,6 +8,10 @@ use wharf_manifest::Object;
 /// How the message for a request that got no verdict begins.
 pub const NO_ANSWER: &str = "the API server did not answer";
 
+/// The server's words for an admission webhook, and for a conversion webhook, that it could not ask.
+pub const DEAD_WEBHOOK: &str = "failed calling webhook";
+pub const DEAD_CONVERSION: &str = "conversion webhook for ";
+
 /// How long a write that got no answer may still take effect. The API server cancels a request when its connection
 /// closes, and etcd gives up on what it has been handed after seven seconds.
 pub const LANDING_TIME: Duration = Duration::from_secs(10);
@@ -15,7 +19,7 @@ pub const LANDING_TIME: Duration = Duration::from_secs(10);
 /// Whether an error says that a part of the API is away, and so nothing about any object. Errors reach the plan and the
 /// status as text.
 pub fn is_outage(message: &str) -> bool {
-    [NO_ANSWER, " is not answering", "conversion webhook for "].iter().any(|words| message.contains(words))
+    [NO_ANSWER, " is not answering", DEAD_CONVERSION].iter().any(|words| message.contains(words))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

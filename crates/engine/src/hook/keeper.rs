@@ -13,7 +13,7 @@ use crate::ledger::Ledger;
 use crate::ledger::journal::{Attempt, HookEntry, Journal, Run, RunState};
 use crate::observed::{Record, Sight};
 use crate::order::rank;
-use crate::request::is_outage;
+use crate::request::NO_ANSWER;
 use crate::sync::{Cause, Step, Wait};
 
 #[derive(Clone, Copy)]
@@ -168,7 +168,8 @@ impl<'a> Keeper<'a> {
         let mut kept = Vec::new();
         for run in due {
             let holds = self.dispose_of(&run.object, Purpose::Prune)?;
-            if matches!(&holds[..], [Hold::Unverified(error)] if is_outage(error))
+            // A part of the API that stays dead must not keep a finished sync running.
+            if matches!(&holds[..], [Hold::Unverified(error)] if error.contains(NO_ANSWER))
                 && !self.findings.stuck.contains_key(&run.object)
             {
                 return first(Move::Step(Step::Wait(Wait { cause: Cause::Outage, objects: vec![run.object.clone()] })));

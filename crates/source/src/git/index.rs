@@ -1,6 +1,6 @@
 //! What a commit holds, from `git ls-tree -r -t -l -z`, checked before any of it is written to disk.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::Path;
 
@@ -45,16 +45,24 @@ pub(crate) fn submodules(listing: &[u8]) -> BTreeMap<String, String> {
     rows.filter_map(|row| Some((row.split_once('\t')?.1.to_owned(), row.get(..40)?.to_owned()))).collect()
 }
 
-/// For the files that have just been written to `root`. Attributes can convert a file, which changes its size; Git's
-/// ID then says nothing of what is on disk.
-pub(super) fn seal(listing: &[u8], root: &Path) -> io::Result<Seal> {
-    let listing = String::from_utf8_lossy(listing);
-    let rows = || listing.split('\0').filter_map(|row| row.split_once('\t'));
-    let (mut seal, converts) = (Seal::default(), rows().any(|(_, path)| file_name(path) == ".gitattributes"));
-    for (facts, path) in rows() {
-        let [_, "blob", id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-        let file = root.join(path);
-        if converts && size.parse() != Ok(file.symlink_metadata()?.len()) {
+/// Pathspecs for the files that a checkout writes as they are stored.
+pub(super) const UNCONVERTED: [&str; 2] = [":(attr:!ident !working-tree-encoding)", ":(exclude,attr:eol=crlf)"];
+
+pub(super) fn has_attributes(index: &Index) -> bool {
+    index.keys().any(|path| file_name(path) == ".gitattributes")
+}
+
+/// For the files that have just been written to `root`. Git's ID says nothing of one that attributes have converted.
+/// `unconverted` lists the others, unless there are no attributes.
+pub(super) fn seal(listing: &[u8], unconverted: Option<&[u8]>, root: &Path) -> io::Result<Seal> {
+    let (listing, mut seal) = (String::from_utf8_lossy(listing), Seal::default());
+    let unconverted = unconverted.map(|paths| paths.split(|byte| *byte == 0).collect::<HashSet<_>>());
+    for (facts, path) in listing.split('\0').filter_map(|row| row.split_once('\t')) {
+        let [_, "blob", id, _] = facts.split_whitespace().collect::<Vec<_>>()[..] else { continue };
+        let (file, is_converted) =
+            (root.join(path), unconverted.as_ref().is_some_and(|paths| !paths.contains(path.as_bytes())));
+        // No conversion empties a file.
+        if is_converted && file.symlink_metadata()?.len() > 0 {
             seal.take_as_it_is(&file)?;
         } else {
             seal.expect(file, Sum::parse(id).ok_or(io::ErrorKind::InvalidData)?);
@@ -66,6 +74,18 @@ pub(super) fn seal(listing: &[u8], root: &Path) -> io::Result<Seal> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_converted_file_may_differ_from_its_id_and_never_by_being_empty() {
+        let (root, listing) =
+            (tempfile::tempdir().unwrap(), b"100644 blob ce013625030ba8dba906f756967f9e9ca394464a 6\ta");
+        let is_sound = |content: &str, unconverted: &[u8]| {
+            std::fs::write(root.path().join("a"), content).unwrap();
+            seal(listing, Some(unconverted), root.path()).unwrap().check().is_ok()
+        };
+        assert!(is_sound("hello\n", b"a\0") && is_sound("hello\r\n", b""));
+        assert!(!is_sound("hel", b"a\0") && !is_sound("", b""));
+    }
 
     #[test]
     fn malformed_and_huge_commits_are_refused() {

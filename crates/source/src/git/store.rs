@@ -145,13 +145,20 @@ impl Git {
         tokio::fs::create_dir(&root).await.map_err(Error::cache)?;
         let parse = move || Ok((index::parse(&listing)?, index::submodules(&listing), listing));
         let (index, submodules, listing) = blocking(parse).await?;
-        let write = git("git read-tree", store.home.path()).args(["--reset", "-u", commit]);
-        let write = write.env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", folder.path().join("index"));
-        write.run(DEADLINE).await.map_err(on_disk)?;
+        let at_root = |name| {
+            let git = git(name, store.home.path()).in_folder(&root);
+            git.env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", folder.path().join("index"))
+        };
+        at_root("git read-tree").args(["--reset", "-u", commit]).run(DEADLINE).await.map_err(on_disk)?;
+        let mut unconverted = None;
+        if index::has_attributes(&index) {
+            let list = at_root("git ls-files").args(["-z", "--"]).args(index::UNCONVERTED);
+            unconverted = Some(list.run(DEADLINE).await.map_err(on_disk)?);
+        }
         let indexes = Arc::clone(&store.indexes);
         let seal = move || {
             lock(&indexes).check()?;
-            let seal = index::seal(&listing, &root).map_err(Error::cache)?;
+            let seal = index::seal(&listing, unconverted.as_deref(), &root).map_err(Error::cache)?;
             Ok(Tree::of_commit(root, index).with_seal(seal))
         };
         let tree = blocking(seal).await?;

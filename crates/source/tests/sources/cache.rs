@@ -63,7 +63,8 @@ async fn a_cache_that_vanishes_in_whole_or_in_part_loses_no_object() {
 #[tokio::test]
 async fn files_that_change_in_the_cache_never_change_a_render() {
     let world = World::new(&[
-        (".gitattributes", "b.yaml text eol=crlf"),
+        (".gitattributes", "b.yaml text eol=crlf\nstamp ident"),
+        ("stamp", "$Id$"),
         ("Chart.yaml", &chart("c")),
         ("templates/a.yaml", &config_map("a")),
         ("templates/b.yaml", &config_map("b")),

@@ -35,7 +35,7 @@ impl Oracle<'_> {
 
     /// What nothing can put right.
     pub fn losses(&self) -> Vec<String> {
-        [self.lost_strangers(), self.wrong_deletes(), self.repeated_hooks(), self.log()].concat()
+        [self.lost_strangers(), self.wrong_deletes(), self.miscounted_hooks(), self.log()].concat()
     }
 
     /// Each hook's name and occasion, with the UIDs of the objects that were created for it.
@@ -143,10 +143,13 @@ impl Oracle<'_> {
         wrong.map(|delete| format!("{delete}, which Git never dropped")).collect()
     }
 
-    fn repeated_hooks(&self) -> Vec<String> {
-        let repeated = self.hook_runs().into_iter().filter(|(_, uids)| uids.len() > 1);
+    fn miscounted_hooks(&self) -> Vec<String> {
+        let runs = self.hook_runs();
+        let none = runs.is_empty().then(|| "no hook ran, though the first app has some".to_owned());
+        let repeated = runs.into_iter().filter(|(_, uids)| uids.len() > 1);
         repeated
             .map(|((name, occasion), uids)| format!("the hook {name} ran {} times for {occasion}", uids.len()))
+            .chain(none)
             .collect()
     }
 
@@ -213,6 +216,7 @@ mod tests {
         finds("is in a ledger", |sight| sight.ledgers[0]["spec"]["entries"][0]["uid"] = "uid-stranger".into());
         finds("a ledger is left", |sight| sight.ledgers.push(json!({"spec": {"app": {"name": "gone"}}})));
         finds("ran 2 times", |sight| sight.writes.push(hook_start("second")));
+        finds("no hook ran", |sight| sight.writes.clear());
         finds("never dropped", |sight| sight.writes.push(Request { verb: "delete".into(), ..Request::default() }));
         finds("a panic", |sight| sight.log = "thread 'main' panicked".into());
         finds("Secret's value", |sight| sight.log = BASE64_STANDARD.encode(format!("{PASSWORD}v1")));

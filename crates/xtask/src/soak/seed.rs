@@ -154,7 +154,13 @@ impl<'a> Seed<'a> {
     }
 
     fn admit_stranger(&mut self) -> Result<()> {
-        let said = self.strangers.arrive(self.client, &self.story, self.oldest_commit()?, &mut self.dice.fork())?;
+        let said = self.strangers.arrive(
+            self.client,
+            &self.home,
+            &self.story,
+            self.oldest_commit()?,
+            &mut self.dice.fork(),
+        )?;
         said.iter().for_each(|said| self.note(said));
         Ok(())
     }

@@ -16,7 +16,14 @@ pub struct Strangers {
 
 impl Strangers {
     /// Makes one, if the cluster offers the chance, and describes it. No app is still at a commit before `seen`.
-    pub fn arrive(&mut self, client: &Client, story: &Story, seen: usize, dice: &mut Rng) -> Result<Option<String>> {
+    pub fn arrive(
+        &mut self,
+        client: &Client,
+        home: &str,
+        story: &Story,
+        seen: usize,
+        dice: &mut Rng,
+    ) -> Result<Option<String>> {
         let name = format!("stranger-{}", self.all.len());
         let declared =
             |kind: &str| story.declared.values().filter(|(_, object)| object["kind"] == kind).collect::<Vec<_>>();
@@ -41,7 +48,14 @@ impl Strangers {
                         && !self.all.iter().any(|other| name_of(other) == name_of(object))
                 };
                 let Some((_, old)) = story.dropped.iter().rfind(is_free) else { return Ok(None) };
-                client.delete(old)?;
+                // It may get ahead of a prune, but must not clear away an object that the controller has lost.
+                if let Some(live) = client.get(old)? {
+                    let ledgers = Value::from(client.list("wharfinger.dev/v1", "Ledger", home)?);
+                    if !ledgers.to_string().contains(text(&live["metadata"]["uid"])) {
+                        return Ok(None);
+                    }
+                    client.delete(old)?;
+                }
                 (
                     marked(merged(old.clone(), json!({"metadata": {"labels": null}})), "app-00"),
                     "operator",
