@@ -90,7 +90,10 @@ fn read_settings(tree: &Tree, file: &str) -> Result<serde_json::Value, Problem> 
 /// Reads what a program printed. `origin` gives the file behind a line of that.
 fn read_output(output: &[u8], origin: impl Fn(usize) -> String) -> Result<Vec<Document>, Error> {
     let (objects, errors) = yaml::read_objects(output);
-    let problem = |error: yaml::Error| Problem::new(&origin(error.line), format!("once rendered, {}", error.message));
+    let problem = |error: yaml::Error| {
+        let message = sops::blame_ciphertext(output, error.line).unwrap_or(error.message);
+        Problem::new(&origin(error.line), format!("once rendered, {message}"))
+    };
     fail_on(errors.into_iter().map(problem).collect())?;
     Ok(objects
         .into_iter()
@@ -110,4 +113,18 @@ pub(crate) fn fuzz(first: &str, rest: &str) {
     }
     kustomize::remote::is_remote(first);
     assert!(stderr::clean(rest, "/root").chars().count() < 2000);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_encrypted_type_is_told_from_a_malformed_one() {
+        let told = |version: &str| {
+            let output = format!("kind: A\napiVersion: {version}\nmetadata: {{name: a}}");
+            read_output(output.as_bytes(), |_| String::new()).unwrap_err().to_string()
+        };
+        assert!(told("ENC[AES256_GCM,data:a/b/c,type:str]").contains("sops-keys") && !told("a/b/c").contains("sops"));
+    }
 }

@@ -11,6 +11,8 @@ use crate::confine::{self, Access};
 use crate::{Document, Error, Problem, lock};
 
 const CIPHERTEXT: &str = "ENC[AES256_GCM,data:";
+const CURE: &str = "name its age key in the app's annotation wharfinger.dev/sops-keys, and encrypt only whole manifests, \
+    files that a kustomization names, and files of Helm values";
 /// Objects of such a kind are meant to arrive encrypted, for an operator to open.
 const OPERATORS_KIND: &str = "SopsSecret";
 
@@ -130,11 +132,15 @@ pub(super) fn refuse_ciphertext(documents: &[Document]) -> Result<(), Error> {
     let is_encrypted =
         |document: &&Document| !is_operators(document.object.kind()) && has_ciphertext(document.object.json());
     let problem = |Document { object, file, .. }: &Document| {
-        let cure = "name its age key in the app's annotation wharfinger.dev/sops-keys, and encrypt only whole manifests, \
-            files that a kustomization names, and files of Helm values";
-        Problem::new(file, format!("the {} {} still holds SOPS ciphertext; {cure}", object.kind(), object.name()))
+        Problem::new(file, format!("the {} {} still holds SOPS ciphertext; {CURE}", object.kind(), object.name()))
     };
     fail_on(documents.iter().filter(is_encrypted).map(problem).collect())
+}
+
+/// Why this line of a program's output cannot be read, if it is ciphertext. An encrypted `apiVersion` is often none.
+pub(super) fn blame_ciphertext(output: &[u8], line: usize) -> Option<String> {
+    let line = output.split(|byte| *byte == b'\n').nth(line.checked_sub(1)?)?;
+    String::from_utf8_lossy(line).contains(CIPHERTEXT).then(|| format!("it still holds SOPS ciphertext; {CURE}"))
 }
 
 fn has_ciphertext(value: &Value) -> bool {
