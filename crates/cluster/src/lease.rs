@@ -173,17 +173,20 @@ impl Lease {
 
     /// Renews the Lease, and returns when somebody else has had it. While renewals fail, permits lapse by themselves.
     pub async fn hold(&mut self) {
-        let mut pause = RENEWAL;
+        let (mut pause, mut patience) = (RENEWAL, RENEWAL);
         while let Some(held) = self.held.clone() {
             sleep(pause).await;
-            pause = match timeout(RENEWAL, self.renew_or_lose(held)).await {
-                Ok(Ok(())) => RENEWAL,
+            let began = Instant::now();
+            pause = match timeout(patience, self.renew_or_lose(held)).await {
+                Ok(Ok(())) => RENEWAL.saturating_sub(began.elapsed()),
                 Ok(Err(error)) => {
                     tracing::warn!(%error, "cannot renew the Lease");
                     RETRY
                 }
                 Err(_) => Duration::ZERO,
             };
+            // A dead connection is soon given up, but a slow server must be heard out, or no renewal would ever count.
+            patience = (began.elapsed() * 2).clamp(RENEWAL, 2 * VALIDITY);
         }
         *lock(&self.until) = Instant::now();
     }

@@ -93,7 +93,7 @@ impl Monitor {
     /// Checks the installation until it is sound, and after that only while somebody asks for readiness.
     pub(crate) async fn inspect(&self) -> Infallible {
         let Shared { api, namespace, installation, asked, .. } = &*self.0;
-        let mut told = None;
+        let (mut told, mut has_waited) = (None, false);
         loop {
             let mut found = *lock(installation);
             let kinds = [applications(), projects(), Ledgers::resource()];
@@ -106,8 +106,12 @@ impl Monitor {
                 }
                 Err(_) => {}
             }
-            // Otherwise an upgrade that lost this right would replace the last process that can run the apps.
-            found.may_lead = found.may_lead || Lease::may_hold(api, namespace).await.unwrap_or_default();
+            // A standby must show that it could lead, or an upgrade that lost this right would replace the last process
+            // that has it. Most processes have the Lease before the second round, and need not ask.
+            found.may_lead |= *lock(&self.0.stage) != Stage::Standby;
+            if !found.may_lead && std::mem::replace(&mut has_waited, true) {
+                found.may_lead = Lease::may_hold(api, namespace).await.unwrap_or_default();
+            }
             if found.has_definitions && !found.has_settings {
                 let error = Surroundings::load(api, namespace).await.err();
                 found.has_settings = error.is_none();

@@ -45,7 +45,11 @@ impl Readiness {
                 installation.has_definitions,
                 "Applications, AppProjects or Ledgers cannot be read; apply `wharf crds`, and check our roles",
             ),
-            check("lease", installation.may_lead, "the Lease may not be written; check our roles"),
+            check(
+                "lease",
+                installation.may_lead || stage != Stage::Standby,
+                "the Lease may not be written; check our roles",
+            ),
             check("settings", installation.has_settings, "they have not been read yet; see the log"),
             check("ledgers", stage != Stage::LoadingLedgers, "they have not been loaded yet; see the log"),
             // A standby is ready, or a rolling update would wait for a Lease that the old process never gives up.

@@ -53,6 +53,18 @@ fn a_sync_outlasts_requests_that_get_no_verdict_and_runs_its_hook_once() -> Resu
 }
 
 #[test]
+fn the_lease_is_renewed_through_a_server_that_answers_slowly() -> Result<()> {
+    let (stage, proxy) = behind_a_proxy("slow-lease")?;
+    stage.app(&[&stage.config_map("settings", "1")], App::automated())?.synced()?;
+    let mark = stage.controller.audit_mark()?;
+    proxy.inject(|call| (call.is_about("leases") && call.is_write()).then_some(Fault::Delayed(Duration::from_secs(6))));
+    until("renewals keep landing", || {
+        let requests = stage.controller.requests_since(mark)?;
+        Ok(requests.iter().filter(|it| it.resource == "leases" && it.is_write() && it.status == 200).count() > 2)
+    })
+}
+
+#[test]
 fn a_hook_whose_create_lands_late_runs_once() -> Result<()> {
     let (stage, proxy) = behind_a_proxy("late-hook")?;
     let hook = annotated(objects::secret(stage.name, "migrate", json!({})), "hook", "PreSync");
