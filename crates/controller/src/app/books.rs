@@ -30,9 +30,10 @@ impl Books {
     pub fn new(world: &World, app: AppId, shelf: Option<Shelf>) -> Self {
         let mut in_flight = InFlight::default();
         // The last process may have sent these just before it ended.
-        let stored = shelf.iter().filter_map(|shelf| shelf.ledger().ok()?);
-        let intents = stored.flat_map(|ledger| ledger.pinned_hooks()).filter(|(_, entry)| entry.uid.is_none());
-        intents.for_each(|(_, entry)| in_flight.add(entry.object.clone()));
+        for ledger in shelf.iter().filter_map(|shelf| shelf.ledger().ok()?) {
+            let hooks = ledger.pinned_hooks().filter(|(_, entry)| entry.uid.is_none()).map(|(_, entry)| &entry.object);
+            hooks.chain(ledger.intents().map(|(key, _)| key)).for_each(|key| in_flight.add(key.clone()));
+        }
         Self { ledger: world.ledgers.blank(app), in_flight, shelf, open: false, due: None, overdue: false }
     }
 

@@ -72,6 +72,13 @@ impl Drive {
             if !scene.premises.allow(&step, scene.term, scene.world) {
                 return Err(Fault::Overtaken);
             }
+            if let Step::Condemn(keys) | Step::Delete(keys) = &step
+                && let Some(pause) = scene.books.in_flight.remaining(keys)
+            {
+                let wait = Wait { cause: Cause::Outage, objects: keys.clone() };
+                progress.begin(&Step::Wait(wait.clone()));
+                return Ok(Stop { plan, ending: Ending::Waiting(wait, Some(pause)) });
+            }
             progress.begin(&step);
             tracing::debug!(?step, "taking a step");
             match step {
@@ -184,7 +191,12 @@ impl Scene<'_> {
                 Err(Error::Refused(_) | Error::Unserved(_)) if kind == ChangeKind::Unchecked => {
                     self.survey.check([key])
                 }
-                Err(error) => fail(progress, key, error.to_string()),
+                Err(error) => {
+                    if matches!(error, Error::Unreachable(_)) {
+                        self.books.in_flight.add(key.clone());
+                    }
+                    fail(progress, key, error.to_string())
+                }
             }
             self.survey.doubt([key]);
         }

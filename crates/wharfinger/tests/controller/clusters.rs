@@ -61,6 +61,7 @@ fn each_cluster_has_its_own_owners_and_what_an_app_leaves_behind_needs_an_approv
         merged(to("far"), json!({"spec": {"syncPolicy": {"automated": {"selfHeal": false}}}})),
     )?;
     let left = far.client().live(&settings)?;
+    near.refresh()?;
     near.synced()?;
     stage.client.patch(near.address(), to("in-cluster"))?;
     stage.client.delete(&secret)?;

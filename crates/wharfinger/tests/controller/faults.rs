@@ -94,6 +94,21 @@ fn a_deleted_app_waits_for_a_create_that_lands_late() -> Result<()> {
 }
 
 #[test]
+fn a_create_that_was_sent_twice_does_not_outlive_its_delete() -> Result<()> {
+    let (stage, proxy) = behind_a_proxy("twice")?;
+    inject(&proxy, [Fault::LandsLate(Duration::from_secs(7))], |call| {
+        call.is_about("configmaps") && call.is_write() && call.method() == "PATCH"
+    });
+    let settings = stage.config_map("settings", "1");
+    let app = stage.app(&[&settings], cascading())?;
+    stage.client.live(&settings)?;
+    stage.client.delete(app.address())?;
+    stage.client.gone(app.address())?;
+    proxy.calm()?;
+    stage.client.gone(&settings)
+}
+
+#[test]
 fn a_ledger_that_lands_after_its_app_has_gone_is_released() -> Result<()> {
     let (stage, proxy) = behind_a_proxy("late-ledger")?;
     inject(&proxy, [LATE], |call| call.is_about("ledgers") && call.is_write());

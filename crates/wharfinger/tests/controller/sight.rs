@@ -133,7 +133,8 @@ fn an_app_is_seen_in_its_own_cluster_and_a_dead_one_costs_no_other() -> Result<(
     drop(far);
     assert!(wharf(&stage, 2, "tree shop")?.contains("cannot connect to the cluster"));
     until("the page tells", || Ok(admin.page("/apps/shop")?.contains("cannot read the cluster far")))?;
-    assert_eq!(names(&admin.get("/near/resource-tree")?["nodes"]), ["settings"]);
+    let tree = admin.get("/near/resource-tree")?;
+    assert_eq!(names(&tree["nodes"]), ["settings"], "{tree}");
     Ok(())
 }
 
