@@ -14,25 +14,22 @@ use wharf_cluster::{Ledgers, Resource};
 use wharf_engine::ledger::format::Chunk;
 use wharf_manifest::Object;
 
+use crate::output::ObjectFormat;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
-    output: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Yaml,
-    Json,
+    output: ObjectFormat,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let definitions = definitions();
     let text = match args.output {
-        Format::Json => {
-            serde_json::to_string_pretty(&json!({"apiVersion": "v1", "kind": "List", "items": definitions}))? + "\n"
+        ObjectFormat::Json => args.output.text(&definitions),
+        // Unlike other objects, these have their long descriptions folded.
+        ObjectFormat::Yaml => {
+            definitions.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?.join("---\n")
         }
-        Format::Yaml => definitions.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?.join("---\n"),
     };
     crate::output::print(&text)?;
     Ok(ExitCode::SUCCESS)
