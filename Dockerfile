@@ -5,8 +5,8 @@ WORKDIR /source
 COPY . .
 # Static, because plugins' sidecars copy it into images of their own.
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target,sharing=locked \
-    cargo rustc --locked --release --package wharfinger --bin wharf -- -C target-feature=+crt-static \
-    && cp target/release/wharf /wharf
+    cargo rustc --locked --profile shipped --package wharfinger --bin wharf -- -C target-feature=+crt-static \
+    && cp target/shipped/wharf /wharf
 
 # The versions that the tests run. Each download must be in deploy/programs.sha256.
 FROM --platform=$BUILDPLATFORM rust:1.95-trixie AS programs

@@ -24,7 +24,7 @@ pub fn build_wharf() -> Result<PathBuf> {
 /// On Linux it is static, so that it runs on any distribution and in any plugin's image.
 pub fn build_release() -> Result<PathBuf> {
     let linking: &[&str] = if cfg!(target_os = "linux") { &["--", "-Ctarget-feature=+crt-static"] } else { &[] };
-    build("rustc", &[&["--release", "--locked"], linking].concat())
+    build("rustc", &[&["--profile=shipped", "--locked"], linking].concat())
 }
 
 pub fn metadata() -> Result<Value> {
