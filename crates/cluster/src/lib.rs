@@ -16,6 +16,7 @@ mod login;
 mod read;
 mod resource;
 mod traffic;
+mod urgency;
 mod watch;
 mod write;
 
@@ -34,6 +35,7 @@ pub use ledgers::{Ledgers, Shelf};
 pub use read::{Detail, Query};
 pub use resource::Resource;
 pub use traffic::{Sort, Tally, Traffic};
+pub use urgency::Urgency;
 pub use watch::{Event, watch};
 
 /// Nothing that these mutexes guard is left half-changed by a panic.
