@@ -38,6 +38,13 @@ pub struct Declared {
     pub images: BTreeSet<String>,
 }
 
+impl Declared {
+    /// See [`Declaration::rest`].
+    pub fn rest(&mut self) {
+        self.declaration.rest();
+    }
+}
+
 pub fn declare(rendered: &Rendered, context: &Context) -> Result<Declared, Condition> {
     let defined: BTreeMap<GroupKind, bool> = (rendered.documents.iter().map(|document| &document.object))
         .filter_map(|object| Some((defined_kind(object)?, object.text(&["spec", "scope"]) != "Cluster")))
@@ -288,6 +295,21 @@ mod tests {
             ("Job prod/migrate", 2)
         );
         assert_eq!(declared.conditions[0].kind, Kind::ExcludedResourceWarning);
+    }
+
+    #[test]
+    fn bodies_rest_until_their_trees_are_read() {
+        let workload = manifest("apps/v1", "Deployment", json!({"name": "web"}));
+        let hook = manifest("batch/v1", "Job", json!({"name": "a", "annotations": {"helm.sh/hook": "pre-install"}}));
+        let mut declared = declared(json!({"destination": {"namespace": "prod"}}), &[workload, hook]).unwrap();
+        fn bodies(Declared { declaration, .. }: &Declared) -> impl Iterator<Item = &Object> {
+            declaration.objects.values().chain(declaration.hooks.iter().map(|it| &it.desired)).map(|it| &it.body)
+        }
+        assert_eq!(crate::workload::rivals(&declared.declaration, "prod").count(), 0);
+        assert!(bodies(&declared).all(|body| body.version() == "v1" && body.is_resting()));
+        assert!(bodies(&declared).all(|body| body.json().is_object() && !body.is_resting()));
+        declared.rest();
+        assert_eq!(bodies(&declared).filter(|body| body.is_resting()).count(), 2);
     }
 
     #[test]

@@ -58,7 +58,9 @@ pub fn wants_pods(workload: &Object) -> bool {
 /// The declared workloads that would reconcile the apps of `home`. The declaration must be for the cluster of `home`.
 pub fn rivals<'a>(declaration: &'a Declaration, home: &'a str) -> impl Iterator<Item = &'a ObjectKey> {
     let candidates = declaration.objects.iter().filter(move |(key, _)| key.namespace == home && is_workload(key));
-    candidates.filter(|(_, it)| is_argo_cds_controller(&it.body) && wants_pods(&it.body)).map(|(key, _)| key)
+    // A clone is read, so that the body goes on resting.
+    let is_rival = |body: Object| is_argo_cds_controller(&body) && wants_pods(&body);
+    candidates.filter(move |(_, it)| is_rival(it.body.clone())).map(|(key, _)| key)
 }
 
 /// For one that is not held, or not yet.

@@ -29,12 +29,18 @@ impl Declaration {
     pub fn get_tracked(&self, key: &ObjectKey) -> Option<&Arc<Desired>> {
         self.objects.get(key).filter(|desired| desired.is_tracked())
     }
+
+    /// Packs away the bodies that have been read, except those that a plan or another declaration shares.
+    pub fn rest(&mut self) {
+        let all = self.objects.values_mut().chain(self.hooks.iter_mut().map(|hook| &mut hook.desired));
+        all.filter_map(Arc::get_mut).for_each(|desired| desired.body.rest());
+    }
 }
 
 #[derive(Debug)]
 pub struct Desired {
     pub key: ObjectKey,
-    /// The manifest, prepared: see [`prepare::body`].
+    /// The manifest, prepared: see [`prepare::body`]. It starts out resting.
     pub body: Object,
     /// Why no server would take it, if that is plain already.
     pub fault: Option<Refusal>,
@@ -47,11 +53,13 @@ pub struct Desired {
 impl Desired {
     /// `manifest` must have its namespace filled in, or none if it is cluster-scoped.
     pub fn new(manifest: Object, handling: Handling, file: String, digester: &Digester) -> Self {
-        let (body, fault) = prepare::body(manifest);
+        let (mut body, fault) = prepare::body(manifest);
         let Handling { manager, tracking, replace, force, validation, marks, ignore, .. } = &handling;
         let rules = format!("{:?}", (manager, tracking, replace, force, validation, marks, ignore, &fault));
         let digest = digester.of([to_canonical_json(body.json()), rules]);
-        Self { key: body.key(), body, fault, handling, file, digest }
+        let key = body.key();
+        body.rest();
+        Self { key, body, fault, handling, file, digest }
     }
 
     pub fn is_tracked(&self) -> bool {

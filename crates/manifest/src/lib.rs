@@ -10,8 +10,10 @@ pub mod fuzz;
 mod key;
 mod merge;
 mod object;
+mod packed;
 mod path;
 pub mod redact;
+mod resting;
 pub mod yaml;
 
 pub use canonical::to_canonical_json;

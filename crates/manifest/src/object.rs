@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::key::{GroupKind, ObjectKey, split_api_version};
+use crate::resting::Resting;
 
 /// An object's JSON. Readers treat a missing or mistyped field as absent, so no input makes them fail.
 ///
 /// Its `Debug` form shows only the key, so that a Secret cannot reach a log by accident.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Object(Value);
+pub struct Object(Resting);
 
 /// One item of `metadata.ownerReferences`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,29 +26,41 @@ pub struct Owner {
 
 impl Object {
     pub fn new(json: Value) -> Self {
-        Self(json)
+        Self(Resting::Fresh(json))
+    }
+
+    /// Packs it into about the size of its text, until a reader needs its tree. Readers of single strings, such as
+    /// [`Self::text`], [`Self::annotation`] and [`Self::key`], do not. Until it is changed it is packed only once,
+    /// and its clones share those bytes.
+    pub fn rest(&mut self) {
+        self.0.rest();
+    }
+
+    /// Whether it holds no tree.
+    pub fn is_resting(&self) -> bool {
+        self.0.is_resting()
     }
 
     pub fn json(&self) -> &Value {
-        &self.0
+        self.0.get()
     }
 
     pub fn json_mut(&mut self) -> &mut Value {
-        &mut self.0
+        self.0.get_mut()
     }
 
-    pub fn into_json(self) -> Value {
-        self.0
+    pub fn into_json(mut self) -> Value {
+        self.json_mut().take()
     }
 
     /// The value under a path of field names; null if there is none.
     pub fn at(&self, path: &[&str]) -> &Value {
-        path.iter().fold(&self.0, |value, field| &value[*field])
+        path.iter().fold(self.json(), |value, field| &value[*field])
     }
 
     /// The text under a path of field names; empty if there is none.
     pub fn text(&self, path: &[&str]) -> &str {
-        self.at(path).as_str().unwrap_or_default()
+        self.0.text(path).unwrap_or_default()
     }
 
     /// The list under a path of field names; empty if there is none.
@@ -57,7 +70,7 @@ impl Object {
 
     /// Sets the value under a path of field names, making maps on the way.
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
-        let slot = path.iter().fold(&mut self.0, |value, field| {
+        let slot = path.iter().fold(self.json_mut(), |value, field| {
             if !value.is_object() {
                 *value = Value::Object(Map::new());
             }
@@ -69,7 +82,7 @@ impl Object {
     /// Takes out the value under a path of field names.
     pub fn remove(&mut self, path: &[&str]) -> Option<Value> {
         let (last, parents) = path.split_last()?;
-        parents.iter().try_fold(&mut self.0, |value, field| value.get_mut(*field))?.as_object_mut()?.remove(*last)
+        parents.iter().try_fold(self.json_mut(), |value, field| value.get_mut(*field))?.as_object_mut()?.remove(*last)
     }
 
     pub fn api_version(&self) -> &str {
@@ -122,11 +135,11 @@ impl Object {
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.at(&["metadata", "labels", key]).as_str()
+        self.0.text(&["metadata", "labels", key])
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.at(&["metadata", "annotations", key]).as_str()
+        self.0.text(&["metadata", "annotations", key])
     }
 
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
@@ -153,6 +166,41 @@ impl fmt::Debug for Object {
 
 impl From<Value> for Object {
     fn from(json: Value) -> Self {
-        Self(json)
+        Self::new(json)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn fresh_and_resting() -> (Object, Object) {
+        let metadata = json!({"name": "web", "annotations": {"a": "b"}});
+        let fresh = Object::new(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata}));
+        let mut resting = fresh.clone();
+        resting.rest();
+        (fresh, resting)
+    }
+
+    #[test]
+    fn strings_copies_and_comparisons_let_it_rest() {
+        let (fresh, object) = fresh_and_resting();
+        assert_eq!((object.key(), object.version(), object.annotation("a")), (fresh.key(), "v1", Some("b")));
+        assert_eq!((&object, &object.clone().into_json(), &json!(object)), (&fresh, fresh.json(), fresh.json()));
+        assert!(object.is_resting());
+        assert_eq!(object.json(), fresh.json());
+        assert!(!object.is_resting() && object.clone().is_resting());
+    }
+
+    #[test]
+    fn a_change_outlasts_the_next_rest_and_spares_the_clones() {
+        let (fresh, mut object) = fresh_and_resting();
+        let before = object.clone();
+        object.set(&["metadata", "name"], "shop");
+        object.rest();
+        assert_eq!((object.name(), &before), ("shop", &fresh));
+        assert_ne!(object, before);
     }
 }
