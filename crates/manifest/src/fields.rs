@@ -13,12 +13,26 @@ use crate::path::{Atom, Path, Step};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FieldSet {
     member: bool,
-    children: BTreeMap<Step, FieldSet>,
+    /// Sorted by step. Most nodes have one or two, for which a map would take ten times the memory.
+    children: Vec<(Step, FieldSet)>,
 }
 
-static EMPTY: FieldSet = FieldSet { member: false, children: BTreeMap::new() };
+static EMPTY: FieldSet = FieldSet { member: false, children: Vec::new() };
 
 impl FieldSet {
+    /// Of children with the same step, the last counts.
+    fn new(member: bool, mut children: Vec<(Step, Self)>) -> Self {
+        if !children.is_sorted_by(|a, b| a.0 < b.0) {
+            children = BTreeMap::from_iter(children).into_iter().collect();
+        }
+        children.shrink_to_fit();
+        Self { member, children }
+    }
+
+    fn position(&self, step: &Step) -> Result<usize, usize> {
+        self.children.binary_search_by(|(known, _)| known.cmp(step))
+    }
+
     /// Reads the `FieldsV1` format. Keys that it does not know are skipped.
     pub fn from_json(json: &Value) -> Self {
         let Some(map) = json.as_object() else { return Self::default() };
@@ -27,7 +41,7 @@ impl FieldSet {
             Self { member: set.member || set.children.is_empty(), ..set }
         };
         let children = map.iter().filter_map(|(key, value)| Some((parse_step(key)?, child(value)))).collect();
-        Self { member: map.contains_key("."), children }
+        Self::new(map.contains_key("."), children)
     }
 
     /// Writes the `FieldsV1` format.
@@ -38,10 +52,13 @@ impl FieldSet {
 
     /// The fields that `value` sets, at the grain of `shape`.
     pub fn of(value: &Value, shape: &Self) -> Self {
-        let children: BTreeMap<Step, Self> = match value {
-            _ if shape.is_leaf() => BTreeMap::new(),
+        let children: Vec<(Step, Self)> = match value {
+            _ if shape.is_leaf() => Vec::new(),
             Value::Object(map) => {
-                let child = |step: Step, value| (step.clone(), Self::of(value, shape.child(&step)));
+                let child = |step: Step, value| {
+                    let fields = Self::of(value, shape.child(&step));
+                    (step, fields)
+                };
                 map.iter().map(|(name, value)| child(Step::field(name), value)).collect()
             }
             Value::Array(items) => {
@@ -49,9 +66,9 @@ impl FieldSet {
                     |step: Step, item| (step.clone(), Self { member: true, ..Self::of(item, shape.child(&step)) });
                 items.iter().filter_map(|item| Some(child(shape.step_for(item)?, item))).collect()
             }
-            _ => BTreeMap::new(),
+            _ => Vec::new(),
         };
-        Self { member: children.is_empty(), children }
+        Self::new(children.is_empty(), children)
     }
 
     /// The union of everybody's fields on `object`.
@@ -74,12 +91,12 @@ impl FieldSet {
     }
 
     pub fn children(&self) -> impl Iterator<Item = (&Step, &Self)> {
-        self.children.iter()
+        self.children.iter().map(|(step, child)| (step, child))
     }
 
     /// The part below `step`, which may be empty.
     pub fn child(&self, step: &Step) -> &Self {
-        self.children.get(step).unwrap_or(&EMPTY)
+        self.position(step).map_or(&EMPTY, |index| &self.children[index].1)
     }
 
     pub fn at(&self, path: &Path) -> &Self {
@@ -110,23 +127,34 @@ impl FieldSet {
     }
 
     pub fn insert(&mut self, path: &Path) {
-        path.0.iter().fold(self, |node, step| node.children.entry(step.clone()).or_default()).member = true;
+        let mut node = self;
+        for step in &path.0 {
+            let index = node.position(step).unwrap_or_else(|index| {
+                node.children.insert(index, (step.clone(), Self::default()));
+                index
+            });
+            node = &mut node.children[index].1;
+        }
+        node.member = true;
     }
 
     pub fn extend(&mut self, other: Self) {
-        self.member |= other.member;
+        let mut added = Vec::new();
         for (step, child) in other.children {
-            self.children.entry(step).or_default().extend(child);
+            match self.position(&step) {
+                Ok(index) => self.children[index].1.extend(child),
+                Err(_) => added.push((step, child)),
+            }
         }
+        self.children.append(&mut added);
+        *self = Self::new(self.member || other.member, std::mem::take(&mut self.children));
     }
 
     /// The fields of this set that `other` does not list.
     pub fn without(&self, other: &Self) -> Self {
-        let rest = self.children.iter().map(|(step, child)| (step.clone(), child.without(other.child(step))));
-        Self {
-            member: self.member && other.is_empty(),
-            children: rest.filter(|(_, child)| !child.is_empty()).collect(),
-        }
+        let rest = self.children().map(|(step, child)| (step, child.without(other.child(step))));
+        let rest = rest.filter(|(_, child)| !child.is_empty()).map(|(step, child)| (step.clone(), child));
+        Self::new(self.member && other.is_empty(), rest.collect())
     }
 
     /// The paths that have nothing below them.
@@ -135,21 +163,21 @@ impl FieldSet {
             let tails = if child.is_leaf() { vec![Path::default()] } else { child.leaves() };
             tails.into_iter().map(|tail| Path([step.clone()].into_iter().chain(tail.0).collect())).collect::<Vec<_>>()
         };
-        self.children.iter().flat_map(below).collect()
+        self.children().flat_map(below).collect()
     }
 
     /// In the shape of a list: the step that names `item`, unless the list has no keys.
     pub fn step_for(&self, item: &Value) -> Option<Step> {
-        match self.children.keys().next()? {
+        match &self.children.first()?.0 {
             Step::Value(_) => Some(Step::Value(Atom::of(item))),
-            Step::Key(sample) => {
-                Some(self.children.keys().find(|step| step.names(item)).cloned().unwrap_or_else(|| {
+            Step::Key(sample) => Some(
+                self.children().map(|(step, _)| step).find(|step| step.names(item)).cloned().unwrap_or_else(|| {
                     let default = |field: &str| (field == "protocol").then(|| Atom::Text("TCP".into()));
                     let part =
                         |field: &String| Some((field.clone(), item.get(field).map(Atom::of).or(default(field))?));
-                    Step::Key(sample.keys().filter_map(part).collect())
-                }))
-            }
+                    Step::Key(sample.iter().map(|(field, _)| field).filter_map(part).collect())
+                }),
+            ),
             Step::Field(_) | Step::Index(_) => None,
         }
     }
@@ -187,7 +215,7 @@ fn parse_step(key: &str) -> Option<Step> {
         ("i", index) => index.parse().ok().map(Step::Index),
         ("v", json) => serde_json::from_str(json).ok().map(|value| Step::Value(Atom::of(&value))),
         ("k", json) => {
-            let key: Map<String, Value> = serde_json::from_str(json).ok()?;
+            let key: BTreeMap<String, Value> = serde_json::from_str(json).ok()?;
             Some(Step::Key(key.into_iter().map(|(field, value)| (field, Atom::of(&value))).collect()))
         }
         _ => None,
@@ -231,6 +259,12 @@ impl<'a> Manager<'a> {
         FieldSet::from_json(self.raw_fields())
     }
 
+    /// Whether its fields hold the one under this path of names.
+    pub fn owns(self, path: &[&str]) -> bool {
+        let node = path.iter().try_fold(self.raw_fields(), |node, name| node.get(format!("f:{name}")));
+        node.map(FieldSet::from_json).is_some_and(|below| below.member || below.children.is_empty())
+    }
+
     pub fn raw_fields(self) -> &'a Value {
         &self.0["fieldsV1"]
     }
@@ -265,6 +299,25 @@ mod tests {
     fn the_format_survives_a_round_trip() {
         assert_eq!(FieldSet::from_json(&service_fields()).to_json(), service_fields());
         assert!(FieldSet::from_json(&json!({})).is_empty());
+    }
+
+    #[test]
+    fn the_order_in_which_fields_come_does_not_matter() {
+        let set = |names: &[&str]| {
+            let mut set = FieldSet::default();
+            names.iter().for_each(|name| set.insert(&Path::of_fields(&["data", name])));
+            set
+        };
+        let union = FieldSet::from_iter([set(&["d", "b"]), set(&["c", "a", "b"])]);
+        assert_eq!(union, set(&["a", "b", "c", "d"]));
+        assert_eq!(printed(&union), ["data.a", "data.b", "data.c", "data.d"]);
+    }
+
+    #[test]
+    fn a_manager_owns_the_members_of_its_set() {
+        let entry = json!({"fieldsV1": service_fields()});
+        let paths = [&["spec", "selector"][..], &["metadata", "finalizers"], &["spec"], &["spec", "selector", "app"]];
+        assert_eq!(paths.map(|path| Manager(&entry).owns(path)), [true, true, false, false]);
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! The place of one field in an object, with list items named as server-side apply names them.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde_json::{Map, Value};
@@ -42,8 +41,8 @@ impl Atom {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
     Field(String),
-    /// The item of a keyed list that has these fields.
-    Key(BTreeMap<String, Atom>),
+    /// The item of a keyed list that has these fields, which are sorted by name.
+    Key(Box<[(String, Atom)]>),
     /// The item of a set that is this value.
     Value(Atom),
     /// An item of a list that has no keys.
@@ -60,7 +59,7 @@ impl Step {
     pub fn names(&self, item: &Value) -> bool {
         match self {
             Self::Key(key) => {
-                key.keys().any(|field| item.get(field).is_some())
+                key.iter().any(|(field, _)| item.get(field).is_some())
                     && key.iter().all(|(field, atom)| match item.get(field) {
                         Some(value) => atom.is(value),
                         None => field != "protocol" || atom.as_str() == "TCP",
@@ -172,7 +171,7 @@ impl Path {
             Step::Index(index) => format!("[{index}]"),
             Step::Value(atom) => format!("[] | select(. == {}) | ", atom.to_json()),
             Step::Key(key) => {
-                let known = key.iter().filter(|(field, _)| *field != "protocol");
+                let known = key.iter().filter(|(field, _)| field != "protocol");
                 let tests: Vec<_> = known.map(|(field, atom)| format!(".{field} == {}", atom.to_json())).collect();
                 format!("[] | select({}) | ", tests.join(" and "))
             }

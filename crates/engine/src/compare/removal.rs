@@ -83,7 +83,7 @@ fn is_open_map(name: &str) -> bool {
 
 /// The fields that name a list item stay for as long as it does.
 pub fn is_key_field(path: &Path) -> bool {
-    matches!(path.0.as_slice(), [.., Step::Key(key), Step::Field(name)] if key.contains_key(name))
+    matches!(path.0.as_slice(), [.., Step::Key(key), Step::Field(name)] if key.iter().any(|(field, _)| field == name))
 }
 
 #[cfg(test)]
