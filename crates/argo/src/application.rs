@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use wharf_engine::guard::Propagation;
 use wharf_engine::ledger::AppId;
-use wharf_manifest::{Object, Path, managers};
+use wharf_manifest::{Object, managers};
 
 use crate::edition::Edition;
-use crate::operation::OperationState;
+use crate::operation::{OperationState, Phase};
 use crate::options::Options;
 use crate::spec::{Automated, Source, Spec};
 
@@ -85,6 +85,12 @@ impl Application {
         OperationState::deserialize(self.object.at(&["status", "operationState"])).ok()
     }
 
+    /// The state of a sync that has begun and not ended. Most apps have none, and then the record is not read.
+    pub fn unfinished_operation(&self) -> Option<OperationState> {
+        let phase = Phase::deserialize(self.object.at(&["status", "operationState", "phase"])).ok()?;
+        if phase.is_final() { None } else { self.operation_state() }
+    }
+
     /// How to delete its objects, if its deletion is to cascade.
     pub fn cascade(&self) -> Option<Propagation> {
         let finalizer = self.object.finalizers().find(|name| Self::is_cascade_finalizer(name))?;
@@ -97,8 +103,7 @@ impl Application {
 
     /// The field manager that last set the field.
     pub fn writer_of(&self, field: &[&str]) -> Option<&str> {
-        let path = Path::of_fields(field);
-        managers(&self.object).find(|entry| entry.fields().at(&path).is_member()).map(|entry| entry.name())
+        managers(&self.object).find(|entry| entry.owns(field)).map(|entry| entry.name())
     }
 
     /// Whether this is a later version of the same app than `other`.

@@ -49,11 +49,10 @@ enum Attempt {
 
 pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
     let Situation { app, plan, declared, .. } = *situation;
-    let last = app.operation_state();
     let Some(policy) = app.automated().filter(|_| plan.status() == SyncStatus::OutOfSync) else {
         // It finishes what a user's sync began, so it goes under that user's name.
-        let by = last.map(|state| state.parsed().initiated_by).unwrap_or_default();
-        return situation.when_due(Item::is_overdue, fights, |items| situation.partial(items, by));
+        let by = || app.operation_state().map(|state| state.parsed().initiated_by).unwrap_or_default();
+        return situation.when_due(Item::is_overdue, fights, |items| situation.partial(items, by()));
     };
     if policy.prune
         && !policy.allow_empty
@@ -67,6 +66,7 @@ pub fn decide(situation: &Situation, fights: &mut Fights) -> Decision {
     }
     let prunes = |item: &Item| item.is_overdue() || (policy.prune && item.is_prunable());
     let automated = Initiator { automated: true, ..Initiator::default() };
+    let last = app.operation_state();
     match situation.attempt(last.as_ref()) {
         _ if !plan.items.iter().any(|item| item.needs_applying() || prunes(item)) => Decision::default(),
         Attempt::None => {

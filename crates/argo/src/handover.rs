@@ -27,7 +27,7 @@ pub fn is_taken(app: &Application) -> bool {
 }
 
 pub fn is_syncing(app: &Application) -> bool {
-    app.operation().is_some() || app.operation_state().is_some_and(|state| !state.phase.is_final())
+    app.operation().is_some() || app.unfinished_operation().is_some()
 }
 
 /// Why this is no time to take the app over.

@@ -1,11 +1,12 @@
 //! JSON in the bytes that Go's encoder gives: sorted, compact, and with `<`, `>` and `&` escaped.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde_json::Value;
 
 pub fn to_canonical_json(value: &Value) -> String {
-    let mut out = String::new();
+    let mut out = String::with_capacity(128);
     write_value(value, &mut out);
     out
 }
@@ -23,16 +24,11 @@ fn write_value(value: &Value, out: &mut String) {
         }
         Value::Object(map) => {
             // Any crate in the build can turn on serde_json's `preserve_order`, so the map's order is not relied on.
-            let mut fields: Vec<_> = map.iter().collect();
-            fields.sort_unstable_by_key(|(name, _)| *name);
-            out.push('{');
-            for (index, (name, field)) in fields.into_iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { "," });
-                write_text(name, out);
-                out.push(':');
-                write_value(field, out);
+            if map.keys().is_sorted() {
+                write_fields(map, out);
+            } else {
+                write_fields(BTreeMap::from_iter(map), out);
             }
-            out.push('}');
         }
         Value::Number(number) => out.push_str(&match number.as_f64().filter(|_| number.is_f64()) {
             Some(float) if float.abs() >= 1e21 => format!("{float:e}").replace('e', "e+"),
@@ -44,9 +40,23 @@ fn write_value(value: &Value, out: &mut String) {
     }
 }
 
+fn write_fields<'a>(fields: impl IntoIterator<Item = (&'a String, &'a Value)>, out: &mut String) {
+    out.push('{');
+    for (index, (name, field)) in fields.into_iter().enumerate() {
+        out.push_str(if index == 0 { "" } else { "," });
+        write_text(name, out);
+        out.push(':');
+        write_value(field, out);
+    }
+    out.push('}');
+}
+
 fn write_text(text: &str, out: &mut String) {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&');
+    let (plain, rest) = text.split_at(text.bytes().take_while(is_plain).count());
     out.push('"');
-    for character in text.chars() {
+    out.push_str(plain);
+    for character in rest.chars() {
         match character {
             '"' => out.push_str("\\\""),
             '\\' => out.push_str("\\\\"),

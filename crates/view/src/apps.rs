@@ -56,7 +56,9 @@ fn place(object: &Object) -> (String, String) {
 
 fn enter(apps: &mut ByName, mut object: Object) {
     object.remove(&["metadata", "managedFields"]);
-    apps.insert(place(&object), Arc::new(Application::new(object)));
+    let mut app = Application::new(object);
+    app.object.rest();
+    apps.insert(place(&app.object), Arc::new(app));
 }
 
 fn edit(copy: &signal::Sender<Option<Result<ByName, Error>>>, change: impl FnOnce(&mut ByName)) {

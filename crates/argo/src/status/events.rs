@@ -12,8 +12,11 @@ const LONGEST_MESSAGE: usize = 1000;
 
 pub fn events(before: &Application, after: &Application, now: Timestamp) -> Vec<Object> {
     let mut notes: Vec<(&str, &str, String)> = Vec::new();
-    let earlier = before.operation_state();
-    if let Some(state) = after.operation_state().filter(|state| Some(state) != earlier.as_ref()) {
+    let [old_record, new_record] = [before, after].map(|app| app.object.at(&["status", "operationState"]));
+    if old_record != new_record
+        && let earlier = before.operation_state()
+        && let Some(state) = after.operation_state().filter(|state| Some(state) != earlier.as_ref())
+    {
         if earlier.is_none_or(|earlier| earlier.phase.is_final() || earlier.operation != state.operation) {
             notes.push(("Normal", "OperationStarted", started(&state)));
         }

@@ -53,7 +53,7 @@ pub struct Compared<'a> {
 /// The merge patch that brings `app` up to date, for this version of it only. None if there is nothing to say.
 pub fn patch(app: &Application, update: &Update, now: Timestamp) -> Option<Value> {
     let now = whole_seconds(now);
-    let old = writable(app);
+    let old = writable(app, update.operation.is_some());
     let mut new = old.clone();
     let mut conditions = update.conditions.clone();
     new.set(&["status", "sync", "status"], SyncStatus::Unknown.as_str());
@@ -82,7 +82,7 @@ pub fn patch(app: &Application, update: &Update, now: Timestamp) -> Option<Value
 
 /// The patch that says that a sync has started.
 pub fn patch_to_announce(app: &Application, state: &OperationState) -> Value {
-    let old = writable(app);
+    let old = writable(app, true);
     let mut new = old.clone();
     set_operation(&mut new, app, state);
     // A comparison has just led to it. Beside its revision, the old Unknown would be notified of a second time.
@@ -114,10 +114,16 @@ pub fn patch_to_finish_deletion(app: &Application) -> Value {
     json!({"metadata": {"resourceVersion": app.object.resource_version(), "finalizers": rest}})
 }
 
-/// The parts of the app that an update may change.
-fn writable(app: &Application) -> Object {
+/// The parts of the app that an update may change. The records of syncs are most of a status, and only a sync
+/// changes those.
+fn writable(app: &Application, with_records: bool) -> Object {
     let mut parts = Object::new(json!({}));
-    for path in [&["status"][..], &["operation"], &["metadata", "annotations", Application::REFRESH]] {
+    if let Value::Object(status) = app.object.at(&["status"]) {
+        let fields =
+            status.iter().filter(|(name, _)| with_records || !["history", "operationState"].contains(&name.as_str()));
+        parts.set(&["status"], fields.map(|(name, value)| (name.clone(), value.clone())).collect::<Map<_, _>>());
+    }
+    for path in [&["operation"][..], &["metadata", "annotations", Application::REFRESH]] {
         set_or_remove(&mut parts, path, app.object.at(path).clone());
     }
     parts
@@ -274,6 +280,13 @@ mod tests {
         let expected =
             json!({"metadata": {"resourceVersion": "7"}, "status": {"conditions": null, "reconciledAt": NOW}});
         assert_eq!(patch(&app, &Update::default(), NOW), Some(expected));
+    }
+
+    #[test]
+    fn an_update_without_a_sync_leaves_the_records_of_syncs_alone() {
+        let app = app(json!({"status": {"history": [{"id": 1}], "operationState": succeeded(json!({}))}}));
+        let patch = patch(&app, &Update::default(), NOW).unwrap();
+        assert_eq!(patch["status"], json!({"sync": {"status": "Unknown"}, "reconciledAt": NOW}));
     }
 
     #[test]

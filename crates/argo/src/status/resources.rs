@@ -22,9 +22,10 @@ fn shown(plan: &Plan) -> impl Iterator<Item = &Item> {
 
 /// The worst. An absent object counts only when all are absent.
 pub fn health(app: &Application, plan: &Plan) -> Status {
+    let itself = app.object.key();
     // With a script for Applications, an app that declares itself would never leave a bad verdict.
     let is_moot = |item: &Item| {
-        item.key == app.object.key()
+        item.key == itself
             || (item.key.is(crate::GROUP, "Application")
                 && item.live.is_some()
                 && matches!(item.health(), Some(Status::Missing | Status::Unknown)))

@@ -43,12 +43,18 @@ pub fn as_written(trial: &Trial) -> Vec<Difference> {
 
 /// The object without what every write moves.
 pub fn content(object: &Object) -> Value {
-    let mut content = object.clone();
-    content.remove(&["status"]);
-    for field in ["managedFields", "resourceVersion", "generation"] {
-        content.remove(&["metadata", field]);
+    let copy_without = |value: &Value, names: &[&str]| match value {
+        Value::Object(map) => {
+            let kept = map.iter().filter(|(name, _)| !names.contains(&name.as_str()));
+            kept.map(|(name, field)| (name.clone(), field.clone())).collect()
+        }
+        other => other.clone(),
+    };
+    let mut content = copy_without(object.json(), &["metadata", "status"]);
+    if let Some(metadata) = object.json().get("metadata") {
+        content["metadata"] = copy_without(metadata, &["managedFields", "resourceVersion", "generation"]);
     }
-    content.into_json()
+    content
 }
 
 fn differences(before: &Object, after: &Object, shape: &FieldSet) -> Vec<Difference> {

@@ -58,6 +58,9 @@ pub fn arrange(ledger: &Ledger, stored: &[Chunk]) -> Vec<Chunk> {
     }
 
     let mut chunks: Vec<Chunk> = chunks.into_iter().map(|(chunk, _)| chunk).collect();
+    // They are kept for as long as the app is.
+    chunks.shrink_to_fit();
+    chunks.iter_mut().for_each(|chunk| chunk.entries.shrink_to_fit());
     let count = chunks.len();
     if let Some(head) = chunks.first_mut() {
         head.chunks = count;

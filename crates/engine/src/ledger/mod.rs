@@ -260,9 +260,12 @@ impl Ledger {
 
     /// Whether the two differ in more than the digests, which only save work and can be stored at leisure.
     pub fn differs_in_substance(&self, other: &Self) -> bool {
-        let substance = |(key, entry): (&ObjectKey, &Entry)| (key.clone(), Entry { matched: None, ..entry.clone() });
+        let agree = |(ours, theirs): (&Entry, &Entry)| {
+            ours == theirs || *ours == Entry { matched: ours.matched, ..theirs.clone() }
+        };
         (&self.wanted, &self.marks, &self.elsewhere) != (&other.wanted, &other.marks, &other.elsewhere)
             || (&self.journal, &self.journals_elsewhere) != (&other.journal, &other.journals_elsewhere)
-            || !self.entries.iter().map(substance).eq(other.entries.iter().map(substance))
+            || !self.entries.keys().eq(other.entries.keys())
+            || !self.entries.values().zip(other.entries.values()).all(agree)
     }
 }
