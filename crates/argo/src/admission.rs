@@ -214,7 +214,7 @@ pub fn not_honoured(app: &Application) -> Vec<String> {
         ),
         (
             !annotation("manifest-generate-paths").is_empty(),
-            "the annotation manifest-generate-paths has no effect: every commit is rendered, and only what it changes is written",
+            "the annotation manifest-generate-paths has no effect and can be removed: an app is rendered again when a commit changes a file that it reads",
         ),
         (
             compare_options.contains("serversidediff=false"),

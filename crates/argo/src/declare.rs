@@ -31,7 +31,7 @@ pub struct Context<'a> {
     pub is_namespaced: &'a dyn Fn(&GroupKind) -> Option<bool>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Declared {
     pub declaration: Declaration,
     pub conditions: Vec<Condition>,

@@ -48,7 +48,8 @@ impl<T> Answers<T> {
     }
 
     /// Keeps what is awaited or in use, and the `count` answers that were used last unless they have lain idle.
-    pub fn trim(&self, count: usize, idle: Duration, is_in_use: impl Fn(&T) -> bool) {
+    /// The last `lasting` of those stay however long that is.
+    pub fn trim(&self, count: usize, lasting: usize, idle: Duration, is_in_use: impl Fn(&T) -> bool) {
         let mut slots = lock(&self.slots);
         let mut all: Vec<_> = slots.drain().collect();
         all.sort_by_key(|(_, (used, _))| Reverse(*used));
@@ -57,11 +58,24 @@ impl<T> Answers<T> {
             _ if Arc::strong_count(slot) > 1 => true,
             Some(Answer { result: Ok(value), .. }) => {
                 rank += 1;
-                is_in_use(value) || (rank <= count && used.elapsed() < idle)
+                is_in_use(value) || rank <= lasting || (rank <= count && used.elapsed() < idle)
             }
             _ => false,
         });
         slots.extend(all);
+    }
+
+    /// Takes out the answer that has been out of use longest, if that is for `idle` or there are `count` such.
+    pub fn take_idlest(&self, count: usize, idle: Duration, is_in_use: impl Fn(&T) -> bool) -> Option<T> {
+        let mut slots = lock(&self.slots);
+        let is_free = |slot: &Arc<Slot<T>>| {
+            Arc::strong_count(slot) == 1
+                && matches!(&*lock(&slot.answer), Some(Answer { result: Ok(value), .. }) if !is_in_use(value))
+        };
+        let free: Vec<_> = slots.iter().filter(|(_, (_, it))| is_free(it)).map(|(key, (at, _))| (*at, *key)).collect();
+        let (_, key) = free.iter().min().filter(|(used, _)| free.len() >= count || used.elapsed() >= idle)?;
+        let (_, slot) = slots.remove(key)?;
+        lock(&slot.answer).take()?.result.ok()
     }
 
     fn slot(&self, question: impl Hash) -> Arc<Slot<T>> {

@@ -8,7 +8,7 @@ use wharf_plugin::unpack::{Kind, Rules};
 
 use crate::checkout::Checkout;
 use crate::scratch::Area;
-use crate::tree::{Entry, Tree};
+use crate::tree::{Entry, Index, Tree};
 use crate::url::Remote;
 use crate::{Error, blocking};
 
@@ -40,7 +40,7 @@ pub(crate) async fn unpack(
         })?;
         let mut tree = tree.sealed_as_it_is().map_err(Error::cache)?;
         if layout == Layout::Chart {
-            tree.seal.write(folder.path().join(PACKED), &archive)?;
+            tree.seal_mut().write(folder.path().join(PACKED), &archive)?;
         }
         Ok(Arc::new(Checkout::new(tree, Some(folder))))
     })
@@ -61,7 +61,8 @@ fn extract(bytes: &[u8], layout: Layout, root: &Path) -> io::Result<Tree> {
         Kind::Link => Entry::Link,
     };
     let made = wharf_plugin::unpack::unpack(bytes, root, rules)?;
-    let tree = Tree::of_commit(root.to_owned(), made.into_iter().map(|(path, kind)| (path, entry(kind))).collect());
+    let tree =
+        Tree::of_commit(root.to_owned(), made.into_iter().map(|(path, kind)| (path, entry(kind))).collect::<Index>());
     let links: Vec<_> = tree.listed().filter(|(_, it)| **it == Entry::Link).map(|(path, _)| path).collect();
     links.iter().try_for_each(|link| tree.resolve(link).map(drop)).map_err(|it| io::Error::other(it.to_string()))?;
     // An empty render would prune everything.

@@ -1,18 +1,24 @@
-//! Finished renders, by all that they depend on, in bounded memory.
+//! Finished renders, packed, in bounded memory.
+//!
+//! A key holds all that a render depends on except its commits. Whether it suits a commit is for its basis to say.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use serde_json::Value;
 
+use crate::basis::commit;
 use crate::digest::fingerprint;
-use crate::{Document, Job, Recipe, Rendered, Tool};
+use crate::{Basis, Document, Files, Job, Recipe, Rendered, Tool};
+
+/// For one key, as apps on several branches may share a recipe.
+const VERSIONS: usize = 4;
 
 /// A digest, because a cluster's list of APIs would outweigh a small render.
 pub(crate) type Key = [u8; 32];
 
 /// The keys that a render may be under, one for each tool: that is not known before the checkout has shown it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub(crate) struct Keys {
     directory: Key,
     kustomize: Key,
@@ -23,9 +29,22 @@ pub(crate) struct Keys {
 impl Keys {
     /// The keyring is part of them, so that an app cannot read what only another app could have fetched.
     pub fn new(job: &Job, plugins: Option<Key>) -> Self {
-        let Recipe { path, tool, disabled, directory, jsonnet, release, helm, kustomize, age_keys, plugin: _ } =
-            &job.recipe;
-        let common = fingerprint(&(&job.files, job.keyring.fingerprint(), path, tool, disabled, age_keys, plugins));
+        let Recipe {
+            path,
+            tool,
+            disabled,
+            directory,
+            jsonnet,
+            release,
+            helm,
+            kustomize,
+            age_keys,
+            plugin: _,
+            names_revision: _,
+        } = &job.recipe;
+        let place = |files: &Files| commit(files).map_or_else(|| fingerprint(files), |it| fingerprint(&it.address));
+        let common =
+            fingerprint(&(place(&job.files), job.keyring.fingerprint(), path, tool, disabled, age_keys, plugins));
         let capabilities = job.recipe.uses_capabilities(Tool::Kustomize).then_some((
             &release.kube_version,
             &release.api_versions,
@@ -40,16 +59,11 @@ impl Keys {
                 Tool::Helm,
                 helm,
                 release,
-                job.used_refs().collect::<Vec<_>>(),
+                job.used_refs().map(|(name, files)| (name, place(files))).collect::<Vec<_>>(),
                 &job.audience,
                 job.lookup.is_some(),
             )),
         }
-    }
-
-    /// Equal only for jobs that are equal to every tool.
-    pub fn whole(self) -> Key {
-        fingerprint(&self.all())
     }
 
     fn all(self) -> [Key; 4] {
@@ -66,7 +80,48 @@ impl Keys {
     }
 }
 
-/// Forgets the render that was used longest ago.
+/// A render at rest. Parsed, its objects would take ten times the room.
+pub(crate) struct Kept {
+    pub basis: Arc<Basis>,
+    /// Spares unpacking while somebody still has it.
+    first: Weak<Rendered>,
+    /// With no documents.
+    shell: Rendered,
+    /// Each document's file, line and JSON.
+    documents: Vec<(String, Option<usize>, Box<str>)>,
+}
+
+impl Kept {
+    pub fn pack(rendered: &Arc<Rendered>, basis: Arc<Basis>) -> Self {
+        let Rendered { tool, documents, secrets, looked, generated } = &**rendered;
+        let (secrets, looked, generated) = (secrets.clone(), looked.clone(), generated.clone());
+        let pack = |it: &Document| (it.file.clone(), it.line, it.object.json().to_string().into());
+        Self {
+            basis,
+            first: Arc::downgrade(rendered),
+            shell: Rendered { tool: *tool, documents: Vec::new(), secrets, looked, generated },
+            documents: documents.iter().map(pack).collect(),
+        }
+    }
+
+    /// `None` if an object is too deep to be read back.
+    pub fn unpack(&self) -> Option<Arc<Rendered>> {
+        let unpack = |(file, line, json): &(String, _, Box<str>)| {
+            Some(Document { object: serde_json::from_str::<Value>(json).ok()?.into(), file: file.clone(), line: *line })
+        };
+        self.first.upgrade().or_else(|| {
+            let documents = self.documents.iter().map(unpack).collect::<Option<_>>()?;
+            Some(Arc::new(Rendered { documents, ..self.shell.clone() }))
+        })
+    }
+
+    fn weight(&self) -> usize {
+        let documents = self.documents.iter().map(|(file, _, json)| 96 + file.len() + json.len());
+        512 + self.basis.weight() + documents.chain(self.shell.secrets.iter().map(str::len)).sum::<usize>()
+    }
+}
+
+/// Forgets the key that was used longest ago.
 pub(crate) struct Renders {
     capacity: usize,
     bytes: usize,
@@ -76,7 +131,8 @@ pub(crate) struct Renders {
 }
 
 struct Stored {
-    rendered: Arc<Rendered>,
+    /// The newest first.
+    versions: Vec<Arc<Kept>>,
     bytes: usize,
     last_use: u64,
 }
@@ -86,11 +142,16 @@ impl Renders {
         Self { capacity, bytes: 0, clock: 0, entries: HashMap::new(), by_last_use: BTreeMap::new() }
     }
 
-    pub fn get(&mut self, keys: Keys) -> Option<Arc<Rendered>> {
-        let (key, Stored { rendered, bytes, .. }) =
-            keys.all().into_iter().find_map(|key| Some((key, self.remove(&key)?)))?;
-        self.store(key, Arc::clone(&rendered), bytes);
-        Some(rendered)
+    /// Those that would do, if their basis holds.
+    pub fn get(&mut self, keys: Keys) -> Vec<Arc<Kept>> {
+        let mut found = Vec::new();
+        for key in keys.all() {
+            if let Some(Stored { versions, bytes, .. }) = self.remove(&key) {
+                found.extend_from_slice(&versions);
+                self.store(key, versions, bytes);
+            }
+        }
+        found
     }
 
     pub fn forget(&mut self, keys: Keys) {
@@ -99,12 +160,20 @@ impl Renders {
         }
     }
 
-    pub fn insert(&mut self, keys: Keys, rendered: Arc<Rendered>, bytes: usize) {
-        self.forget(keys);
-        if bytes > self.capacity {
-            return;
+    pub fn insert(&mut self, keys: Keys, kept: Kept) {
+        let key = keys.of(kept.shell.tool);
+        let older = self.remove(&key).into_iter().flat_map(|stored| stored.versions);
+        let (mut versions, mut bytes) = (Vec::new(), 0);
+        for kept in std::iter::once(Arc::new(kept)).chain(older).take(VERSIONS) {
+            let with_it = bytes + kept.weight();
+            if with_it <= self.capacity {
+                versions.push(kept);
+                bytes = with_it;
+            }
         }
-        self.store(keys.of(rendered.tool), rendered, bytes);
+        if !versions.is_empty() {
+            self.store(key, versions, bytes);
+        }
         while self.bytes > self.capacity
             && let Some((_, oldest)) = self.by_last_use.pop_first()
         {
@@ -112,11 +181,11 @@ impl Renders {
         }
     }
 
-    fn store(&mut self, key: Key, rendered: Arc<Rendered>, bytes: usize) {
+    fn store(&mut self, key: Key, versions: Vec<Arc<Kept>>, bytes: usize) {
         self.clock += 1;
         self.bytes += bytes;
         self.by_last_use.insert(self.clock, key);
-        self.entries.insert(key, Stored { rendered, bytes, last_use: self.clock });
+        self.entries.insert(key, Stored { versions, bytes, last_use: self.clock });
     }
 
     fn remove(&mut self, key: &Key) -> Option<Stored> {
@@ -127,40 +196,43 @@ impl Renders {
     }
 }
 
-/// About how many bytes of memory these documents take. Never zero, so that empty renders cannot pile up.
-pub(crate) fn weight(documents: &[Document]) -> usize {
-    256 + documents.iter().map(|document| document.file.len() + json_weight(document.object.json())).sum::<usize>()
-}
-
-fn json_weight(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(json_weight).sum(),
-            // A B-tree takes room for eleven entries at a time.
-            Value::Object(map) => {
-                map.len().div_ceil(11) * 640 + map.iter().map(|(key, it)| key.len() + json_weight(it)).sum::<usize>()
-            }
-            _ => 0,
-        }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    fn keys(repository: &str) -> Keys {
+        let files = Files::Pinned(crate::Address::new(format!("https://example.com/{repository}")).at("1"));
+        Keys::new(&Job::new(files, Recipe::default()), None)
+    }
+
+    fn rendered(value: Value) -> Arc<Rendered> {
+        let document = Document { object: json!({"value": value}).into(), file: "a.yaml".to_owned(), line: Some(3) };
+        Arc::new(Rendered::new(Tool::Directory, vec![document]))
+    }
+
+    fn kept(value: Value) -> Kept {
+        Kept::pack(&rendered(value), Arc::new(Basis::of(Vec::new(), true)))
+    }
 
     #[test]
     fn the_render_used_longest_ago_makes_room() {
-        let files = |commit| crate::Files::Pinned(crate::Address::new("https://example.com/a").at(commit));
-        let [a, b, c, huge] =
-            ["a", "b", "c", "d"].map(|commit| Keys::new(&Job::new(files(commit), Recipe::default()), None));
-        let rendered = Arc::new(Rendered::new(Tool::Directory, Vec::new()));
-        let mut renders = Renders::new(100);
-        renders.insert(a, rendered.clone(), 50);
-        renders.insert(b, rendered.clone(), 50);
+        let [a, b, c, huge] = ["a", "b", "c", "d"].map(keys);
+        let mut renders = Renders::new(2 * kept(Value::Null).weight());
+        renders.insert(a, kept(Value::Null));
+        renders.insert(b, kept(Value::Null));
         renders.get(a);
-        renders.insert(c, rendered.clone(), 50);
-        renders.insert(huge, rendered, 101);
-        assert_eq!([a, b, c, huge].map(|keys| renders.get(keys).is_some()), [true, false, true, false]);
+        renders.insert(c, kept(Value::Null));
+        renders.insert(huge, kept("x".repeat(10_000).into()));
+        assert_eq!([a, b, c, huge].map(|keys| renders.get(keys).len()), [1, 0, 1, 0]);
+    }
+
+    #[test]
+    fn a_key_keeps_its_newest_versions_exactly() {
+        let (mut renders, value) = (Renders::new(1 << 20), |n: u8| json!([n, f64::from(n) / 7.0, u64::MAX, "é\0"]));
+        (0..9).for_each(|n| renders.insert(keys("a"), kept(value(n))));
+        let found: Vec<_> = renders.get(keys("a")).iter().filter_map(|kept| kept.unpack()).collect();
+        assert_eq!(found, [8, 7, 6, 5].map(|n| rendered(value(n))));
     }
 }

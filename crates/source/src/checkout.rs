@@ -9,12 +9,15 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 use crate::answers::{Answers, Ask};
+use crate::git::{Imprint, Spare};
 use crate::scratch::Scratch;
 use crate::tree::Tree;
 use crate::{Error, blocking};
 
 const CONCURRENT_DOWNLOADS: usize = 4;
 const IDLE_TIME: Duration = Duration::from_secs(10 * 60);
+/// A checkout that was asked for more lately is likely to be asked for again.
+const SPARE_AFTER: Duration = Duration::from_secs(1);
 
 /// The files of one revision, which stay for as long as this is kept. Nothing writes to them.
 pub(crate) struct Checkout {
@@ -25,6 +28,8 @@ pub(crate) struct Checkout {
     pub submodules: BTreeMap<String, String>,
     is_damaged: AtomicBool,
     folder: Option<Scratch>,
+    /// With one, another commit can be written over these files.
+    imprint: Option<Imprint>,
 }
 
 impl Checkout {
@@ -36,6 +41,7 @@ impl Checkout {
             submodules: BTreeMap::new(),
             is_damaged: AtomicBool::new(false),
             folder,
+            imprint: None,
         }
     }
 
@@ -46,8 +52,17 @@ impl Checkout {
         blocking(move || tree.seal.check()).await
     }
 
-    pub fn with_submodules(self, submodules: BTreeMap<String, String>) -> Self {
-        Self { submodules, ..self }
+    pub fn of_commit(self, submodules: BTreeMap<String, String>, imprint: Option<Imprint>) -> Self {
+        Self { submodules, imprint, ..self }
+    }
+
+    /// Whether other repositories may have gone into it.
+    pub fn is_assembled(&self) -> bool {
+        self.tree.entry(crate::git::submodules::FILE).is_some()
+    }
+
+    fn is_sound(&self) -> bool {
+        !(self.is_damaged.load(Ordering::Relaxed) || self.tree.seal.is_broken() || self.tree.was_found_wanting())
     }
 
     /// The archive that a chart came in.
@@ -64,22 +79,36 @@ impl Checkout {
 pub(crate) struct Shelf {
     checkouts: Answers<Arc<Checkout>>,
     idle: usize,
+    lasting: usize,
 }
 
 impl Shelf {
     /// `idle` is how many are kept that no render is reading.
     pub fn keeping(idle: usize) -> Self {
-        Self { checkouts: Answers::default(), idle }
+        Self { checkouts: Answers::default(), idle, lasting: 0 }
+    }
+
+    /// The one that was used last stays, however long the next commit takes to come.
+    pub fn never_empty(self) -> Self {
+        Self { lasting: 1, ..self }
     }
 
     pub async fn get(&self, key: impl Hash, fetch: Ask<'_, Arc<Checkout>>) -> Result<Arc<Checkout>, Error> {
-        let is_good = |it: &Arc<Checkout>| {
-            !(it.is_damaged.load(Ordering::Relaxed) || it.tree.seal.is_broken() || it.tree.was_found_wanting())
-        };
-        self.checkouts.lasting(key, is_good, fetch).await
+        self.checkouts.lasting(key, |checkout| checkout.is_sound(), fetch).await
+    }
+
+    /// Takes off the shelf a checkout that nobody reads or is about to.
+    pub fn spare(&self) -> Option<Spare> {
+        let checkout = Arc::into_inner(self.checkouts.take_idlest(self.idle, SPARE_AFTER, is_in_use)?);
+        let Checkout { tree, folder, imprint, .. } = checkout.filter(Checkout::is_sound)?;
+        Some(Spare { tree, folder: folder?, imprint: imprint? })
     }
 
     pub fn trim(&self) {
-        self.checkouts.trim(self.idle, IDLE_TIME, |checkout| Arc::strong_count(checkout) > 1);
+        self.checkouts.trim(self.idle, self.lasting, IDLE_TIME, is_in_use);
     }
+}
+
+fn is_in_use(checkout: &Arc<Checkout>) -> bool {
+    Arc::strong_count(checkout) > 1
 }

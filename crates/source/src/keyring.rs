@@ -10,7 +10,7 @@ use crate::url::{Remote, is_within, normalise};
 use crate::{Error, display_url};
 
 /// The default has no logins and permits every address.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Keyring {
     keys: Arc<Keys>,
     permits: Permits,
@@ -18,11 +18,11 @@ pub struct Keyring {
 }
 
 /// Each login is beside its normalised address.
-#[derive(Default)]
 struct Keys {
     repositories: Vec<(String, Login)>,
     templates: Vec<(String, Login)>,
     trust: Arc<Trust>,
+    trust_fingerprint: [u8; 32],
     fingerprint: [u8; 32],
 }
 
@@ -41,11 +41,12 @@ impl Keyring {
     /// A repository's login is for its address alone, and a template's for all that start with its address. Of two
     /// for one address, the first counts.
     pub fn new(repositories: Vec<Login>, templates: Vec<Login>, trust: Arc<Trust>) -> Self {
-        let fingerprint = fingerprint(&(&repositories, &templates, &trust));
+        let trust_fingerprint = fingerprint(&trust);
+        let fingerprint = fingerprint(&(&repositories, &templates, trust_fingerprint));
         let repositories = repositories.into_iter().map(|login| (key(&login.url), login)).collect();
         let templates = templates.into_iter().map(|login| (key(&login.url), login)).collect();
-        let keys = Keys { repositories, templates, trust, fingerprint };
-        Self { keys: Arc::new(keys), ..Self::default() }
+        let keys = Keys { repositories, templates, trust, trust_fingerprint, fingerprint };
+        Self { keys: Arc::new(keys), permits: Permits::default(), passes_credentials: false }
     }
 
     /// The same logins, for the addresses that `permits` allows.
@@ -94,6 +95,18 @@ impl Keyring {
         Ok(remote)
     }
 
+    /// Equal only for two ways to a server that may share what they fetch. `remote` must have come from this keyring.
+    pub(crate) fn identify(&self, remote: &Remote) -> [u8; 32] {
+        let Remote { url, transport, login, trust: _ } = remote;
+        fingerprint(&(url, transport, login, self.keys.trust_fingerprint))
+    }
+
+    /// Whether both permit a Git repository, and reach it in the same way.
+    pub(crate) fn agrees_with(&self, other: &Self, url: &str) -> bool {
+        let way = |it: &Self| it.remote(url, url).ok().filter(|_| it.permits(url)).map(|remote| it.identify(&remote));
+        way(self).is_some_and(|ours| way(other) == Some(ours))
+    }
+
     pub(crate) fn passes_credentials(&self) -> bool {
         self.passes_credentials
     }
@@ -124,6 +137,12 @@ fn longest<'a>(logins: impl Iterator<Item = &'a (String, Login)>, url: &str) -> 
     logins.filter(covers).min_by_key(|(prefix, _)| std::cmp::Reverse(prefix.len()))
 }
 
+impl Default for Keyring {
+    fn default() -> Self {
+        Self::new(Vec::new(), Vec::new(), Arc::default())
+    }
+}
+
 impl PartialEq for Keyring {
     fn eq(&self, other: &Self) -> bool {
         self.fingerprint() == other.fingerprint()
@@ -143,14 +162,14 @@ type Rule = dyn Fn(&str) -> bool + Send + Sync;
 /// Which addresses a project allows. The default allows all.
 #[derive(Clone, Default)]
 pub struct Permits {
-    identity: Arc<str>,
+    identity: [u8; 32],
     rule: Option<Arc<Rule>>,
 }
 
 impl Permits {
     /// Rules with equal identities must give equal answers, so make it from all that the rule reads.
     pub fn new(identity: &str, rule: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { identity: identity.into(), rule: Some(Arc::new(rule)) }
+        Self { identity: fingerprint(&identity), rule: Some(Arc::new(rule)) }
     }
 }
 

@@ -6,6 +6,7 @@
 mod address;
 mod answers;
 mod archive;
+mod basis;
 mod cache;
 mod charts;
 mod checkout;
@@ -29,11 +30,13 @@ mod seal;
 mod secrets;
 mod semver;
 mod sources;
+mod trail;
 mod tree;
 mod url;
 mod web;
 
 pub use address::{Address, Files, Kind, Pinned};
+pub use basis::{Basis, Offer};
 pub use error::{Error, Problem};
 pub use git::Timings;
 pub use keyring::{Keyring, Permits, Trust};

@@ -7,7 +7,6 @@ use serde_json::Value;
 use wharf_manifest::yaml::MAX_OBJECTS;
 use wharf_manifest::{Object, ObjectKey};
 
-use crate::cache::weight;
 use crate::{Error, Looked, Pinned, Secrets};
 
 /// Of objects in memory. Each file has a budget of its own, but an app may have any number of files.
@@ -30,6 +29,8 @@ pub struct Recipe {
     pub plugin: crate::Plugin,
     /// What opens SOPS-encrypted files: each is the text of a file of age identities.
     pub age_keys: Vec<Confidential<String>>,
+    /// The revision was written into one of the options, so another revision has another recipe.
+    pub names_revision: bool,
 }
 
 impl Recipe {
@@ -182,8 +183,6 @@ pub struct Rendered {
     pub documents: Vec<Document>,
     /// What went in from secret values and encrypted files, and must be masked wherever the documents are shown.
     pub secrets: Secrets,
-    /// The remote bases and charts that went in. See [`Sources::is_current`](crate::Sources::is_current).
-    pub followed: Vec<Followed>,
     /// What a chart looked up.
     pub looked: Vec<Looked>,
     pub generated: Generated,
@@ -194,21 +193,14 @@ pub type Generated = BTreeMap<ObjectKey, BTreeSet<String>>;
 
 /// A revision as a file names it, and what it stood for.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Followed {
+pub(crate) struct Followed {
     pub revision: String,
     pub pinned: Pinned,
 }
 
 impl Rendered {
     pub fn new(tool: Tool, documents: Vec<Document>) -> Self {
-        Self {
-            tool,
-            documents,
-            secrets: Secrets::default(),
-            followed: Vec::new(),
-            looked: Vec::new(),
-            generated: Generated::new(),
-        }
+        Self { tool, documents, secrets: Secrets::default(), looked: Vec::new(), generated: Generated::new() }
     }
 
     /// Adds a later source's, which wins where both have an object.
@@ -218,7 +210,6 @@ impl Rendered {
         self.generated.extend(other.generated.clone());
         self.documents.extend_from_slice(&other.documents);
         self.secrets.extend(&other.secrets);
-        self.followed.extend_from_slice(&other.followed);
         self.looked.extend_from_slice(&other.looked);
         Ok(())
     }
@@ -245,6 +236,24 @@ impl Size {
             bytes => Ok(Self { bytes, ..self }),
         }
     }
+}
+
+/// About how many bytes of memory these documents take.
+fn weight(documents: &[Document]) -> usize {
+    documents.iter().map(|document| document.file.len() + json_weight(document.object.json())).sum()
+}
+
+fn json_weight(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(json_weight).sum(),
+            // A B-tree takes room for eleven entries at a time.
+            Value::Object(map) => {
+                map.len().div_ceil(11) * 640 + map.iter().map(|(key, it)| key.len() + json_weight(it)).sum::<usize>()
+            }
+            _ => 0,
+        }
 }
 
 /// An object, and where to look for it in the repository.

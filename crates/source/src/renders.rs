@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZero;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use tokio::sync::Semaphore;
 
-use crate::cache::{Key, Keys, Renders, weight};
+use crate::basis::commit;
+use crate::cache::{Kept, Key, Keys, Renders};
+use crate::digest::fingerprint;
 use crate::render::{Workshop, render};
-use crate::{Error, Files, Followed, Keyring, Lookup, Recipe, Rendered, Sources, lock};
+use crate::{Basis, Error, Files, Keyring, Lookup, Offer, Recipe, Rendered, Sources, Tool, blocking, lock};
 
-const CACHED_RENDER_BYTES: usize = 64 << 20;
+const CACHED_RENDER_BYTES: usize = 32 << 20;
 /// How often a render starts over because files in the cache vanished or changed under it.
 const RETRIES: usize = 2;
 
@@ -42,13 +44,6 @@ impl Job {
         }
     }
 
-    async fn still_finds(&self, rendered: &Rendered) -> Result<bool, Error> {
-        match &self.lookup {
-            Some(lookup) => lookup.confirms(&rendered.looked).await,
-            None => Ok(true),
-        }
-    }
-
     pub(crate) fn used_refs(&self) -> impl Iterator<Item = (&String, &Files)> {
         self.refs.iter().filter(|(name, _)| self.recipe.helm.refs().any(|used| used == *name))
     }
@@ -64,14 +59,17 @@ pub enum Cache {
 pub(crate) struct Renderer {
     pub sidecars: std::sync::OnceLock<Arc<wharf_plugin::Sidecars>>,
     cores: Arc<Semaphore>,
+    programs: Semaphore,
     renders: Mutex<Renders>,
-    under_way: Mutex<HashMap<Key, Weak<tokio::sync::Mutex<()>>>>,
+    under_way: Mutex<HashMap<Key, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl Renderer {
     pub fn new() -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, NonZero::get);
         Self {
-            cores: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(2, NonZero::get))),
+            cores: Arc::new(Semaphore::new(cores)),
+            programs: Semaphore::new(cores),
             renders: Mutex::new(Renders::new(CACHED_RENDER_BYTES)),
             under_way: Mutex::default(),
             sidecars: std::sync::OnceLock::new(),
@@ -79,66 +77,91 @@ impl Renderer {
     }
 
     /// Equal renders take turns, so that all but the first find the result cached.
-    fn turn(&self, key: Key) -> Arc<tokio::sync::Mutex<()>> {
-        let mut under_way = lock(&self.under_way);
-        under_way.retain(|_, turn| turn.strong_count() > 0);
-        let turn = under_way.get(&key).and_then(Weak::upgrade).unwrap_or_default();
-        under_way.insert(key, Arc::downgrade(&turn));
-        turn
+    fn turn(&self, key: Key) -> Turn<'_> {
+        Turn { renderer: self, key, lock: Arc::clone(lock(&self.under_way).entry(key).or_default()) }
     }
 }
+
+struct Turn<'a> {
+    renderer: &'a Renderer,
+    key: Key,
+    lock: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut under_way = lock(&self.renderer.under_way);
+        // Let go of while the map is locked, so that the last to leave finds only the map's own.
+        drop(std::mem::take(&mut self.lock));
+        if under_way.get(&self.key).is_some_and(|turn| Arc::strong_count(turn) == 1) {
+            under_way.remove(&self.key);
+        }
+    }
+}
+
+/// A render, and what it rested on.
+type Grounded = (Arc<Rendered>, Arc<Basis>);
 
 impl Sources {
     /// Renders a folder of the job's files. What comes from a working copy is not cached.
     pub async fn render(&self, job: &Job, cache: Cache) -> Result<Arc<Rendered>, Error> {
-        if job.used_refs().map(|(_, files)| files).chain([&job.files]).any(|files| matches!(files, Files::Folder(_))) {
-            return self.render_once(job).await.map(Arc::new);
+        self.render_with_basis(job, cache).await.map(|(rendered, _)| rendered)
+    }
+
+    /// The same, with what tells whether the result would be the same at other commits.
+    pub async fn render_with_basis(&self, job: &Job, cache: Cache) -> Result<Grounded, Error> {
+        let all_files: Vec<_> = job.used_refs().map(|(_, files)| files).chain([&job.files]).collect();
+        if all_files.iter().any(|files| matches!(files, Files::Folder(_))) {
+            return self.render_once(job).await.map(|(grounded, _)| grounded);
         }
         let (renderer, keys, asked) =
             (self.renderer(), Keys::new(job, self.plugin_inputs(&job.recipe)?), Instant::now());
-        let turn = renderer.turn(keys.whole());
-        let _turn = turn.lock().await;
-        let cached = if cache == Cache::Use { lock(&renderer.renders).get(keys) } else { None };
-        if let Some(rendered) = cached
-            && self.is_current(&rendered.followed, &job.keyring, asked).await?
-            && job.still_finds(&rendered).await?
-        {
-            return Ok(rendered);
+        let turn = renderer.turn(fingerprint(&(keys, all_files)));
+        let _turn = turn.lock.lock().await;
+        if cache == Cache::Bypass {
+            lock(&renderer.renders).forget(keys);
+        } else if let Some(grounded) = self.recall(job, keys, asked).await? {
+            return Ok(grounded);
         }
-        lock(&renderer.renders).forget(keys);
         let mut result = self.render_once(job).await;
         for _ in 0..RETRIES {
             if let Err(Error::Cache(_)) = result {
                 result = self.render_once(job).await;
             }
         }
-        let rendered = Arc::new(result?);
-        let bytes = weight(&rendered.documents);
-        lock(&renderer.renders).insert(keys, Arc::clone(&rendered), bytes);
-        Ok(rendered)
-    }
-
-    /// Whether all that a render followed still stands for the same. `not_before` is as for [`Self::resolve`].
-    pub async fn is_current(
-        &self,
-        followed: &[Followed],
-        keyring: &Keyring,
-        not_before: Instant,
-    ) -> Result<bool, Error> {
-        for Followed { revision, pinned } in followed {
-            if self.resolve(&pinned.address, revision, keyring, not_before).await? != pinned.revision {
-                return Ok(false);
-            }
+        let (grounded, is_dear) = result?;
+        if is_dear {
+            let (rendered, basis) = grounded.clone();
+            let kept = blocking(move || Ok(Kept::pack(&rendered, basis))).await?;
+            lock(&renderer.renders).insert(keys, kept);
         }
-        Ok(true)
+        Ok(grounded)
     }
 
-    async fn render_once(&self, job: &Job) -> Result<Rendered, Error> {
+    async fn recall(&self, job: &Job, keys: Keys, asked: Instant) -> Result<Option<Grounded>, Error> {
+        let offer = Offer { files: &job.files, refs: &job.refs, keyring: &job.keyring };
+        let versions = lock(&self.renderer().renders).get(keys);
+        for kept in versions {
+            if !self.files_hold(&kept.basis, offer).await? {
+                continue;
+            }
+            if self.is_fresh(&kept.basis, &job.keyring, job.lookup.as_ref(), asked).await? {
+                return blocking(move || Ok(kept.unpack().map(|rendered| (rendered, Arc::clone(&kept.basis))))).await;
+            }
+            lock(&self.renderer().renders).forget(keys);
+            break;
+        }
+        Ok(None)
+    }
+
+    /// Also says whether the result is worth keeping. Plain files of a commit are not: reading them is all it took.
+    async fn render_once(&self, job: &Job) -> Result<(Grounded, bool), Error> {
         let keyring = &job.keyring.clone().passing_credentials(job.recipe.helm.pass_credentials);
         let checkout = self.checkout(&job.files, keyring).await?;
         let workshop = Workshop {
             area: self.area(),
             cores: &self.renderer().cores,
+            programs: &self.renderer().programs,
             downloads: &checkout.downloads,
             sources: self,
             keyring,
@@ -147,13 +170,18 @@ impl Sources {
             lookup: job.lookup.as_ref(),
             notes: Mutex::default(),
         };
-        let result = render(&checkout.tree, &workshop).await;
-        let notes = std::mem::take(&mut *lock(&workshop.notes));
-        for checkout in notes.checkouts.iter().chain([&checkout]) {
+        let tree = checkout.tree.traced();
+        let result = render(&tree, &workshop).await;
+        let mut notes = std::mem::take(&mut *lock(&workshop.notes));
+        notes.checkouts.push(Arc::clone(&checkout));
+        for checkout in &notes.checkouts {
             if result.is_err() || notes.read_in_place || checkout.tree.seal.is_broken() {
                 checkout.check_intact().await?;
             }
         }
-        result
+        let rendered = result?;
+        let is_plain = rendered.tool == Tool::Directory && !notes.read_in_place && rendered.secrets.is_empty();
+        let basis = notes.into_basis(&job.files, &tree);
+        Ok(((Arc::new(rendered), Arc::new(basis)), !is_plain || commit(&job.files).is_none()))
     }
 }

@@ -14,13 +14,16 @@ use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use crate::{Error, lock};
 
 /// The ID that Git gives to a content, so that a commit's own listing vouches for its checkout.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Sum([u8; 20]);
 
 impl Sum {
     pub fn parse(hex: &str) -> Option<Self> {
-        let bytes = (0..20).map(|at| u8::from_str_radix(hex.get(2 * at..2 * at + 2)?, 16).ok());
-        bytes.collect::<Option<Vec<u8>>>()?.try_into().ok().map(Self)
+        let mut sum = [0; 20];
+        for (at, byte) in sum.iter_mut().enumerate() {
+            *byte = u8::from_str_radix(hex.get(2 * at..2 * at + 2)?, 16).ok()?;
+        }
+        Some(Self(sum))
     }
 
     pub fn of(content: &[u8]) -> Self {
@@ -61,6 +64,13 @@ type Matched = Mutex<Option<(i64, i64)>>;
 pub(crate) struct Seal {
     files: BTreeMap<PathBuf, (Sum, Matched)>,
     is_broken: AtomicBool,
+}
+
+impl Clone for Seal {
+    fn clone(&self) -> Self {
+        let files = self.files.iter().map(|(path, (sum, _))| (path.clone(), (*sum, Mutex::default())));
+        Self { files: files.collect(), is_broken: self.is_broken().into() }
+    }
 }
 
 impl Seal {

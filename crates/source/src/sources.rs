@@ -9,16 +9,17 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::answers::Answers;
+use crate::basis::{Part, commit};
 use crate::charts::ChartRepository;
 use crate::checkout::Checkout;
-use crate::digest::fingerprint;
 use crate::git::{Repository, Tokens, submodules};
 use crate::oci::{self, Registry};
 use crate::renders::Renderer;
 use crate::scratch::Area;
+use crate::trail::Trail;
 use crate::tree::{Entry, Tree};
 use crate::url::Transport;
-use crate::{Address, Error, Files, Keyring, Kind, Pinned, blocking, display_url, lock};
+use crate::{Address, Basis, Error, Files, Keyring, Kind, Pinned, blocking, display_url, lock};
 
 const REPOSITORY_IDLE_TIME: Duration = Duration::from_secs(60 * 60);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -26,6 +27,9 @@ const REMEMBERED_FILES: usize = 50_000;
 const MAX_REMEMBERED_BYTES: usize = 4 << 10;
 /// A chart's version can be published again.
 const CHART_FILE_LIFE: Duration = Duration::from_secs(60 * 60);
+
+/// Paths and their contents.
+type Found = Vec<(String, Vec<u8>)>;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -44,14 +48,14 @@ struct Shared {
     area: Arc<Area>,
     tokens: Arc<Tokens>,
     servers: Mutex<Servers>,
-    /// So that asking for a small file again costs no checkout.
-    files: Answers<(Instant, Option<Vec<u8>>)>,
+    /// So that asking again for a small file of a chart or an artifact costs no download.
+    files: Answers<(Instant, Found)>,
     renderer: Renderer,
 }
 
 struct Servers {
     /// With the time of the last use.
-    known: HashMap<[u8; 32], (Instant, Server)>,
+    known: HashMap<(Kind, [u8; 32]), (Instant, Server)>,
     swept: Instant,
 }
 
@@ -102,35 +106,50 @@ impl Sources {
 
     /// One file, by its path from the root. `None` if there is no such file.
     pub async fn read(&self, files: &Files, path: &str, keyring: &Keyring) -> Result<Option<Vec<u8>>, Error> {
-        let Files::Pinned(pinned) = files else { return self.read_once(files, path, keyring).await };
-        let read = async {
-            let content = match self.read_once(files, path, keyring).await {
-                Err(Error::Cache(_)) => self.read_once(files, path, keyring).await,
-                content => content,
-            };
-            Ok((Instant::now(), content?))
-        };
-        let question = (pinned, path, keyring.fingerprint());
-        let is_good = |(at, _): &(Instant, _)| pinned.address.chart.is_empty() || at.elapsed() < CHART_FILE_LIFE;
-        let (_, content) = self.0.files.lasting(question, is_good, Box::pin(read)).await?;
-        if content.as_ref().is_some_and(|content| content.len() > MAX_REMEMBERED_BYTES) {
-            self.0.files.forget(question);
-        }
-        Ok(content)
+        let (mut found, _) = self.read_all(files, &[path.to_owned()], keyring).await?;
+        Ok(found.pop().map(|(_, content)| content))
     }
 
-    async fn read_once(&self, files: &Files, path: &str, keyring: &Keyring) -> Result<Option<Vec<u8>>, Error> {
+    /// Those of some files that exist, in order and with their paths, and what that answer rests on.
+    pub async fn read_all(&self, files: &Files, paths: &[String], keyring: &Keyring) -> Result<(Found, Basis), Error> {
+        let read = async {
+            match self.read_once(files, paths, keyring).await {
+                Err(Error::Cache(_)) => self.read_once(files, paths, keyring).await,
+                outcome => outcome,
+            }
+        };
+        let pinned = match files {
+            Files::Pinned(pinned) if commit(files).is_none() => pinned,
+            _ => return read.await,
+        };
+        let question = (pinned, paths, keyring.fingerprint());
+        let is_good = |(at, _): &(Instant, _)| pinned.address.chart.is_empty() || at.elapsed() < CHART_FILE_LIFE;
+        let ask = async { Ok((Instant::now(), read.await?.0)) };
+        let (_, found) = self.0.files.lasting(question, is_good, Box::pin(ask)).await?;
+        if found.iter().any(|(_, content)| content.len() > MAX_REMEMBERED_BYTES) {
+            self.0.files.forget(question);
+        }
+        Ok((found, Basis::of(vec![Part { reference: None, files: files.clone(), trail: None }], false)))
+    }
+
+    async fn read_once(&self, files: &Files, paths: &[String], keyring: &Keyring) -> Result<(Found, Basis), Error> {
         let checkout = self.checkout(files, keyring).await?;
-        let (tree, path) = (Arc::clone(&checkout.tree), path.to_owned());
-        let content = blocking(move || match tree.resolve(&path)? {
-            Some((_, Entry::File)) => Ok(Some(tree.read(&path)?)),
-            _ => Ok(None),
+        let (tree, files, paths) = (checkout.tree.traced(), files.clone(), paths.to_vec());
+        let is_self_contained = !checkout.is_assembled();
+        let outcome = blocking(move || {
+            let mut found = Found::new();
+            for path in paths {
+                if let Some((_, Entry::File)) = tree.resolve(&path)? {
+                    found.push((path.clone(), tree.read(&path)?));
+                }
+            }
+            Ok((found, Basis::of(vec![Part { reference: None, files, trail: Trail::of(&tree) }], is_self_contained)))
         });
-        let content = content.await;
-        if content.is_err() {
+        let outcome = outcome.await;
+        if outcome.is_err() {
             checkout.check_intact().await?;
         }
-        content
+        outcome
     }
 
     /// Each revision is fetched once for all callers with the same login. A chart is at the root of its tree.
@@ -198,7 +217,7 @@ impl Sources {
         if remote.transport == Transport::Local && !self.0.allow_local {
             return refuse("it is a local path; use an https:// address, or start wharf with --allow-local-repos");
         }
-        let (key, area, now) = (fingerprint(&(kind, &remote)), Arc::clone(&self.0.area), Instant::now());
+        let (key, area, now) = ((kind, keyring.identify(&remote)), Arc::clone(&self.0.area), Instant::now());
         let new = || match kind {
             Kind::Git => Server::Git(Arc::new(Repository::new(remote, area, Arc::clone(&self.0.tokens)))),
             Kind::Chart => Server::Charts(Arc::new(ChartRepository::new(remote, area))),

@@ -3,6 +3,8 @@
 //! For a checkout, what exists is taken from git's own listing and never from the disk. A file that vanishes from the
 //! cache is then an error when it is read, rather than a file that the commit seems not to have. So is one
 //! whose content has changed.
+//!
+//! A render sees its files only through a [`Tree`], which can therefore note all that the render rests on.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -10,17 +12,19 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::Problem;
 use crate::seal::Seal;
+use crate::trail::{Depth, Steps};
+use crate::{Problem, lock};
 
 const MAX_LINKS: usize = 40;
 pub const MAX_FILE_MIB: u64 = 64;
 pub(crate) const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Entry {
     File,
     Folder,
@@ -32,42 +36,78 @@ pub(crate) enum Entry {
 /// Paths from the root, with no `.`, `..` or empty part.
 pub(crate) type Index = BTreeMap<String, Entry>;
 
+#[derive(Clone)]
 pub(crate) struct Tree {
     root: PathBuf,
     listing: Listing,
     /// Why a submodule could not be fetched, by its path.
-    gaps: BTreeMap<String, String>,
-    was_found_wanting: AtomicBool,
-    pub seal: Seal,
+    gaps: Arc<BTreeMap<String, String>>,
+    was_found_wanting: Arc<AtomicBool>,
+    pub seal: Arc<Seal>,
+    steps: Option<Arc<Mutex<Steps>>>,
 }
 
+#[derive(Clone)]
 enum Listing {
-    Commit(Index),
+    Commit(Arc<Index>),
     WorkingCopy { submodules: Vec<String> },
 }
 
 impl Tree {
-    pub fn of_commit(root: PathBuf, index: Index) -> Self {
-        Self::new(root, Listing::Commit(index))
+    pub fn of_commit(root: PathBuf, index: impl Into<Arc<Index>>) -> Self {
+        Self::new(root, Listing::Commit(index.into()))
     }
 
     fn new(root: PathBuf, listing: Listing) -> Self {
-        Self { root, listing, gaps: BTreeMap::new(), was_found_wanting: AtomicBool::new(false), seal: Seal::default() }
+        let (gaps, was_found_wanting, seal) = Default::default();
+        Self { root, listing, gaps, was_found_wanting, seal, steps: None }
+    }
+
+    /// The same files, which note what is asked of them.
+    pub fn traced(&self) -> Arc<Self> {
+        let steps = matches!(self.listing, Listing::Commit(_)).then(Arc::default);
+        Arc::new(Self { steps, ..self.clone() })
+    }
+
+    /// What has been asked so far.
+    pub fn steps(&self) -> Option<Steps> {
+        self.steps.as_ref().map(|steps| lock(steps).clone())
+    }
+
+    /// For a file that another program has looked for, and read if it is there.
+    pub fn retrace(&self, path: &str) -> Result<(), Problem> {
+        if let Some((real, Entry::File)) = self.resolve(path)? {
+            self.note(&real, Depth::Content);
+        }
+        Ok(())
+    }
+
+    fn note(&self, path: &str, depth: Depth) {
+        if let Some(mut steps) = self.steps.as_deref().map(lock)
+            && steps.get(path).is_none_or(|known| *known < depth)
+        {
+            steps.insert(path.to_owned(), depth);
+        }
     }
 
     pub fn with_seal(self, seal: Seal) -> Self {
-        Self { seal, ..self }
+        Self { seal: Arc::new(seal), ..self }
+    }
+
+    /// For while the files are being written.
+    pub fn seal_mut(&mut self) -> &mut Seal {
+        Arc::make_mut(&mut self.seal)
     }
 
     /// For files that nothing else vouches for, and that have just been written.
     pub fn sealed_as_it_is(mut self) -> io::Result<Self> {
         let files = self.listed().filter(|(_, entry)| matches!(entry, Entry::File | Entry::Link));
         let files: Vec<PathBuf> = files.map(|(path, _)| self.root.join(path)).collect();
-        files.iter().try_for_each(|file| self.seal.take_as_it_is(file)).map(|()| self)
+        files.iter().try_for_each(|file| self.seal_mut().take_as_it_is(file)).map(|()| self)
     }
 
     pub fn with_gaps(self, gaps: BTreeMap<String, String>) -> Self {
-        Self { gaps, ..self }
+        Self { gaps: Arc::new(gaps), ..self }
     }
 
     pub fn of_working_copy(root: &Path) -> Result<Self, Problem> {
@@ -86,7 +126,7 @@ impl Tree {
     /// All that a commit has, each folder before what is in it.
     pub fn listed(&self) -> impl Iterator<Item = (&String, &Entry)> {
         match &self.listing {
-            Listing::Commit(index) => Some(index),
+            Listing::Commit(index) => Some(&**index),
             Listing::WorkingCopy { .. } => None,
         }
         .into_iter()
@@ -111,6 +151,7 @@ impl Tree {
 
     /// What is at a path whose folders are all real.
     pub fn entry(&self, path: &str) -> Option<Entry> {
+        self.note(path, Depth::Kind);
         match &self.listing {
             _ if path.is_empty() => Some(Entry::Folder),
             Listing::Commit(index) => index.get(path).copied(),
@@ -126,11 +167,10 @@ impl Tree {
 
     /// The paths directly in a real folder, in order.
     pub fn children(&self, folder: &str) -> Result<Vec<(String, Entry)>, Problem> {
+        self.note(folder, Depth::Content);
         let prefix = join(folder, "");
         if let Listing::Commit(index) = &self.listing {
-            let below = index.range(prefix.clone()..).take_while(|(path, _)| path.starts_with(&prefix));
-            let direct = below.filter(|(path, _)| !path[prefix.len()..].contains('/'));
-            return Ok(direct.map(|(path, entry)| (path.clone(), *entry)).collect());
+            return Ok(directly_in(index, &prefix));
         }
         let mut children = Index::new();
         for child in fs::read_dir(self.root.join(folder)).map_err(|error| unreadable(folder, &error))? {
@@ -157,6 +197,7 @@ impl Tree {
                 Some(Entry::File | Entry::Folder) => real = next,
                 Some(Entry::Link) if links == MAX_LINKS => return Err(Problem::new(path, "its symlinks form a loop")),
                 Some(Entry::Link) => {
+                    self.note(&next, Depth::Content);
                     let target = fs::read_link(self.root.join(&next)).map_err(|error| unreadable(&next, &error))?;
                     let confirmed = self.seal.confirm(&self.root.join(&next), target.as_os_str().as_encoded_bytes());
                     confirmed.map_err(|error| unreadable(&next, &error))?;
@@ -185,7 +226,7 @@ impl Tree {
 
     /// The content of a file or of a link to one.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, Problem> {
-        let size = self.root.join(self.follow(path)?.0).metadata().map_err(|error| unreadable(path, &error))?.len();
+        let size = self.file(path)?.metadata().map_err(|error| unreadable(path, &error))?.len();
         if size > MAX_FILE_MIB << 20 {
             return Err(Problem::new(
                 path,
@@ -200,9 +241,16 @@ impl Tree {
         self.read_start(path, LFS_POINTER.len() as u64).map(drop)
     }
 
+    /// Where the content of a path lies on the disk.
+    fn file(&self, path: &str) -> Result<PathBuf, Problem> {
+        let (real, _) = self.follow(path)?;
+        self.note(&real, Depth::Content);
+        Ok(self.root.join(real))
+    }
+
     fn read_start(&self, path: &str, limit: u64) -> Result<Vec<u8>, Problem> {
         let mut bytes = Vec::new();
-        let file = self.root.join(self.follow(path)?.0);
+        let file = self.file(path)?;
         let size = File::open(&file).and_then(|file| file.take(limit).read_to_end(&mut bytes));
         size.and_then(|size| if (size as u64) < limit { self.seal.confirm(&file, &bytes) } else { Ok(()) })
             .map_err(|error| unreadable(path, &error))?;
@@ -214,6 +262,21 @@ impl Tree {
         }
         Ok(bytes)
     }
+}
+
+/// Leaps over what lies deeper, so that listing the root does not cost the whole repository.
+fn directly_in(index: &Index, prefix: &str) -> Vec<(String, Entry)> {
+    let (mut children, mut ahead) = (Vec::new(), index.range(prefix.to_owned()..));
+    while let Some((path, entry)) = ahead.next()
+        && let Some(rest) = path.strip_prefix(prefix)
+    {
+        match rest.split_once('/') {
+            // `0` is the character after `/`.
+            Some((folder, _)) => ahead = index.range(format!("{prefix}{folder}0")..),
+            None => children.push((path.clone(), *entry)),
+        }
+    }
+    children
 }
 
 fn unreadable(path: &str, error: &io::Error) -> Problem {

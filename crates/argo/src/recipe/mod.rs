@@ -84,6 +84,7 @@ fn translate(source: &Value, context: &Context) -> Result<Recipe, String> {
     block::<helm::Options>(source, "helm")?.fill(&mut recipe, &variables, context.settings)?;
     block::<kustomize::Options>(source, "kustomize")?.fill(&mut recipe, &variables, context.settings)?;
     block::<plugin::Options>(source, "plugin")?.fill(&mut recipe, &variables, source, context.app)?;
+    recipe.names_revision = variables.gave_revision.get();
     Ok(recipe)
 }
 

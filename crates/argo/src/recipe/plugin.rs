@@ -50,15 +50,15 @@ impl Options {
             return Ok(());
         }
         let release = &recipe.release;
-        let mut known = build.clone();
-        known.0.push(("KUBE_VERSION", release.kube_version.trim_start_matches('v').to_owned()));
-        known.0.push(("KUBE_API_VERSIONS", release.api_versions.join(",")));
-        let mut variables: Vec<_> = known.0.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect();
+        let mut all = build.clone();
+        all.known.push(("KUBE_VERSION", release.kube_version.trim_start_matches('v').to_owned()));
+        all.known.push(("KUBE_API_VERSIONS", release.api_versions.join(",")));
+        let mut variables: Vec<_> = all.known.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect();
         for Variable { name, value } in &self.env {
             if name.is_empty() || name.contains(['=', '\0']) {
                 return Err("each item of source.plugin.env needs a name, with no = in it".to_owned());
             }
-            variables.push((format!("ARGOCD_ENV_{name}"), known.expand(value)));
+            variables.push((format!("ARGOCD_ENV_{name}"), all.expand(value)));
         }
         if recipe.tool.is_some() {
             let json = serde_json::to_string(&self.parameters).map_err(|error| error.to_string())?;

@@ -36,6 +36,16 @@ fn a_block_with_anything_in_it_decides_the_tool() {
 }
 
 #[test]
+fn a_recipe_says_whether_the_revision_went_into_it() {
+    let parameter = |value: &str| json!({"helm": {"parameters": [{"name": "a", "value": value}]}});
+    assert!(of(parameter("${ARGOCD_APP_REVISION_SHORT}")).names_revision);
+    assert!(of(json!({"kustomize": {"images": ["a:$ARGOCD_APP_REVISION"]}})).names_revision);
+    let escaped = r#"helm: {valueFiles: ["$ARGOCD_APP_\x52EVISION.yaml"]}"#;
+    assert!(translated(json!({}), json!({}), &[escaped]).unwrap().names_revision);
+    assert!(!of(parameter("$ARGOCD_APP_NAME $$ARGOCD_APP_REVISION")).names_revision && !of(json!({})).names_revision);
+}
+
+#[test]
 fn variables_expand_as_in_go() {
     for (written, expected) in [
         ("$ARGOCD_APP_NAME.${ARGOCD_APP_NAMESPACE}_$ARGOCD_APP_PROJECT_NAME", "shop.prod_retail"),

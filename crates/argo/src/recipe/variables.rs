@@ -1,18 +1,24 @@
 //! Argo CD's build variables. They are expanded here, so a recipe depends on the commit only where it names it.
 
+use std::cell::Cell;
+
 use serde_json::Value;
 use wharf_source::display_url;
 
 use super::Context;
 
 #[derive(Clone)]
-pub(super) struct Variables(pub Vec<(&'static str, String)>);
+pub(super) struct Variables {
+    pub known: Vec<(&'static str, String)>,
+    /// Whether the revision has gone into any text.
+    pub gave_revision: Cell<bool>,
+}
 
 impl Variables {
     pub fn new(source: &Value, context: &Context) -> Self {
         let Context { app, revision, .. } = *context;
         let field = |name: &str| source[name].as_str().unwrap_or_default().to_owned();
-        Self(vec![
+        let known = vec![
             ("ARGOCD_APP_NAME", context.settings.instance_name(app)),
             ("ARGOCD_APP_NAMESPACE", app.spec.destination.namespace.clone()),
             ("ARGOCD_APP_PROJECT_NAME", app.project().to_owned()),
@@ -22,7 +28,8 @@ impl Variables {
             ("ARGOCD_APP_SOURCE_PATH", field("path")),
             ("ARGOCD_APP_SOURCE_REPO_URL", display_url(&field("repoURL"))),
             ("ARGOCD_APP_SOURCE_TARGET_REVISION", field("targetRevision")),
-        ])
+        ];
+        Self { known, gave_revision: Cell::new(false) }
     }
 
     /// As Go's `os.Expand` does it: an unknown name becomes nothing, and `$$` a dollar.
@@ -37,7 +44,8 @@ impl Variables {
     }
 
     fn value(&self, name: &str) -> &str {
-        let found = self.0.iter().find(|(known, _)| *known == name);
+        self.gave_revision.update(|gave| gave || name.starts_with("ARGOCD_APP_REVISION"));
+        let found = self.known.iter().find(|(known, _)| *known == name);
         if name == "$" { "$" } else { found.map_or("", |(_, value)| value) }
     }
 }

@@ -44,8 +44,7 @@ impl View {
         {
             return Ok(target.clone());
         }
-        let cache = if self.bypass_cache { Cache::Bypass } else { Cache::Use };
-        let built = Target::build(inputs, aim, Reading::Remote(cache)).await.map(Arc::new);
+        let built = self.renew(inputs, aim).await;
         let failure = |condition: &Condition| Failure {
             aim: aim.clone(),
             spec: spec.clone(),
@@ -58,6 +57,16 @@ impl View {
             (self.target, self.bypass_cache) = (Some(target.clone()), false);
         }
         built
+    }
+
+    async fn renew(&mut self, inputs: &Inputs<'_>, aim: &Aim) -> Result<Arc<Target>, Condition> {
+        if let Some(target) = self.target.as_mut().filter(|_| !self.bypass_cache)
+            && Target::carry_over(target, inputs, aim).await?
+        {
+            return Ok(target.clone());
+        }
+        let cache = if self.bypass_cache { Cache::Bypass } else { Cache::Use };
+        Target::build(inputs, aim, Reading::Remote(cache)).await.map(Arc::new)
     }
 
     pub fn forget_failure(&mut self) {

@@ -65,8 +65,16 @@ pub async fn resolve(
     Ok(resolved)
 }
 
+/// A sync that is taken up again has an aim that was resolved under the project as it then was.
+pub async fn check(world: &World, aim: &Aim) -> Result<(), Condition> {
+    for origin in aim.origins.iter() {
+        world.mandate.iter().try_for_each(|mandate| mandate.check_source(&origin.url))?;
+    }
+    check_signatures(world, aim).await
+}
+
 /// Only commits have signatures. As in Argo CD, the project's keys say nothing of charts and artifacts.
-pub async fn check_signatures(world: &World, aim: &Aim) -> Result<(), Condition> {
+async fn check_signatures(world: &World, aim: &Aim) -> Result<(), Condition> {
     let Some(mandate) = world.mandate.as_ref().filter(|it| !it.project.signature_keys().is_empty()) else {
         return Ok(());
     };

@@ -1,6 +1,7 @@
 //! From a source and a commit to a declaration, which is made again only when something that it depends on changes.
 
 mod aim;
+mod grounds;
 mod lookup;
 mod render;
 
@@ -22,6 +23,7 @@ use wharf_manifest::ObjectKey;
 use wharf_source::{Keyring, Roster, Tool};
 
 pub use self::aim::{Aim, WORKING_COPY, resolve};
+use self::grounds::Grounds;
 pub use self::render::Reading;
 use self::render::{Output, render};
 use crate::board::Moment;
@@ -29,6 +31,7 @@ use crate::surroundings::Surroundings;
 use crate::survey::Goal;
 use crate::world::World;
 
+#[derive(Clone)]
 pub struct Target {
     pub aim: Aim,
     pub edition: Edition,
@@ -47,6 +50,10 @@ pub struct Target {
     /// If the render rests on more than its revisions: the time as of which it is right.
     as_of: Option<Instant>,
     catalog: Arc<Catalog>,
+    /// The cluster did not serve every kind that was rendered.
+    awaits_kinds: bool,
+    earlier_marks: BTreeSet<Slot>,
+    grounds: Arc<Grounds>,
 }
 
 pub struct Inputs<'a> {
@@ -62,24 +69,21 @@ impl Target {
     pub async fn build(inputs: &Inputs<'_>, aim: &Aim, reading: Reading<'_>) -> Result<Self, Condition> {
         let Inputs { world, app, settings, earlier_marks, as_of } = *inputs;
         let (since, plugins) = (Instant::now(), world.sources.plugins().ok());
-        // A sync that is taken up again has an aim that was resolved under the project as it then was.
-        for origin in aim.origins.iter() {
-            world.mandate.iter().try_for_each(|mandate| mandate.check_source(&origin.url))?;
-        }
-        aim::check_signatures(world, aim).await?;
+        aim::check(world, aim).await?;
         let mut catalog = world.discovery.catalog();
         let mut output = render(inputs, aim, &catalog, reading).await?;
-        let is_served = |kind| catalog.preferred(&kind).is_some();
-        if output.uses_capabilities
-            || !output.rendered.documents.iter().all(|document| is_served(document.object.group_kind()))
-        {
+        let awaits_kinds = |output: &Output, catalog: &Catalog| {
+            output.rendered.documents.iter().any(|document| catalog.preferred(&document.object.group_kind()).is_none())
+        };
+        if output.uses_capabilities || awaits_kinds(&output, &catalog) {
             let fresh = world.discovery.refresh(as_of).await.map_err(failure)?;
             if output.uses_capabilities && fresh != catalog {
                 output = render(inputs, aim, &fresh, reading).await?;
             }
             catalog = fresh;
         }
-        let Output { rendered, tools, uses_capabilities, may_age } = output;
+        let awaits_kinds = awaits_kinds(&output, &catalog);
+        let Output { rendered, tools, uses_capabilities, grounds } = output;
         let is_namespaced = |kind: &_| catalog.preferred(kind).map(|resource| resource.namespaced);
         let (options, digester) = (&aim.options, &world.digester);
         let declared = declare(
@@ -100,21 +104,58 @@ impl Target {
             plugins,
             mandate: world.mandate.clone(),
             annotations: wharf_argo::inputs::Inputs::of(app),
-            as_of: may_age.then_some(since),
+            as_of: grounds.may_age().then_some(since),
             catalog,
+            awaits_kinds,
+            earlier_marks: earlier_marks.clone(),
+            grounds: Arc::new(grounds),
         })
     }
 
     pub fn is_current(&self, inputs: &Inputs, aim: &Aim) -> bool {
         self.aim == *aim
-            && self.settings == *inputs.settings
+            && self.as_of.is_none_or(|as_of| as_of >= inputs.as_of)
+            && self.keyring == inputs.world.keyring
+            && self.has_terms_of(inputs)
+            && self.suits(&inputs.world.discovery.catalog())
+    }
+
+    /// Makes it what [`Self::build`] would give for `aim`, if that takes no render. What it declares is not touched.
+    pub async fn carry_over(this: &mut Arc<Self>, inputs: &Inputs<'_>, aim: &Aim) -> Result<bool, Condition> {
+        let (world, since) = (inputs.world, Instant::now());
+        if !(this.aim.origins == aim.origins
+            && this.aim.options == aim.options
+            && this.earlier_marks == *inputs.earlier_marks
+            && this.has_terms_of(inputs)
+            && this.grounds.are_alike_under(&this.keyring, &world.keyring))
+        {
+            return Ok(false);
+        }
+        aim::check(world, aim).await?;
+        if !this.grounds.hold(inputs, &this.aim, aim).await? {
+            return Ok(false);
+        }
+        let catalog = match this.uses_capabilities || this.awaits_kinds {
+            true => world.discovery.refresh(inputs.as_of).await.map_err(failure)?,
+            false => world.discovery.catalog(),
+        };
+        if !this.suits(&catalog) || (this.awaits_kinds && !Arc::ptr_eq(&this.catalog, &catalog)) {
+            return Ok(false);
+        }
+        let this = Arc::make_mut(this);
+        this.aim.revisions.clone_from(&aim.revisions);
+        (this.edition, this.since, this.as_of) = (aim.edition(), since, this.as_of.map(|_| inputs.as_of));
+        (this.keyring, this.catalog) = (world.keyring.clone(), catalog);
+        Ok(true)
+    }
+
+    /// Whether the app, its project and the settings are as they were.
+    fn has_terms_of(&self, inputs: &Inputs) -> bool {
+        self.settings == *inputs.settings
             && self.mandate == inputs.world.mandate
             && self.annotations == wharf_argo::inputs::Inputs::of(inputs.app)
-            && self.as_of.is_none_or(|as_of| as_of >= inputs.as_of)
             && self.plugins == inputs.world.sources.plugins().ok()
-            && self.keyring == inputs.world.keyring
             && self.spec == *inputs.app.object.at(&["spec"])
-            && self.suits(&inputs.world.discovery.catalog())
     }
 
     /// Whether it would come out the same with these kinds served.

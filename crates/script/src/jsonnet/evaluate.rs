@@ -1,6 +1,9 @@
 //! From a request to its answer.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::rc::Rc;
 
 use jrsonnet_evaluator::error::ErrorKind;
 use jrsonnet_evaluator::manifest::JsonFormat;
@@ -12,18 +15,20 @@ use jrsonnet_ir::SourceFile;
 use jrsonnet_stdlib::ContextInitializer;
 
 use super::imports::Imports;
-use super::{Answer, Argument, Failure, Request};
+use super::{Argument, Failure, Reply, Request};
 
 /// Go's evaluator allows 500 calls, and this one counts more frames for each.
 const DEEPEST: usize = 2000;
 
-pub fn evaluate(request: &Request) -> Answer {
+pub fn evaluate(request: &Request) -> Reply {
     let Request { root, libraries, .. } = request;
     let standard = ContextInitializer::new(PathResolver::Relative(root.clone()));
     standard.settings_mut().ext_vars = arguments(&request.external);
     let mut state = State::builder();
     let libraries = libraries.iter().map(|library| root.join(library)).collect();
-    state.context_initializer(standard).import_resolver(Imports { root: root.clone(), libraries });
+    let imports = Imports { root: root.clone(), libraries, sought: Rc::default() };
+    let sought = Rc::clone(&imports.sought);
+    state.context_initializer(standard).import_resolver(imports);
     let state = state.build();
     let (_entered, _depth) = (state.enter(), limit_stack_depth(DEEPEST));
     let documents = || {
@@ -34,7 +39,9 @@ pub fn evaluate(request: &Request) -> Answer {
             value => Ok(vec![json(value)?]),
         }
     };
-    documents().map_err(|error| explain(&error, request))
+    let answer = documents().map_err(|error| explain(&error, request));
+    let from_root = |place: &OsString| Some(Path::new(place).strip_prefix(root).ok()?.to_str()?.to_owned());
+    Reply { answer, sought: sought.take().iter().map(from_root).collect() }
 }
 
 #[expect(clippy::mutable_key_type, reason = "only the count of references to a name changes")]
@@ -66,7 +73,11 @@ mod tests {
 
     use super::*;
 
-    fn answer(code: &str) -> Answer {
+    fn answer(code: &str) -> super::super::Answer {
+        reply(code).answer
+    }
+
+    fn reply(code: &str) -> Reply {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap().join("repo");
         for (path, content) in [
@@ -95,6 +106,12 @@ mod tests {
         assert_eq!(variables.unwrap(), [r#""1 + 1""#, "2", r#""1 + 1""#, r#"{"a":2}"#]);
         let imports = answer("\u{feff}(import 'near.libsonnet') +\r\n(import 'lib.libsonnet') + std.thisFile");
         assert_eq!(imports.unwrap(), [r#""nearfirstapp/main.jsonnet""#]);
+    }
+
+    #[test]
+    fn every_place_where_an_import_was_sought_is_told() {
+        let sought = reply("[import 'near.libsonnet', importstr 'lib.libsonnet']").sought.unwrap();
+        assert_eq!(sought, ["app/lib.libsonnet", "app/near.libsonnet", "first/lib.libsonnet"]);
     }
 
     #[test]

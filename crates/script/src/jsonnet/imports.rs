@@ -1,7 +1,11 @@
 //! Finds imports, within the repository only.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use jrsonnet_evaluator::error::ErrorKind::RuntimeError;
 use jrsonnet_evaluator::{AsPathLike, Error, ImportResolver, Result, SourcePath};
@@ -14,6 +18,8 @@ const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 pub struct Imports {
     pub root: PathBuf,
     pub libraries: Vec<PathBuf>,
+    /// Where imports have been looked for.
+    pub sought: Rc<RefCell<BTreeSet<OsString>>>,
 }
 
 impl Imports {
@@ -28,7 +34,9 @@ impl ImportResolver for Imports {
         let path = path.as_path();
         let path: &Path = path.as_ref();
         let folders = from.path().and_then(Path::parent).into_iter().chain(self.libraries.iter().map(PathBuf::as_path));
-        let mut found = folders.filter_map(|folder| folder.join(path).canonicalize().ok());
+        let places = folders.map(|folder| folder.join(path));
+        let places = places.inspect(|place| self.sought.borrow_mut().extend([place.into()]));
+        let mut found = places.filter_map(|place| place.canonicalize().ok());
         let file = found.find(|real| path.is_relative() && self.holds(real) && real.is_file());
         let missing = || failure(format!("the import {} is not in the repository; check it and libs", path.display()));
         Ok(SourcePath::new(SourceFile::new(file.ok_or_else(missing)?)))

@@ -1,4 +1,4 @@
-//! Evaluates a Jsonnet file, in a child that reads one [`Request`] and writes one [`Answer`], both as JSON.
+//! Evaluates a Jsonnet file, in a child that reads one [`Request`] and writes one [`Reply`], both as JSON.
 
 mod evaluate;
 mod imports;
@@ -31,6 +31,13 @@ pub struct Argument {
     pub name: String,
     pub value: String,
     pub is_code: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub answer: Answer,
+    /// Each path at which an import was looked for, from the root. `None` if one of them cannot be told so.
+    pub sought: Option<Vec<String>>,
 }
 
 /// The JSON of each item if the file gives a list, and otherwise of its one value.

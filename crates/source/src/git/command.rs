@@ -23,13 +23,16 @@ const SSH: &str = r#"ssh -F /dev/null -i "$WHARF_SSH_KEY" -o IdentitiesOnly=yes 
     -o "UserKnownHostsFile=\"$WHARF_SSH_HOSTS\"" -o GlobalKnownHostsFile=/dev/null -o UpdateHostKeys=no \
     -o "StrictHostKeyChecking=$WHARF_SSH_STRICT" -o ConnectTimeout=60 -o ServerAliveInterval=40 -o LogLevel=ERROR"#;
 
-const SETTINGS: [(&str, &str); 5] = [
+const SETTINGS: [(&str, &str); 7] = [
+    // No process reads what an earlier one left, so nothing has to outlast a crash.
+    ("core.fsync", "none"),
     ("core.protectHFS", "true"),
     ("fetch.unpackLimit", "1"),
     ("fetch.recurseSubmodules", "false"),
     // Git would do its housekeeping in a process that outlives the deadline.
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
+    ("pack.writeReverseIndex", "false"),
 ];
 
 /// What git says, and what to do about it.
@@ -79,6 +82,12 @@ impl Session {
             }
         }
         Ok(session)
+    }
+
+    /// For listing every ref, which the first version of the protocol does in one request and the second in two.
+    pub fn for_listing(mut self) -> Self {
+        self.set("protocol.version", "0");
+        self
     }
 
     /// A folder for a git that needs no repository.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::Path;
 
+use crate::digest::fingerprint;
 use crate::seal::{Seal, Sum};
 use crate::tree::{Entry, Index, file_name, normalise};
 use crate::{Error, Problem};
@@ -52,15 +53,22 @@ pub(super) fn has_attributes(index: &Index) -> bool {
     index.keys().any(|path| file_name(path) == ".gitattributes")
 }
 
+/// Equal for two commits that have the same files of attributes.
+pub(super) fn attributes(listing: &[u8]) -> [u8; 32] {
+    let rows = listing.split(|byte| *byte == 0).filter(|row| row.ends_with(b".gitattributes"));
+    fingerprint(&rows.collect::<Vec<_>>())
+}
+
 /// For the files that have just been written to `root`. Git's ID says nothing of one that attributes have converted.
-/// `unconverted` lists the others, unless there are no attributes.
-pub(super) fn seal(listing: &[u8], unconverted: Option<&[u8]>, root: &Path) -> io::Result<Seal> {
-    let (listing, mut seal) = (String::from_utf8_lossy(listing), Seal::default());
+/// `unconverted` lists the others, unless there are no attributes. The converted ones are given too.
+pub(super) fn seal(listing: &[u8], unconverted: Option<&[u8]>, root: &Path) -> io::Result<(Seal, Vec<String>)> {
+    let (listing, mut seal, mut converted) = (String::from_utf8_lossy(listing), Seal::default(), Vec::new());
     let unconverted = unconverted.map(|paths| paths.split(|byte| *byte == 0).collect::<HashSet<_>>());
     for (facts, path) in listing.split('\0').filter_map(|row| row.split_once('\t')) {
         let [_, "blob", id, _] = facts.split_whitespace().collect::<Vec<_>>()[..] else { continue };
         let (file, is_converted) =
             (root.join(path), unconverted.as_ref().is_some_and(|paths| !paths.contains(path.as_bytes())));
+        converted.extend(is_converted.then(|| path.to_owned()));
         // No conversion empties a file.
         if is_converted && file.symlink_metadata()?.len() > 0 {
             seal.take_as_it_is(&file)?;
@@ -68,7 +76,7 @@ pub(super) fn seal(listing: &[u8], unconverted: Option<&[u8]>, root: &Path) -> i
             seal.expect(file, Sum::parse(id).ok_or(io::ErrorKind::InvalidData)?);
         }
     }
-    Ok(seal)
+    Ok((seal, converted))
 }
 
 #[cfg(test)]
@@ -81,7 +89,7 @@ mod tests {
             (tempfile::tempdir().unwrap(), b"100644 blob ce013625030ba8dba906f756967f9e9ca394464a 6\ta");
         let is_sound = |content: &str, unconverted: &[u8]| {
             std::fs::write(root.path().join("a"), content).unwrap();
-            seal(listing, Some(unconverted), root.path()).unwrap().check().is_ok()
+            seal(listing, Some(unconverted), root.path()).unwrap().0.check().is_ok()
         };
         assert!(is_sound("hello\n", b"a\0") && is_sound("hello\r\n", b""));
         assert!(!is_sound("hel", b"a\0") && !is_sound("", b""));

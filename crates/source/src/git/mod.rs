@@ -11,6 +11,7 @@ mod signature;
 mod store;
 pub(crate) mod submodules;
 mod timings;
+mod worktree;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,6 +20,7 @@ pub(crate) use self::github::Tokens;
 use self::refs::Refs;
 use self::store::{Git, Store};
 pub use self::timings::Timings;
+pub(crate) use self::worktree::{Imprint, Spare};
 use crate::Error;
 use crate::answers::Answers;
 use crate::checkout::{Checkout, Shelf};
@@ -50,7 +52,7 @@ impl Repository {
             listing: Answers::default(),
             short_shas: Answers::default(),
             signers: Answers::default(),
-            shelf: Shelf::keeping(IDLE_CHECKOUTS),
+            shelf: Shelf::keeping(IDLE_CHECKOUTS).never_empty(),
             assembled: Shelf::keeping(IDLE_CHECKOUTS),
         }
     }
@@ -75,7 +77,8 @@ impl Repository {
     /// Without its submodules.
     pub async fn checkout(&self, commit: &str) -> Result<Arc<Checkout>, Error> {
         self.check_full(commit)?;
-        let fetch = async { self.git.check_out(&mut *self.store.lock().await, commit).await.map(Arc::new) };
+        let fetch =
+            async { self.git.check_out(&mut *self.store.lock().await, commit, &self.shelf).await.map(Arc::new) };
         self.shelf.get(commit, Box::pin(fetch)).await
     }
 

@@ -1,13 +1,15 @@
 //! The steps that run git: list refs, fetch into a bare repository, write a commit out.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::command::{Session, explain, git};
 use super::refs::Refs;
 use super::timings::{Timings, timed};
+use super::worktree::{Commit, Written};
 use super::{Tokens, index, lfs, signature};
-use crate::checkout::Checkout;
+use crate::checkout::{Checkout, Shelf};
 use crate::scratch::{Area, Scratch};
 use crate::seal::Seal;
 use crate::tree::Tree;
@@ -22,7 +24,8 @@ const FETCHES_PER_STORE: usize = 100;
 /// A bare repository, kept so that the next fetch brings only what has changed.
 pub(super) struct Store {
     home: Scratch,
-    fetches: usize,
+    /// Those that have been fetched into it.
+    commits: HashSet<String>,
     /// Git notices a damaged object, but not an index that leads to the wrong one.
     indexes: Arc<Mutex<Seal>>,
 }
@@ -36,7 +39,7 @@ pub(super) struct Git {
 
 impl Git {
     pub async fn list(&self) -> Result<Arc<Refs>, Error> {
-        let session = self.session().await?;
+        let session = self.session().await?.for_listing();
         let list = session.git("git ls-remote", session.home()).args(["--", &self.remote.url]);
         // It needs no files, so it starts where no cleaning of the cache can disturb it.
         let listing = timed(&self.timings.listings, session.run(list.in_folder("/".as_ref()), LIST_DEADLINE)).await;
@@ -50,14 +53,15 @@ impl Git {
         find.await.map_err(|error| explain(error, &self.remote))
     }
 
-    pub async fn check_out(&self, slot: &mut Option<Store>, commit: &str) -> Result<Checkout, Error> {
-        self.fetch_and_write(slot, commit).await.map_err(|error| explain(error, &self.remote))
+    /// A checkout that `shelf` can spare is written over.
+    pub async fn check_out(&self, slot: &mut Option<Store>, commit: &str, shelf: &Shelf) -> Result<Checkout, Error> {
+        self.fetch_and_write(slot, commit, shelf).await.map_err(|error| explain(error, &self.remote))
     }
 
     /// The inner error says why the signature is not good.
     pub async fn verify(&self, slot: &mut Option<Store>, commit: &str) -> Result<Result<Vec<String>, String>, Error> {
         let verify = async {
-            let store = match slot.take() {
+            let store = match self.extended(slot, commit).await? {
                 Some(store) if self.find(&store, commit).await.is_ok() => store,
                 _ => self.store_with(commit).await?,
             };
@@ -75,13 +79,9 @@ impl Git {
         Error::Revision { url: self.remote.url.clone(), revision, hint }
     }
 
-    async fn fetch_and_write(&self, slot: &mut Option<Store>, commit: &str) -> Result<Checkout, Error> {
-        if let Some(mut store) = slot.take().filter(|store| store.fetches < FETCHES_PER_STORE) {
-            let attempt = async {
-                self.fetch_commit(&mut store, commit).await?;
-                self.write(&store, commit).await
-            };
-            match attempt.await {
+    async fn fetch_and_write(&self, slot: &mut Option<Store>, commit: &str, shelf: &Shelf) -> Result<Checkout, Error> {
+        if let Some(store) = self.extended(slot, commit).await? {
+            match self.write(&store, commit, shelf).await {
                 // The store may have lost files, so a new one gets its chance.
                 Err(Error::Program { .. } | Error::Cache(_)) => {}
                 result => {
@@ -91,9 +91,23 @@ impl Git {
             }
         }
         let store = self.store_with(commit).await?;
-        let checkout = self.write(&store, commit).await?;
+        let checkout = self.write(&store, commit, shelf).await?;
         *slot = Some(store);
         Ok(checkout)
+    }
+
+    /// Takes the store that there is, and gives it the commit. `None` if a new store is due.
+    async fn extended(&self, slot: &mut Option<Store>, commit: &str) -> Result<Option<Store>, Error> {
+        match slot.take() {
+            Some(store) if store.commits.contains(commit) => Ok(Some(store)),
+            Some(mut store) if store.commits.len() < FETCHES_PER_STORE => {
+                match self.fetch_commit(&mut store, commit).await {
+                    Err(Error::Program { .. } | Error::Cache(_)) => Ok(None),
+                    result => result.map(|()| Some(store)),
+                }
+            }
+            _ => Ok(None),
+        }
     }
 
     async fn store_with(&self, commit: &str) -> Result<Store, Error> {
@@ -103,6 +117,7 @@ impl Git {
             Err(Error::Program { .. }) => {
                 store = self.fetch_history().await?;
                 self.find(&store, commit).await?;
+                store.commits.insert(commit.to_owned());
             }
             other => other?,
         }
@@ -110,17 +125,18 @@ impl Git {
     }
 
     async fn new_store(&self) -> Result<Store, Error> {
-        let store = Store { home: self.area.scratch().await?, fetches: 0, indexes: Arc::default() };
+        let store = Store { home: self.area.scratch().await?, commits: HashSet::new(), indexes: Arc::default() };
         self.run("git init", &store, &["--quiet", "--bare", "--template="]).await.map_err(on_disk)?;
         Ok(store)
     }
 
     async fn fetch_commit(&self, store: &mut Store, commit: &str) -> Result<(), Error> {
-        store.fetches += 1;
         // The ref tells the server, next time, what we already have.
         let wanted = format!("+{commit}:refs/wharf/last");
         let depth = format!("--depth={}", self.remote.login.depth.max(1));
-        self.download("git fetch", store, &["--quiet", "--no-tags", &depth, "--", &self.remote.url, &wanted]).await
+        self.download("git fetch", store, &["--quiet", "--no-tags", &depth, "--", &self.remote.url, &wanted]).await?;
+        store.commits.insert(commit.to_owned());
+        Ok(())
     }
 
     async fn fetch_history(&self) -> Result<Store, Error> {
@@ -138,32 +154,24 @@ impl Git {
         }
     }
 
-    async fn write(&self, store: &Store, commit: &str) -> Result<Checkout, Error> {
-        let listing = self.run("git ls-tree", store, &["-r", "-t", "-l", "-z", commit]).await.map_err(on_disk)?;
-        let folder = self.area.scratch().await?;
-        let root = folder.path().join("files");
-        tokio::fs::create_dir(&root).await.map_err(Error::cache)?;
-        let parse = move || Ok((index::parse(&listing)?, index::submodules(&listing), listing));
+    async fn write(&self, store: &Store, id: &str, shelf: &Shelf) -> Result<Checkout, Error> {
+        let listing = self.run("git ls-tree", store, &["-r", "-t", "-l", "-z", id]).await.map_err(on_disk)?;
+        let parse = move || Ok((Arc::new(index::parse(&listing)?), index::submodules(&listing), listing.into()));
         let (index, submodules, listing) = blocking(parse).await?;
-        let at_root = |name| {
-            let git = git(name, store.home.path()).in_folder(&root);
-            git.env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", folder.path().join("index"))
+        let commit = Commit { home: store.home.path(), id, listing: &listing, index: &index };
+        let over_spare = async { commit.write_over(shelf.spare()?).await.ok() };
+        let Written { tree, folder, imprint } = match over_spare.await {
+            Some(written) => written,
+            None => commit.write_into(self.area.scratch().await?).await.map_err(on_disk)?,
         };
-        at_root("git read-tree").args(["--reset", "-u", commit]).run(DEADLINE).await.map_err(on_disk)?;
-        let mut unconverted = None;
-        if index::has_attributes(&index) {
-            let list = at_root("git ls-files").args(["-z", "--"]).args(index::UNCONVERTED);
-            unconverted = Some(list.run(DEADLINE).await.map_err(on_disk)?);
-        }
         let indexes = Arc::clone(&store.indexes);
-        let seal = move || {
-            lock(&indexes).check()?;
-            let seal = index::seal(&listing, unconverted.as_deref(), &root).map_err(Error::cache)?;
-            Ok(Tree::of_commit(root, index).with_seal(seal))
+        blocking(move || lock(&indexes).check()).await?;
+        let (tree, imprint) = match self.remote.login.lfs {
+            // Git's record says nothing of the content that is put in the place of a pointer.
+            true => (self.fill_in_lfs(store, id, tree).await?, None),
+            false => (tree, Some(imprint)),
         };
-        let tree = blocking(seal).await?;
-        let tree = if self.remote.login.lfs { self.fill_in_lfs(store, commit, tree).await? } else { tree };
-        Ok(Checkout::new(tree, Some(folder)).with_submodules(submodules))
+        Ok(Checkout::new(tree, Some(folder)).of_commit(submodules, imprint))
     }
 
     async fn fill_in_lfs(&self, store: &Store, commit: &str, tree: Tree) -> Result<Tree, Error> {
@@ -172,7 +180,7 @@ impl Git {
             self.download("git-lfs fetch", store, &["origin", commit]).await?;
         }
         let repository = store.home.path().join("git");
-        blocking(move || lfs::replace(&pointers, &repository, &mut tree.seal).map(|()| tree)).await
+        blocking(move || lfs::replace(&pointers, &repository, tree.seal_mut()).map(|()| tree)).await
     }
 
     async fn session(&self) -> Result<Session, Error> {

@@ -16,7 +16,7 @@ use crate::tree::{Entry, Index, Tree, join};
 use crate::url::{Remote, Transport};
 use crate::{Error, Keyring, Sources, blocking, display_url};
 
-const FILE: &str = ".gitmodules";
+pub(crate) const FILE: &str = ".gitmodules";
 const MAX_SUBMODULES: usize = 200;
 const DEADLINE: Duration = Duration::from_secs(30);
 

@@ -17,7 +17,7 @@ use crate::confine::Access;
 use crate::dependencies::{self, Dependency, Origin};
 use crate::seal::Seal;
 use crate::tree::{Entry, Tree, file_name, join, relative_to};
-use crate::{Address, Error, Files, Keyring, Problem, semver};
+use crate::{Address, Error, Files, Keyring, Problem, lock, semver};
 
 /// Links to folders can make a small repository endless.
 const MAX_ENTRIES: usize = 50_000;
@@ -91,6 +91,9 @@ type Archive = (String, Vec<u8>);
 async fn download(address: &Address, wanted: &str, asked: Instant, workshop: &Workshop<'_>) -> Result<Archive, Error> {
     let Workshop { sources, keyring, .. } = workshop;
     let version = sources.resolve(address, wanted, keyring, asked).await?;
+    lock(&workshop.notes).has_dependencies = true;
+    // A range may stand for another version by the next commit.
+    lock(&workshop.notes).is_untraceable |= !semver::is_exact(wanted);
     let name = format!("{}-{version}.tgz", file_name(&address.chart)).replace('/', "-");
     let checkout = sources.checkout(&Files::Pinned(address.at(version)), keyring).await?;
     let no_chart = || Error::Fetch { url: crate::display_url(&address.url), detail: format!("{name} is not a chart") };
@@ -107,7 +110,7 @@ async fn pack(dependencies: Vec<Value>, root: &Path, workshop: &Workshop<'_>) ->
     tokio::fs::write(chart.join("Chart.yaml"), settings.to_string()).await.map_err(Error::cache)?;
     let build = Child::new("helm dependency build", home.path()).args([&chart]).args(["--skip-refresh"]);
     let build = build.confined(Access { read: vec![root.to_owned()], ..Access::default() });
-    within(workshop.cores, build.run(DEADLINE)).await.map_err(|error| stderr::explain(error, root))?;
+    within(workshop.programs, build.run(DEADLINE)).await.map_err(|error| stderr::explain(error, root))?;
     let read = |entry: fs::DirEntry| Ok((entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path())?));
     let read_all =
         move || fs::read_dir(chart.join("charts"))?.map(|entry| read(entry?)).collect::<std::io::Result<_>>();

@@ -1,9 +1,9 @@
 //! Jsonnet files, which a confined child of our own program evaluates.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use wharf_script::jsonnet::{Answer, Argument, Request};
+use wharf_script::jsonnet::{Argument, Reply, Request};
 
 use super::{DEADLINE, Workshop, read_output, stderr, within};
 use crate::child::Child;
@@ -18,7 +18,7 @@ static OWN_PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_exe()
 
 /// The objects of one file in `folder`, or below it.
 pub(super) async fn evaluate(
-    tree: &Tree,
+    tree: &Arc<Tree>,
     folder: &str,
     file: &str,
     workshop: &Workshop<'_>,
@@ -41,19 +41,23 @@ pub(super) async fn evaluate(
     let child = Child::of(&OWN_PROGRAM, COMMAND, home.path())
         .input(serde_json::to_vec(&request).map_err(garbled)?)
         .confined(Access { read: vec![request.root], ..Access::default() });
-    let output = within(workshop.cores, child.run(DEADLINE)).await.map_err(|error| match error {
+    let output = within(workshop.programs, child.run(DEADLINE)).await.map_err(|error| match error {
         Error::Program { .. } | Error::Timeout { .. } => {
             Problem::new(file, "its evaluation broke off, or took too much time or memory; check that it ends").into()
         }
         other => other,
     })?;
-    let (file, root) = (file.to_owned(), tree.root().to_owned());
-    let read = move || match serde_json::from_slice::<Answer>(&output).map_err(garbled)? {
-        Ok(documents) => read_output(documents.join("\n---\n").as_bytes(), |_| file.clone()),
-        Err(failure) => {
-            let message = stderr::without_values(&failure.message, &root.to_string_lossy());
-            Err(Problem { file: failure.file, line: failure.line, message }.into())
-        }
+    let (file, tree) = (file.to_owned(), Arc::clone(tree));
+    let read = move || {
+        let Reply { answer, sought } = serde_json::from_slice(&output).map_err(garbled)?;
+        let documents = answer.map_err(|failure| {
+            let message = stderr::without_values(&failure.message, &tree.root().to_string_lossy());
+            Problem { file: failure.file, line: failure.line, message }
+        })?;
+        let is_traced = sought.is_some_and(|paths| paths.iter().all(|path| tree.retrace(path).is_ok()));
+        Ok((read_output(documents.join("\n---\n").as_bytes(), |_| file.clone())?, is_traced))
     };
-    workshop.compute(read).await
+    let (documents, is_traced) = workshop.compute(read).await?;
+    crate::lock(&workshop.notes).is_untraceable |= !is_traced;
+    Ok(documents)
 }

@@ -45,7 +45,6 @@ pub(crate) async fn render(tree: &Arc<Tree>, workshop: &Workshop<'_>) -> Result<
         tool,
         documents,
         secrets: notes.secrets.clone(),
-        followed: notes.followed.clone(),
         looked: notes.looked.clone(),
         generated: notes.generated.clone(),
     })

@@ -124,6 +124,7 @@ struct Parcel {
 async fn pack(tree: &Arc<Tree>, folder: &str, workshop: &Workshop<'_>) -> Result<Parcel, Error> {
     let (tree, own, scratch) = (Arc::clone(tree), join(folder, ""), workshop.area.scratch().await?);
     crate::lock(&workshop.notes).read_in_place = true;
+    crate::lock(&workshop.notes).is_untraceable = true;
     let pack = move || {
         let (mut paths, mut lack, mut ahead) = (Vec::new(), None, vec![String::new()]);
         while let Some(folder) = ahead.pop() {

@@ -114,7 +114,7 @@ pub(super) async fn open(path: &str, bytes: Vec<u8>, workshop: &Workshop<'_>) ->
         .env("SOPS_AGE_KEY", keys.join("\n"))
         .confined(Access::default());
     // Its own words can quote the key and the content.
-    let plain = within(workshop.cores, sops.run(DEADLINE)).await.map_err(|error| match error {
+    let plain = within(workshop.programs, sops.run(DEADLINE)).await.map_err(|error| match error {
         Error::Program { detail, .. } if detail.contains("Failed to get the data key") => {
             refuse("and none of the app's age keys opens it; add the key, or run sops updatekeys on the file")
         }

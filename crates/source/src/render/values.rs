@@ -161,7 +161,7 @@ impl File {
             Location::Url(url) => return Ok(Self { name: display_url(&url.0), tree: None, path: url.0.clone() }),
             Location::Path(path) => (Arc::clone(own), String::new(), from_chart(path)),
             Location::Ref { name, path, otherwise } => match workshop.refs.get(name) {
-                Some(files) => (workshop.checkout(files).await?, format!("${name}/"), path.clone()),
+                Some(files) => (workshop.borrow(name, files).await?, format!("${name}/"), path.clone()),
                 None => (Arc::clone(own), String::new(), from_chart(otherwise)),
             },
         };

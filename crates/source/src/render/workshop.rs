@@ -8,14 +8,16 @@ use std::time::Instant;
 use tokio::sync::Semaphore;
 
 use super::stderr;
+use crate::basis::Part;
 use crate::checkout::Checkout;
 use crate::scratch::Area;
+use crate::trail::Trail;
 use crate::tree::Tree;
 use crate::url::{Remote, climbs};
 use crate::web::Request;
 use crate::{
-    Address, Error, Files, Followed, Generated, Keyring, Looked, Lookup, Problem, Recipe, Secrets, Sources, blocking,
-    lock,
+    Address, Basis, Error, Files, Followed, Generated, Keyring, Looked, Lookup, Problem, Recipe, Secrets, Sources,
+    blocking, lock,
 };
 
 const MAX_DOWNLOAD_MIB: u64 = 64;
@@ -24,6 +26,8 @@ pub(crate) struct Workshop<'a> {
     pub area: &'a Arc<Area>,
     /// Shared by all repositories, and so never held while waiting for the network.
     pub cores: &'a Arc<Semaphore>,
+    /// The same for other programs. They queue apart, so that a render which needs none does not wait for them.
+    pub programs: &'a Semaphore,
     pub downloads: &'a Semaphore,
     /// For other repositories that the files name.
     pub sources: &'a Sources,
@@ -44,6 +48,30 @@ pub(crate) struct Notes {
     pub read_in_place: bool,
     /// Kept until the render ends.
     pub checkouts: Vec<Arc<Checkout>>,
+    /// The app's other sources that were read, by their `ref`.
+    lent: BTreeMap<String, (Files, Arc<Tree>)>,
+    /// It rests on more than can be checked, so each commit renders it again.
+    pub is_untraceable: bool,
+    /// A chart's dependency came from a server.
+    pub has_dependencies: bool,
+}
+
+impl Notes {
+    /// `tree` is the traced one of `files`.
+    pub fn into_basis(self, files: &Files, tree: &Tree) -> Basis {
+        let part = |reference, files: &Files, tree| Part {
+            reference,
+            files: files.clone(),
+            trail: if self.is_untraceable { None } else { Trail::of(tree) },
+        };
+        let lent = self.lent.iter().map(|(name, (files, tree))| part(Some(name.clone()), files, tree));
+        let parts = std::iter::once(part(None, files, tree)).chain(lent).collect();
+        let goes_further = self.is_untraceable
+            || self.has_dependencies
+            || !self.followed.is_empty()
+            || self.checkouts.iter().any(|checkout| checkout.is_assembled());
+        Basis { parts, followed: self.followed, looked: self.looked, is_self_contained: !goes_further }
+    }
 }
 
 impl Workshop<'_> {
@@ -60,7 +88,17 @@ impl Workshop<'_> {
         .await
     }
 
-    pub(super) async fn checkout(&self, files: &Files) -> Result<Arc<Tree>, Error> {
+    /// The files of the app's source that has this `ref`.
+    pub(super) async fn borrow(&self, name: &str, files: &Files) -> Result<Arc<Tree>, Error> {
+        if let Some((_, tree)) = lock(&self.notes).lent.get(name) {
+            return Ok(Arc::clone(tree));
+        }
+        let tree = self.checkout(files).await?.traced();
+        lock(&self.notes).lent.insert(name.to_owned(), (files.clone(), Arc::clone(&tree)));
+        Ok(tree)
+    }
+
+    async fn checkout(&self, files: &Files) -> Result<Arc<Tree>, Error> {
         let checkout = self.sources.checkout(files, self.keyring).await?;
         lock(&self.notes).checkouts.push(Arc::clone(&checkout));
         Ok(Arc::clone(&checkout.tree))
@@ -83,6 +121,7 @@ impl Workshop<'_> {
 
     /// One file from an HTTP address, which the project must permit as it does a repository.
     pub(super) async fn download(&self, url: &str) -> Result<Vec<u8>, Error> {
+        lock(&self.notes).is_untraceable = true;
         let host_starts = url.find("://").map_or(0, |at| at + "://".len());
         let (server, rest) =
             url.split_at(url[host_starts..].find(['/', '?', '#']).map_or(url.len(), |at| host_starts + at));

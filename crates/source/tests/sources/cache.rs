@@ -27,11 +27,13 @@ async fn a_hundred_apps_share_one_checkout() {
 
 #[tokio::test]
 async fn a_render_is_reused_unless_bypassed() {
-    let world = World::new(&[("a.yaml", &config_map("a"))]);
+    let world = World::new(&[("a.yaml", &config_map("a")), ("kustomization.yaml", "resources: [a.yaml]")]);
     let render = async |cache| world.sources.render(&job(&world.url, &world.head(), &at("")), cache).await.unwrap();
     let (first, second) = tokio::join!(render(Cache::Use), render(Cache::Use));
     let fresh = render(Cache::Bypass).await;
     assert!(Arc::ptr_eq(&first, &second) && !Arc::ptr_eq(&first, &fresh));
+    assert!(Arc::ptr_eq(&fresh, &render(Cache::Use).await));
+    world.commit(&[("README.md", "Text")]);
     assert!(Arc::ptr_eq(&fresh, &render(Cache::Use).await));
 }
 

@@ -40,7 +40,11 @@ async fn a_chart_is_told_its_release_and_cluster() {
 #[tokio::test]
 async fn only_a_chart_is_cached_by_its_release() {
     let template = config_map("{{ .Release.Name }}");
-    let world = World::new(&[("Chart.yaml", &chart("c")), ("templates/a.yaml", &template), ("plain/README", "")]);
+    let world = World::new(&[
+        ("Chart.yaml", &chart("c")),
+        ("templates/a.yaml", &template),
+        ("plain/kustomization.yaml", "resources: []"),
+    ]);
     assert_eq!(world.names(&release("", "one")).await, ["one"]);
     assert_eq!(world.names(&release("", "two")).await, ["two"]);
     let one = world.render(&release("plain", "one")).await.unwrap();

@@ -146,13 +146,14 @@ async fn remote_bases_use_their_login_pass_the_project_and_are_followed() {
     let (address, _) = serve(&remote.repo, "Basic bWU6aHVudGVyMg==").await;
     let resources = [".git//overlay?ref=main", "file.yaml"].map(|path| format!("http://me:hunter2@{address}/{path}"));
     let world = World::new(&[("app/kustomization.yaml", &json!({"resources": resources}).to_string())]);
-    let first = world.render(&at("app")).await.unwrap();
+    let (first, basis) =
+        world.sources.render_with_basis(&job(&world.url, &world.head(), &at("app")), Cache::Use).await.unwrap();
     assert_eq!(names(&first), ["file", "first"]);
     assert!(Arc::ptr_eq(&first, &world.render(&at("app")).await.unwrap()));
 
     remote.commit(&[("base/a.yaml", &config_map("second"))]);
     remote.git(&["update-server-info"]);
-    assert_eq!(world.sources.is_current(&first.followed, &Keyring::default(), Instant::now()).await, Ok(false));
+    assert_eq!(world.sources.is_fresh(&basis, &Keyring::default(), None, Instant::now()).await, Ok(false));
     assert_eq!(world.names(&at("app")).await, ["file", "second"]);
 
     let job = only(&world.url, job(&world.url, &world.head(), &at("app")));

@@ -9,6 +9,7 @@ mod helm_values;
 mod http;
 mod kustomize;
 mod kustomize_options;
+mod reuse;
 mod revisions;
 mod sops;
 mod support;

@@ -2,6 +2,7 @@
 
 mod charts;
 mod clusters;
+mod commits;
 mod deleting;
 mod depending;
 mod faults;

@@ -49,6 +49,7 @@ pub(super) async fn template(
             );
             return Err(Problem::new(&folder, message).into());
         }
+        crate::lock(&workshop.notes).is_untraceable = true;
         helm.ports = ports_for(url);
         output = helm.run().await;
     }
@@ -77,7 +78,7 @@ impl Helm<'_> {
     }
 
     async fn run(&self) -> Result<Vec<u8>, Error> {
-        within(self.workshop.cores, self.command(self.ports.clone()).run(DEADLINE)).await
+        within(self.workshop.programs, self.command(self.ports.clone()).run(DEADLINE)).await
     }
 
     async fn read(&self, output: Result<Vec<u8>, Error>) -> Result<Vec<Document>, Error> {

@@ -43,7 +43,7 @@ impl Helm<'_> {
         ]);
         let helm =
             helm.env("HELM_KUBEAPISERVER", facade.url()).env("HELM_BURST_LIMIT", "10000").env("HELM_QPS", "10000");
-        let outcome = within(self.workshop.cores, facade.serve(helm.run_to_end(DEADLINE))).await;
+        let outcome = within(self.workshop.programs, facade.serve(helm.run_to_end(DEADLINE))).await;
         fs::remove_file(stop).await.map_err(Error::cache)?;
         facade.answers()?;
         let (output, failure) = outcome?;
@@ -87,7 +87,7 @@ impl Helm<'_> {
         }
         let helm = Child::new("helm template", scratch.path()).args([&chart]).args(arguments(self.workshop.recipe)?);
         let helm = helm.args(["--values=values.json"]).confined(Access::default());
-        within(self.workshop.cores, helm.run(DEADLINE)).await
+        within(self.workshop.programs, helm.run(DEADLINE)).await
     }
 }
 

@@ -37,7 +37,8 @@ pub(super) async fn build(tree: &Arc<Tree>, folder: String, workshop: &Workshop<
     let program = Path::new(if options.program.is_empty() { "kustomize" } else { &options.program });
     let kustomize = |name| {
         let access = Access { programs: flags.helm.iter().cloned().collect(), ..Access::default() };
-        Child::of(program, name, home).in_folder(&root.join(&folder)).confined(access)
+        // A small build then ends before its first collection, which would be a quarter of its work.
+        Child::of(program, name, home).env("GOGC", "200").in_folder(&root.join(&folder)).confined(access)
     };
     let run = async {
         for edit in edit::commands(options) {
@@ -53,7 +54,7 @@ pub(super) async fn build(tree: &Arc<Tree>, folder: String, workshop: &Workshop<
         }
         build.run(DEADLINE).await
     };
-    let output = within(workshop.cores, run).await.map_err(|error| match error {
+    let output = within(workshop.programs, run).await.map_err(|error| match error {
         Error::Program { detail, .. } if wants_plugin(&detail) => Problem::new(&file, NO_PLUGINS).into(),
         Error::Program { detail, .. } if lacks_helm(&detail) => Error::MissingProgram("helm"),
         other => workshop.explain(other, &root),
