@@ -85,39 +85,39 @@ pub(crate) struct Kept {
     pub basis: Arc<Basis>,
     /// Spares unpacking while somebody still has it.
     first: Weak<Rendered>,
-    /// With no documents.
-    shell: Rendered,
-    /// Each document's file, line and JSON.
-    documents: Vec<(String, Option<usize>, Box<str>)>,
+    resting: Rendered,
+    /// About how much memory it takes.
+    bytes: usize,
 }
 
 impl Kept {
     pub fn pack(rendered: &Arc<Rendered>, basis: Arc<Basis>) -> Self {
         let Rendered { tool, documents, secrets, looked, generated } = &**rendered;
         let (secrets, looked, generated) = (secrets.clone(), looked.clone(), generated.clone());
-        let pack = |it: &Document| (it.file.clone(), it.line, it.object.json().to_string().into());
-        Self {
-            basis,
-            first: Arc::downgrade(rendered),
-            shell: Rendered { tool: *tool, documents: Vec::new(), secrets, looked, generated },
-            documents: documents.iter().map(pack).collect(),
-        }
-    }
-
-    /// `None` if an object is too deep to be read back.
-    pub fn unpack(&self) -> Option<Arc<Rendered>> {
-        let unpack = |(file, line, json): &(String, _, Box<str>)| {
-            Some(Document { object: serde_json::from_str::<Value>(json).ok()?.into(), file: file.clone(), line: *line })
+        let sizes = documents.iter().map(|it| 160 + it.file.len() + packed_size(it.object.json()));
+        let bytes = 512 + basis.weight() + sizes.chain(secrets.iter().map(str::len)).sum::<usize>();
+        let pack = |document: &Document| {
+            let mut copy = document.clone();
+            copy.object.rest();
+            copy
         };
-        self.first.upgrade().or_else(|| {
-            let documents = self.documents.iter().map(unpack).collect::<Option<_>>()?;
-            Some(Arc::new(Rendered { documents, ..self.shell.clone() }))
-        })
+        let documents = documents.iter().map(pack).collect();
+        let resting = Rendered { tool: *tool, documents, secrets, looked, generated };
+        Self { basis, first: Arc::downgrade(rendered), resting, bytes }
     }
 
-    fn weight(&self) -> usize {
-        let documents = self.documents.iter().map(|(file, _, json)| 96 + file.len() + json.len());
-        512 + self.basis.weight() + documents.chain(self.shell.secrets.iter().map(str::len)).sum::<usize>()
+    /// Its readers wake only their own copy.
+    pub fn rendered(&self) -> Arc<Rendered> {
+        self.first.upgrade().unwrap_or_else(|| Arc::new(self.resting.clone()))
+    }
+}
+
+fn packed_size(value: &Value) -> usize {
+    3 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(packed_size).sum(),
+        Value::Object(map) => map.iter().map(|(key, it)| 1 + key.len() + packed_size(it)).sum(),
+        _ => 0,
     }
 }
 
@@ -161,11 +161,11 @@ impl Renders {
     }
 
     pub fn insert(&mut self, keys: Keys, kept: Kept) {
-        let key = keys.of(kept.shell.tool);
+        let key = keys.of(kept.resting.tool);
         let older = self.remove(&key).into_iter().flat_map(|stored| stored.versions);
         let (mut versions, mut bytes) = (Vec::new(), 0);
         for kept in std::iter::once(Arc::new(kept)).chain(older).take(VERSIONS) {
-            let with_it = bytes + kept.weight();
+            let with_it = bytes + kept.bytes;
             if with_it <= self.capacity {
                 versions.push(kept);
                 bytes = with_it;
@@ -219,7 +219,7 @@ mod tests {
     #[test]
     fn the_render_used_longest_ago_makes_room() {
         let [a, b, c, huge] = ["a", "b", "c", "d"].map(keys);
-        let mut renders = Renders::new(2 * kept(Value::Null).weight());
+        let mut renders = Renders::new(2 * kept(Value::Null).bytes);
         renders.insert(a, kept(Value::Null));
         renders.insert(b, kept(Value::Null));
         renders.get(a);
@@ -232,7 +232,9 @@ mod tests {
     fn a_key_keeps_its_newest_versions_exactly() {
         let (mut renders, value) = (Renders::new(1 << 20), |n: u8| json!([n, f64::from(n) / 7.0, u64::MAX, "é\0"]));
         (0..9).for_each(|n| renders.insert(keys("a"), kept(value(n))));
-        let found: Vec<_> = renders.get(keys("a")).iter().filter_map(|kept| kept.unpack()).collect();
+        let found: Vec<_> = renders.get(keys("a")).iter().map(|kept| kept.rendered()).collect();
         assert_eq!(found, [8, 7, 6, 5].map(|n| rendered(value(n))));
+        found.iter().for_each(|it| assert!(it.documents[0].object.json().is_object()));
+        assert!(renders.get(keys("a")).iter().all(|kept| kept.resting.documents[0].object.is_resting()));
     }
 }

@@ -146,7 +146,7 @@ impl Sources {
                 continue;
             }
             if self.is_fresh(&kept.basis, &job.keyring, job.lookup.as_ref(), asked).await? {
-                return blocking(move || Ok(kept.unpack().map(|rendered| (rendered, Arc::clone(&kept.basis))))).await;
+                return Ok(Some((kept.rendered(), Arc::clone(&kept.basis))));
             }
             lock(&self.renderer().renders).forget(keys);
             break;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::command::git;
 use super::index;
@@ -62,6 +62,9 @@ impl Commit<'_> {
             if index::attributes(&listing) != imprint.attributes || Sum::on_disk(&record).ok() != Some(imprint.record) {
                 return Err(unfit());
             }
+            // Git reads again every file that is as new as its record. The seal does not rely on that.
+            let ahead = SystemTime::now() + Duration::from_secs(2);
+            fs::File::open(&record).and_then(|record| record.set_modified(ahead)).map_err(Error::cache)?;
             // These are sealed as they are found, so they must be new.
             imprint.converted.iter().try_for_each(|path| fs::remove_file(root.join(path))).map_err(Error::cache)
         };

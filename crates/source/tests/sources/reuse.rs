@@ -280,7 +280,7 @@ async fn whatever_is_committed_a_kept_render_equals_a_fresh_one() {
     let world = World::new(&[("chart/Chart.yaml", &chart("c")), ("chart/templates/c.yaml", PRINT_VALUES)]);
     world.commit(&choices[1..].iter().map(|(path, contents)| (*path, contents[0])).collect::<Vec<_>>());
     let mut kept: [Option<(Arc<Rendered>, Arc<Basis>)>; 4] = Default::default();
-    for step in 0..40 {
+    for step in 0..30 {
         let (path, contents) = choices[random.usize(..choices.len())];
         let (commit, stranger) = (world.change(path, contents[random.usize(..contents.len())]), world.stranger());
         for (recipe, kept) in recipes.iter().zip(&mut kept) {

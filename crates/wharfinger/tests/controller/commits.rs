@@ -2,13 +2,16 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use wharf_testbed::objects::merged;
+use wharf_testbed::objects::{self, merged};
+use wharf_testbed::remotes::program_or_skip;
 use wharf_testbed::{App, programs};
 
-use crate::stage::Stage;
+use crate::projects::{in_team, set_project};
+use crate::stage::{Stage, condition};
 
 /// The real kustomize, with the ID of this run in the place of `RUN`.
 const STAMPING: &str = "#!/bin/sh\n\"${0%/bin/*}/lib/kustomize\" \"$@\" | sed \"s/RUN/run-$$/\"\n";
@@ -96,4 +99,37 @@ fn a_commit_reaches_an_app_through_its_imports_and_through_the_revision() -> Res
         assert_eq!(stage.value_of(&stage.config_map("stamped", ""))?, commit);
     }
     Ok(())
+}
+
+#[test]
+fn a_commit_that_touches_nothing_still_needs_its_signature() -> Result<()> {
+    let Some(_) = program_or_skip("gpg-agent", "gnupg")? else { return Ok(()) };
+    let (stage, home) = (Stage::new("commit-signed")?, tempfile::tempdir()?);
+    let run = |program: &str, arguments: &[&str]| -> Result<String> {
+        let mut command = Command::new(program);
+        command.env("GNUPGHOME", home.path()).env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(stage.repo.folder());
+        let output = command.args(arguments).output()?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    };
+    run("gpg", &["--batch", "--passphrase=", "--quick-generate-key", "Testbed <testbed@example.com>", "ed25519"])?;
+    let (key, listing) = (run("gpg", &["--export", "--armor"])?, run("gpg", &["--list-keys", "--with-colons"])?);
+    let id = listing.lines().find_map(|line| line.strip_prefix("pub:")?.split(':').nth(3)).context("no key")?;
+    let sign = || -> Result<String> {
+        run("git", &["commit", "--allow-empty", "--gpg-sign", "--message=Signed"])?;
+        run("gpgconf", &["--kill", "gpg-agent"])
+    };
+    let keys = objects::config_map(stage.controller.namespace(), "argocd-gpg-keys-cm", json!({id: key}));
+    stage.client.apply(&merged(keys, json!({"metadata": {"labels": {"app.kubernetes.io/part-of": "argocd"}}})))?;
+    set_project(&stage, json!({"signatureKeys": [{"keyID": id}]}))?;
+    stage.repo.commit([("signed/a.yaml", stage.config_map("signed", "1"))])?;
+    sign()?;
+    let app = stage.app_for("signed", in_team(App::automated()))?;
+    catch_up(&app)?;
+
+    stage.repo.commit([("README.md", "Text")])?;
+    app.refresh()?;
+    condition(&app, "ComparisonError", &["has no GnuPG signature"])?;
+    sign()?;
+    catch_up(&app)
 }
