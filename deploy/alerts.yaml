@@ -1,7 +1,7 @@
 # Prometheus alert rules for Wharfinger. docs/production.md says what to do about each.
 #
 # They need `honor_labels: true` in the scrape, so that `namespace` is the app's. Those about apps leave out the
-# process, so that an alert keeps its labels when the leader changes.
+# process, so that an alert keeps its labels when its app moves to another replica.
 groups:
   - name: wharfinger
     rules:

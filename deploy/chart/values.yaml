@@ -8,7 +8,7 @@ image:
   pullPolicy: ""
 imagePullSecrets: []
 
-# One works, and the others serve the UI and stand by.
+# They share the apps.
 replicas: 1
 # Run beside Argo CD, and write only to the apps that `wharf takeover` has handed over.
 alongside: false

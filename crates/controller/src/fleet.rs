@@ -92,6 +92,21 @@ impl Fleet {
         });
     }
 
+    /// Lets go of the clusters in which no app is any more, and so ends their watches.
+    pub(crate) fn let_go_of_unused(&self) {
+        // An app's world shares the discovery. One that is only about to be made holds the link, or this world.
+        let is_unused = |link: &Arc<Link>| {
+            let is_idle =
+                |world: &Arc<World>| Arc::strong_count(world) <= 2 && Arc::strong_count(&world.discovery) == 1;
+            Arc::strong_count(link) == 1
+                && lock(&link.settled).as_ref().is_some_and(|it| it.as_ref().is_ok_and(is_idle))
+        };
+        lock(&self.links).retain(|_, links| {
+            links.retain(|link| !is_unused(link));
+            !links.is_empty()
+        });
+    }
+
     /// The cluster with this ID among `candidates`. One that is slow to answer holds up nobody for long.
     pub(crate) async fn find<'a, T>(
         &self,
@@ -143,6 +158,7 @@ impl Fleet {
             board: home.board.of_server(server, &id),
             vital: if id == home.cluster() { home.vital.clone() } else { Arc::default() },
             is_ours_alone: home.is_ours_alone && id == home.cluster(),
+            pace: Default::default(),
             index: None,
             ..home.clone()
         };

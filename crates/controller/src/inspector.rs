@@ -114,11 +114,9 @@ impl Inspector {
             shelves => shelves?,
         };
         for app in &apps {
-            world.board.update(app.object.uid(), |post| {
-                post.has_newer_ledger = shelves.get(app.object.uid()).is_some_and(|shelf| shelf.is_newer());
-                post.ledger = shelves.get(app.object.uid()).and_then(|shelf| shelf.ledger().ok()?.cloned());
-                post.describe(app, runner(app, Mode::Alone) == Runner::Us, &around);
-            });
+            shelves.get(app.object.uid()).into_iter().for_each(|shelf| world.board.stored(app.object.uid(), shelf));
+            let is_ours = runner(app, Mode::Alone) == Runner::Us;
+            world.board.update(app.object.uid(), |post| post.describe(app, is_ours, &around));
             world.board.note_spec(app);
         }
         Ok(Self { fleet: Fleet::new(world.clone()), world, around, apps, shelves, opened })

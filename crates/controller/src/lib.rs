@@ -6,6 +6,8 @@
 mod app;
 mod backoff;
 mod board;
+mod crew;
+mod doorbell;
 mod fleet;
 mod inspector;
 mod mailbox;
@@ -20,10 +22,14 @@ mod world;
 
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
+use wharf_argo::Application;
 use wharf_argo::control::Mode;
 use wharf_cluster::Lease;
 
+pub use board::Folder;
+pub use doorbell::{Answer, Concern, Doorbell};
 pub use fleet::Fleet;
 pub use inspector::{Destination, Inspector, Preview, Proposal};
 pub use monitor::{MetricsOptions, Monitor, Readiness};
@@ -44,7 +50,7 @@ pub struct Config {
     pub poll_interval: Option<Duration>,
 }
 
-/// Runs the apps whenever this process holds the Lease, until `stop`.
+/// Runs its share of the apps whenever this process holds a Lease, until `stop`.
 pub async fn serve(tools: Tools, config: Config, monitor: Monitor, stop: CancellationToken) {
     tokio::select! {
         () = take_turns(tools, config, &monitor, stop) => {}
@@ -53,14 +59,19 @@ pub async fn serve(tools: Tools, config: Config, monitor: Monitor, stop: Cancell
 }
 
 async fn take_turns(tools: Tools, config: Config, monitor: &Monitor, stop: CancellationToken) {
-    let mut lease = Lease::new(&tools.api, &config.namespace, &config.identity).in_mode(config.mode.name());
-    while let Some(permit) = stop.run_until_cancelled(lease.acquire()).await {
-        tracing::info!(identity = config.identity, namespace = config.namespace, "holding the Lease");
+    let mut lease = Lease::new(&tools.api, &config.namespace, &config.identity, config.mode.name());
+    while let Some(tenure) = stop.run_until_cancelled(lease.acquire()).await {
         tokio::select! {
-            () = lease.hold() => tracing::warn!("another process has taken the Lease"),
-            () = supervisor::run(&tools, &config, permit, monitor, &stop) => break,
+            () = lease.hold(&tenure) => tracing::warn!("another process has taken the Lease"),
+            () = supervisor::run(&tools, &config, &tenure, monitor, &stop) => {}
         }
+        tokio::time::timeout(RELEASE_DEADLINE, lease.release(&tenure)).await.ok();
         monitor.reach(monitor::Stage::Standby);
     }
-    tokio::time::timeout(RELEASE_DEADLINE, lease.release()).await.ok();
+}
+
+/// Asks whichever replica runs this version of the app to look at its sources.
+pub fn patch_to_refresh(app: &Application) -> Value {
+    let (version, annotations) = (app.object.resource_version(), json!({Application::REFRESH: "normal"}));
+    json!({"metadata": {"resourceVersion": version, "annotations": annotations}})
 }

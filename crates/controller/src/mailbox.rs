@@ -17,10 +17,22 @@ pub struct Mail {
     pub changed: BTreeSet<ObjectKey>,
     /// Another app needs to know what this one declares as of this time.
     pub render_as_of: Option<Instant>,
+    /// An app here waits for this one, which another replica runs, to reach its newest revision.
+    pub is_awaited: bool,
+    /// When its repository last announced a push.
+    pub pushed: Option<Instant>,
+    /// Somebody else has changed its ledger, at this `resourceVersion`.
+    pub ledger_version: Option<u64>,
     /// Settings or other apps have changed.
     pub nudged: bool,
     /// When the first of these messages came.
     pub since: Option<Instant>,
+}
+
+impl Mail {
+    pub fn push(&mut self, at: Instant) {
+        self.pushed = self.pushed.max(Some(at));
+    }
 }
 
 #[derive(Default)]

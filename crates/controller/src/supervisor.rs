@@ -1,4 +1,4 @@
-//! One term of holding the Lease: loads what is stored, and keeps one task running for each app.
+//! One term of holding a Lease: loads what is stored, and keeps one task running for each app.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
@@ -16,13 +16,14 @@ use tracing::Instrument;
 use wharf_argo::Application;
 use wharf_argo::admission::AppNamespaces;
 use wharf_argo::control::{Runner, runner};
-use wharf_cluster::{Api, Error, Event, Permit, Query, Resource, Shelf, load_digester, watch};
+use wharf_cluster::{Api, Error, Event, Permit, Query, Resource, Shelf, Tenure, load_digester, watch};
 use wharf_engine::ledger::AppId;
 use wharf_engine::request::LANDING_TIME;
 use wharf_manifest::Object;
 
 use crate::Config;
 use crate::app::{Actor, Term, let_go_of_hooks};
+use crate::crew::{Crew, Place};
 use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
 use crate::monitor::{Meter, Meters, Monitor, Stage};
@@ -35,18 +36,18 @@ const STOP_DEADLINE: Duration = Duration::from_secs(2);
 const EVENT_BACKLOG: usize = 4096;
 
 /// Returns after `stop`. Dropping the future ends every task that it started.
-pub async fn run(tools: &Tools, config: &Config, permit: Permit, monitor: &Monitor, stop: &CancellationToken) {
+pub async fn run(tools: &Tools, config: &Config, tenure: &Tenure, monitor: &Monitor, stop: &CancellationToken) {
     while !stop.is_cancelled() {
-        run_namespaces(tools, config, permit.clone(), monitor, &stop.child_token()).await;
+        run_namespaces(tools, config, tenure, monitor, &stop.child_token()).await;
     }
 }
 
 /// Also returns when the settings name other namespaces for apps.
-async fn run_namespaces(tools: &Tools, config: &Config, permit: Permit, monitor: &Monitor, stop: &CancellationToken) {
+async fn run_namespaces(tools: &Tools, config: &Config, tenure: &Tenure, monitor: &Monitor, stop: &CancellationToken) {
     monitor.reach(Stage::LoadingLedgers);
-    let mut chores = JoinSet::new();
-    let start = futures::future::join(open(tools, config, &permit), follow(&tools.api, &config.namespace, &mut chores));
-    let Some(((world, shelves), surroundings)) = stop.run_until_cancelled(start).await else { return };
+    let (mut chores, permit) = (JoinSet::new(), tenure.permit());
+    let start = futures::future::join(open(tools, config, tenure), follow(&tools.api, &config.namespace, &mut chores));
+    let Some(((world, crew, shelves), surroundings)) = stop.run_until_cancelled(start).await else { return };
     world.heed(&surroundings.borrow());
     let (events, backlog) = mpsc::channel(EVENT_BACKLOG);
     chores.spawn(post_events(tools.api.for_reports(), permit.clone(), backlog));
@@ -62,6 +63,7 @@ async fn run_namespaces(tools: &Tools, config: &Config, permit: Permit, monitor:
     let term = Arc::new(Term {
         fleet: Fleet::new(world.clone()),
         world,
+        crew,
         permit,
         config: config.clone(),
         surroundings,
@@ -73,12 +75,15 @@ async fn run_namespaces(tools: &Tools, config: &Config, permit: Permit, monitor:
     monitor.follow(&term);
     monitor.reach(Stage::ListingApps);
     chores.spawn(pass_on_changes(term.clone(), namespaces));
+    let follower = term.clone();
+    chores.spawn(async move { follower.crew.follow(&follower.world.board).await });
     let mut supervisor = Supervisor { term, shelves, tasks: HashMap::new(), listing: None, chores };
     while let Some(Some(event)) = stop.run_until_cancelled(news.recv()).await {
         let is_listed = matches!(event, Event::Listed);
         supervisor.on(event);
         if is_listed {
             monitor.reach(Stage::Running);
+            tenure.set_ready();
         }
     }
     timeout(STOP_DEADLINE, join_all(supervisor.tasks.into_values().map(|task| task.handle))).await.ok();
@@ -105,20 +110,15 @@ async fn pass_on_changes(term: Arc<Term>, namespaces: AppNamespaces) {
 }
 
 /// All ledgers are loaded before any app acts.
-async fn open(tools: &Tools, config: &Config, permit: &Permit) -> (World, BTreeMap<String, Shelf>) {
+async fn open(tools: &Tools, config: &Config, tenure: &Tenure) -> (World, Crew, BTreeMap<String, Shelf>) {
     let attempt = async || -> Result<_, Error> {
-        let digester = load_digester(&tools.api, permit, &config.namespace).await?;
+        let digester = load_digester(&tools.api, &tenure.permit(), &config.namespace).await?;
         let world = World::open(tools, &config.namespace, digester, Some(&config.identity)).await?;
         let world = world.in_mode(config.mode).watched();
+        let crew = Crew::new(tenure, &world.ledgers);
         let shelves = world.ledgers.load_all().await?;
-        for (uid, shelf) in &shelves {
-            world.board.update(uid, |post| {
-                post.has_newer_ledger = shelf.is_newer();
-                (post.app, post.ledger) =
-                    (shelf.app.clone().unwrap_or_default(), shelf.ledger().ok().flatten().cloned())
-            });
-        }
-        Ok((world, shelves))
+        shelves.iter().for_each(|(uid, shelf)| world.board.stored(uid, shelf));
+        Ok((world, crew, shelves))
     };
     loop {
         match attempt().await {
@@ -154,7 +154,8 @@ struct Supervisor {
     shelves: BTreeMap<String, Shelf>,
     /// By the UID of the app.
     tasks: HashMap<String, Task>,
-    listing: Option<Vec<Application>>,
+    /// With their UIDs, so that they can rest.
+    listing: Option<Vec<(String, Application)>>,
     chores: JoinSet<()>,
 }
 
@@ -163,7 +164,11 @@ impl Supervisor {
         while self.chores.try_join_next().is_some() {}
         match (event, &mut self.listing) {
             (Event::Listing, _) => self.listing = Some(Vec::new()),
-            (Event::Seen(object), Some(apps)) => apps.push(Application::new(object)),
+            (Event::Seen(object), Some(apps)) => {
+                let (uid, mut app) = (object.uid().to_owned(), Application::new(object));
+                app.object.rest();
+                apps.push((uid, app))
+            }
             (Event::Seen(object), None) => self.take_in(vec![Application::new(object)], Instant::now()),
             (Event::Gone(object), _) => self.retire(object.uid()),
             (Event::Listed, _) => self.listed(),
@@ -173,7 +178,7 @@ impl Supervisor {
 
     fn listed(&mut self) {
         let Some(apps) = self.listing.take() else { return };
-        let present: HashSet<String> = apps.iter().map(|app| app.object.uid().to_owned()).collect();
+        let (present, apps): (HashSet<String>, Vec<Application>) = apps.into_iter().unzip();
         tracing::info!(apps = apps.len(), "listed the Applications");
         self.take_in(apps, Instant::now());
         let known = self.tasks.keys().chain(self.shelves.keys());
@@ -185,7 +190,8 @@ impl Supervisor {
     /// Every new app is on the board before any of them starts.
     fn take_in(&mut self, apps: Vec<Application>, arrived: Instant) {
         let (mut new, around) = (Vec::new(), self.term.surroundings.borrow().clone());
-        for app in apps {
+        let mut places = Vec::new();
+        for mut app in apps {
             if let Some(task) = self.tasks.get(app.object.uid()) {
                 self.term.world.board.note_spec(&app);
                 task.mailbox.send(|mail| mail.app = Some((app, arrived)));
@@ -193,14 +199,20 @@ impl Supervisor {
             }
             let mailbox = Arc::<Mailbox>::default();
             self.term.world.board.update(app.object.uid(), |post| {
-                post.mailbox = mailbox.clone();
+                post.deliver_to(mailbox.clone());
                 post.describe(&app, runner(&app, self.term.config.mode) == Runner::Us, &around);
             });
             self.term.world.board.note_spec(&app);
-            new.push((app, mailbox));
+            let id = app.id();
+            places.push((id.uid.clone(), Place::new(&id.namespace, &id.name, around.server_of(&app), mailbox.clone())));
+            app.object.rest();
+            new.push((id, app, mailbox));
         }
-        for (app, mailbox) in new {
-            let (id, span) = (app.id(), tracing::info_span!("app", app = app.name()));
+        if !places.is_empty() {
+            self.term.crew.shares().enrol(places);
+        }
+        for (id, app, mailbox) in new {
+            let span = tracing::info_span!("app", app = id.name);
             let shelf = self.shelves.remove(&id.uid).unwrap_or_default();
             let meter = self.term.meters.open(&id, mailbox.clone());
             let task = keep_running(self.term.clone(), mailbox.clone(), meter, app, shelf, arrived);
@@ -216,15 +228,17 @@ impl Supervisor {
         let stored = self.shelves.remove(uid).and_then(|shelf| nameless(&shelf).or(shelf.app));
         let Some(app) = task.as_ref().map(|task| task.app.clone()).or(stored) else { return };
         self.term.meters.close(&app);
-        let term = self.term.clone();
+        let (term, was_here) = (self.term.clone(), self.term.crew.shares().is_here(uid));
+        term.crew.shares().remove(uid);
         self.chores.spawn(async move {
             if let Some(task) = task {
                 task.handle.abort();
                 task.handle.await.ok();
             }
             term.world.board.update(&app.uid, |post| post.withdraw());
-            // The second time is for a write of the ledger that was still under way.
-            for pause in [Duration::ZERO, LANDING_TIME] {
+            term.fleet.let_go_of_unused();
+            // The second time is for a write of the ledger that was still under way, and for a replica that died.
+            for pause in was_here.then_some(Duration::ZERO).into_iter().chain([LANDING_TIME]) {
                 sleep(pause).await;
                 while let Err(error) = release_if_gone(&term, &app).await {
                     tracing::warn!(app = app.name, uid = app.uid, %error, "cannot release the ledger yet");
@@ -264,8 +278,10 @@ async fn keep_running(
     let mut actor = Actor::new(term.clone(), mailbox.clone(), meter.clone(), app, Some(shelf), arrived);
     while AssertUnwindSafe(actor.run()).catch_unwind().await.is_err() {
         tracing::error!("the app's task panicked, and will start again");
-        actor = Actor::new(term.clone(), mailbox.clone(), meter.clone(), actor.into_app(), None, Instant::now());
-        actor.report_panic().await;
+        let app = actor.into_app();
+        term.world.board.update(app.object.uid(), |post| post.set_elsewhere(false));
+        actor = Actor::new(term.clone(), mailbox.clone(), meter.clone(), app, None, Instant::now());
+        Box::pin(actor.report_panic()).await;
         sleep(15 * RETRY).await;
     }
 }

@@ -13,6 +13,7 @@ use wharf_manifest::ObjectKey;
 use wharf_script::{Jq, Lua};
 use wharf_source::{Keyring, Sources};
 
+use crate::app::Pace;
 use crate::board::Board;
 use crate::surroundings::Surroundings;
 use crate::vital;
@@ -41,6 +42,7 @@ pub(crate) struct World {
     pub digester: Digester,
     pub ledgers: Ledgers,
     pub board: Board,
+    pub pace: Pace,
     /// Without one, everything is read live.
     pub index: Option<Arc<Index>>,
     /// Those by which the index reads marks.
@@ -71,6 +73,7 @@ impl World {
             discovery: Arc::new(discovery),
             digester,
             board: Board::new(&cluster),
+            pace: Pace::default(),
             index: None,
             marking: Arc::default(),
             vital: Arc::new(vital),

@@ -27,6 +27,7 @@ pub mod order;
 pub mod plan;
 pub mod prepare;
 pub mod request;
+pub mod share;
 pub mod sync;
 
 /// Kubernetes stores times in whole seconds.

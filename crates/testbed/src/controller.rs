@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use ureq::Agent;
 
@@ -121,6 +122,15 @@ impl Controller {
     /// Sends SIGKILL.
     pub fn crash(&mut self) {
         self.process = None;
+    }
+
+    /// Sends SIGSTOP, as when its machine stalls.
+    pub fn freeze(&self) -> Result<()> {
+        self.process.as_ref().context("the controller is not started")?.signal(Signal::STOP)
+    }
+
+    pub fn thaw(&self) -> Result<()> {
+        self.process.as_ref().context("the controller is not started")?.signal(Signal::CONT)
     }
 
     /// Stops it, which must go cleanly, and starts it again.

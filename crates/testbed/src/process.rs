@@ -84,10 +84,14 @@ impl Process {
         Ok(self.child.try_wait()?)
     }
 
+    pub(crate) fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child), signal)?)
+    }
+
     /// Sends SIGTERM and waits for the exit.
     pub(crate) fn terminate(mut self) -> Result<ExitStatus> {
         if self.exit_status()?.is_none() {
-            kill_process(Pid::from_child(&self.child), Signal::TERM)?;
+            self.signal(Signal::TERM)?;
         }
         until(&format!("{} ends on SIGTERM", self.name), || self.exit_status())
     }

@@ -89,7 +89,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let observatory = Observatory::new(tools.clone(), &config.namespace, config.mode);
     let options = SessionOptions { tls: !args.insecure, read_only: args.alongside };
     let sessions = Sessions::new(&tools.api, &config.namespace, options);
-    let routes = wharf_api::router(observatory.clone(), sessions.clone(), config.mode)
+    let routes = wharf_api::router(observatory.clone(), sessions.clone(), monitor.doorbell(), config.mode)
         .merge(monitoring.guarded(sessions.clone(), address))
         .merge(wharf_ui::router(observatory, sessions.clone()));
     let certificates = (!args.insecure).then(|| Certificates::new(&tools.api, &config.namespace)).transpose()?;

@@ -12,6 +12,7 @@ use axum::routing::{any, delete, get, post};
 use axum::{Router, middleware};
 use serde_json::json;
 use wharf_argo::control::Mode;
+use wharf_controller::Doorbell;
 use wharf_view::Observatory;
 
 use crate::webhook::{self, Webhook};
@@ -19,7 +20,7 @@ use crate::wire::{Code, Json};
 use crate::{Sessions, gate};
 
 /// Answers everything under `/api/`. It has no fallback, so that another router can be merged in.
-pub fn router(observatory: Observatory, sessions: Sessions, mode: Mode) -> Router {
+pub fn router(observatory: Observatory, sessions: Sessions, doorbell: Doorbell, mode: Mode) -> Router {
     Router::new()
         .route("/api/version", get(async || Json(json!({"Version": concat!("v", env!("CARGO_PKG_VERSION"))}))))
         .route("/api/v1/session", post(session::create).delete(session::delete).with_state(sessions.clone()))
@@ -31,7 +32,7 @@ pub fn router(observatory: Observatory, sessions: Sessions, mode: Mode) -> Route
         .route("/api/v1/applications/{name}/operation", delete(sync::terminate))
         .route("/api/v1/applications/{name}/resource-tree", get(tree::get))
         .route("/api/v1/applications/{name}/managed-resources", get(managed::get))
-        .route(webhook::PATH, post(webhook::receive).with_state(Webhook::start(&observatory, mode)))
+        .route(webhook::PATH, post(webhook::receive).with_state(Webhook::start(&observatory, doorbell, mode)))
         .route("/api/{*rest}", any(async || Code::NotFound.saying("there is no such route")))
         .method_not_allowed_fallback(async || Code::Unimplemented.saying("this route does not take that method"))
         .route_layer(middleware::from_fn_with_state(sessions, gate::admit))

@@ -1,7 +1,7 @@
 //! `POST /api/webhook`: a Git host announces a push, and the apps that follow it are asked to refresh.
 //!
 //! Strangers can call it, so memory, processor time and calls to the API server are all bounded. Nothing in a delivery
-//! is believed beyond which apps should look at their own repository.
+//! is believed beyond which apps should look at their own repository, and which first.
 
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -25,6 +25,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::timeout;
 use wharf_argo::control::Mode;
 use wharf_cluster::Api;
+use wharf_controller::Doorbell;
 use wharf_view::Observatory;
 
 use self::provider::Provider;
@@ -52,9 +53,9 @@ pub struct Webhook {
 
 impl Webhook {
     /// Nothing is read before the first delivery.
-    pub fn start(observatory: &Observatory, mode: Mode) -> Arc<Self> {
+    pub fn start(observatory: &Observatory, doorbell: Doorbell, mode: Mode) -> Arc<Self> {
         let (pushes, queue) = mpsc::channel(MOST_PUSHES_WAITING);
-        tokio::spawn(refresher::run(observatory.clone(), mode, queue));
+        tokio::spawn(refresher::run(observatory.clone(), doorbell, mode, queue));
         Arc::new(Self {
             api: observatory.api().with_own_lane(1),
             namespace: observatory.namespace().to_owned(),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use super::provider::Provider;
 use super::push::Push;
 
-/// Of the refs, or the links, in one delivery. Polling finds the rest.
+/// Of each list in a delivery. Polling finds the refs beyond that.
 const MOST_ITEMS: usize = 100;
 
 #[derive(Default, Deserialize)]
@@ -22,6 +22,15 @@ pub struct Payload {
     changes: Few<Change>,
     push: Changes,
     resource: Resource,
+    commits: Few<Commit>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Commit {
+    added: Few<String>,
+    modified: Few<String>,
+    removed: Few<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,7 +115,7 @@ struct Named {
 
 impl Payload {
     pub fn push(self, provider: Provider) -> Option<Push> {
-        let Payload { git_ref, repository, project, changes, push, resource } = self;
+        let Payload { git_ref, repository, project, changes, push, resource, commits } = self;
         let (repository, refs): (_, Vec<Option<String>>) = match provider {
             Provider::Gogs | Provider::GitHub => (repository, vec![git_ref]),
             Provider::GitLab => (project, changes.0.into_iter().map(Change::full_name).chain([git_ref]).collect()),
@@ -120,7 +129,8 @@ impl Payload {
             let Repository { html_url, web_url, remote_url, ssh_url, git_ssh_url, default_branch, links } = repository;
             let linked = links.clone.0.into_iter().chain([links.html]).map(|link| link.href);
             let urls = [html_url, web_url, remote_url, ssh_url, git_ssh_url].into_iter().chain(linked);
-            Push::new(urls.flatten(), refs.into_iter().flatten(), default_branch)
+            let files = commits.0.into_iter().flat_map(|it| [it.added.0, it.modified.0, it.removed.0]).flatten();
+            Some(Push::new(urls.flatten(), refs.into_iter().flatten(), default_branch)?.changing(files))
         })
     }
 }

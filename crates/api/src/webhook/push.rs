@@ -6,6 +6,7 @@ use wharf_source::Range;
 
 /// Longer than any real URL or ref.
 const LONGEST_NAME: usize = 512;
+const MOST_FILES: usize = 100;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Push {
@@ -14,6 +15,8 @@ pub struct Push {
     /// Such as `refs/heads/main`.
     refs: Vec<String>,
     moves_head: bool,
+    /// Some of those that it says have changed.
+    files: BTreeSet<String>,
 }
 
 impl Push {
@@ -29,7 +32,18 @@ impl Push {
         let default_branch = default_branch.filter(is_sane);
         let mut branches = refs.iter().filter(|name| !name.starts_with("refs/tags/"));
         let moves_head = branches.any(|name| default_branch.as_ref().is_none_or(|head| short(head) == short(name)));
-        (!places.is_empty() && !refs.is_empty()).then_some(Self { places, refs, moves_head })
+        (!places.is_empty() && !refs.is_empty()).then_some(Self { places, refs, moves_head, files: BTreeSet::new() })
+    }
+
+    pub fn changing(self, files: impl Iterator<Item = String>) -> Self {
+        Self { files: files.filter(|file| file.len() <= LONGEST_NAME).take(MOST_FILES).collect(), ..self }
+    }
+
+    /// Whether it names a file in this folder.
+    pub fn touches(&self, folder: &str) -> bool {
+        let folder: String =
+            folder.split('/').filter(|part| !matches!(*part, "" | ".")).flat_map(|it| [it, "/"]).collect();
+        self.files.range(folder.clone()..).next().is_some_and(|file| file.starts_with(&folder))
     }
 
     /// Whether a source of the same repository, with this `targetRevision`, may now mean another commit.

@@ -1,16 +1,17 @@
-//! Turns pushes into refresh annotations, in rounds, so that a flood of them costs each app one patch at a time.
+//! Wakes the apps that follow a push: directly if they run here, and otherwise by a refresh annotation.
+//!
+//! It works in rounds, so that a flood of pushes costs each app one patch at a time.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use serde_json::json;
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, sleep};
 use wharf_argo::Application;
 use wharf_argo::control::{Mode, Runner, runner};
 use wharf_cluster::{Api, Permit};
-use wharf_controller::applications;
+use wharf_controller::{Answer, Concern, Doorbell, Folder, applications, patch_to_refresh};
 use wharf_view::Observatory;
 
 use super::push::{Push, place};
@@ -22,7 +23,7 @@ const MOST_PER_ROUND: usize = 512;
 const PATIENCE: Duration = Duration::from_mins(3);
 
 /// Ends with the last sender.
-pub async fn run(observatory: Observatory, mode: Mode, mut queue: Receiver<Push>) {
+pub async fn run(observatory: Observatory, doorbell: Doorbell, mode: Mode, mut queue: Receiver<Push>) {
     let api = observatory.api().with_own_lane(MOST_IN_FLIGHT);
     // The apps that are still to be asked, by UID, and since when.
     let mut owed: HashMap<String, Instant> = HashMap::new();
@@ -32,14 +33,24 @@ pub async fn run(observatory: Observatory, mode: Mode, mut queue: Receiver<Push>
             return;
         }
         owed.retain(|_, since| since.elapsed() < PATIENCE);
+        let pushes = Pushes::of(&pushes);
+        let Answer { woken, is_all } = doorbell.ring(|folder| pushes.concern(folder));
+        if !woken.is_empty() {
+            tracing::info!(apps = woken.len(), "a push woke the apps that follow it");
+        }
+        if is_all && owed.is_empty() {
+            sleep(PAUSE).await;
+            continue;
+        }
         let apps = observatory.apps().await.unwrap_or_else(|error| {
-            if !pushes.is_empty() {
+            if !pushes.0.is_empty() {
                 tracing::warn!(%error, "a push is left to polling, as the apps cannot be listed");
             }
             Vec::new()
         });
         let ours = || apps.iter().map(|app| &**app).filter(|app| runner(app, mode) == Runner::Us);
-        owed.extend(followers(&pushes, ours()).map(|app| (app.object.uid().to_owned(), Instant::now())));
+        let others = ours().filter(|app| pushes.are_followed_by(app) && !woken.contains(app.object.uid()));
+        owed.extend(others.map(|app| (app.object.uid().to_owned(), Instant::now())));
 
         // A refresh that is under way may have read the repository before the push, so ours follows it.
         let ready = ours().filter(|app| owed.contains_key(app.object.uid()) && app.refresh().is_none());
@@ -52,29 +63,32 @@ pub async fn run(observatory: Observatory, mode: Mode, mut queue: Receiver<Push>
     }
 }
 
-pub fn followers<'a>(
-    pushes: &[Push],
-    apps: impl Iterator<Item = &'a Application>,
-) -> impl Iterator<Item = &'a Application> {
-    let mut by_place: BTreeMap<&str, Vec<&Push>> = BTreeMap::new();
-    for push in pushes {
-        push.places.iter().for_each(|place| by_place.entry(place).or_default().push(push));
+/// By place.
+pub struct Pushes<'a>(BTreeMap<&'a str, Vec<&'a Push>>);
+
+impl<'a> Pushes<'a> {
+    pub fn of(pushes: &'a [Push]) -> Self {
+        let mut by_place: BTreeMap<&str, Vec<&Push>> = BTreeMap::new();
+        for push in pushes {
+            push.places.iter().for_each(|place| by_place.entry(place).or_default().push(push));
+        }
+        Self(by_place)
     }
-    apps.filter(move |app| {
-        !by_place.is_empty()
-            && app.sources().iter().any(|source| {
-                let pushes = by_place.get(&*place(&source.repo_url));
-                pushes.is_some_and(|pushes| pushes.iter().any(|push| push.moves(&source.target_revision)))
-            })
-    })
+
+    pub fn concern(&self, folder: &Folder) -> Concern {
+        let pushes = self.0.get(&*place(&folder.url)).into_iter().flatten().filter(|it| it.moves(&folder.revision));
+        let concerns = pushes.map(|push| if push.touches(&folder.path) { Concern::Touched } else { Concern::Moved });
+        concerns.max().unwrap_or(Concern::Unmoved)
+    }
+
+    pub fn are_followed_by(&self, app: &Application) -> bool {
+        !self.0.is_empty() && app.sources().iter().any(|source| self.concern(&Folder::of(source)) != Concern::Unmoved)
+    }
 }
 
 /// Gives the app's UID, unless the app has changed meanwhile and must be asked again.
 async fn ask<'a>(api: &Api, app: &'a Application) -> Option<&'a str> {
-    let object = &app.object;
-    let metadata =
-        json!({"resourceVersion": object.resource_version(), "annotations": {Application::REFRESH: "normal"}});
-    let patch = json!({"metadata": metadata});
+    let (object, patch) = (&app.object, patch_to_refresh(app));
     match api.patch(&Permit::for_command(), &applications(), object.namespace(), object.name(), &patch).await {
         Ok(_) => tracing::info!(app = object.name(), "a push asked for a refresh"),
         Err(error) if error.code() == Some(409) => return None,

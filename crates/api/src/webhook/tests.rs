@@ -4,7 +4,7 @@ use wharf_argo::Application;
 
 use super::provider::Provider;
 use super::push::{Push, place};
-use super::refresher::followers;
+use super::refresher::Pushes;
 
 fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
     pairs.iter().map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap())).collect()
@@ -22,7 +22,7 @@ fn moved(pairs: &[(&'static str, &str)], body: &Value, url: &str) -> Vec<&'stati
     let follows = |revision: &&str| {
         let sources = json!([{"repoURL": "https://example.com/other"}, {"repoURL": url, "targetRevision": revision}]);
         let app = Application::new(json!({"spec": {"sources": sources}}).into());
-        followers(&pushes, [&app].into_iter()).count() == 1
+        Pushes::of(&pushes).are_followed_by(&app)
     };
     revisions.into_iter().filter(follows).collect()
 }
@@ -150,4 +150,13 @@ fn a_bad_body_is_refused_without_being_quoted_and_a_long_list_is_cut() {
     let body = json!({"changes": changes, "project": {"web_url": "https://gitlab.com/a/shop"}}).to_string();
     let push = read(&[("x-gitlab-event", "System Hook")], &body).unwrap().unwrap();
     assert!(push.moves("99") && !push.moves("100"));
+}
+
+#[test]
+fn a_push_touches_the_folders_of_the_files_that_it_names() {
+    let mut body = github("refs/heads/main");
+    body["commits"] = json!([{"added": null, "modified": ["apps/shop/a.yaml"]}, {"removed": ["base/b.yaml"]}]);
+    let push = read(GITHUB, &body.to_string()).unwrap().unwrap();
+    assert!(["", ".", "apps", "./apps/shop/", "base"].iter().all(|folder| push.touches(folder)));
+    assert!(!["apps/sho", "apps/shop-2", "shop", "base/b.yaml"].iter().any(|folder| push.touches(folder)));
 }

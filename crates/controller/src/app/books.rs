@@ -24,17 +24,89 @@ pub struct Books {
     open: bool,
     due: Option<Instant>,
     overdue: bool,
+    /// The ledger may bear our claim.
+    has_claimed: bool,
+    /// The shelf does.
+    is_ours: bool,
+    /// The last to write the ledger was another replica, so the mirror has it.
+    is_mirrored: bool,
+    /// The version that was last read. A copy in the mirror may be older.
+    newest: u64,
+    /// Another replica may have written it from a newer commit or spec than we know.
+    pub is_inherited: bool,
 }
 
 impl Books {
     pub fn new(world: &World, app: AppId, shelf: Option<Shelf>) -> Self {
-        let mut in_flight = InFlight::default();
-        // The last process may have sent these just before it ended.
-        for ledger in shelf.iter().filter_map(|shelf| shelf.ledger().ok()?) {
+        let (in_flight, open, due, overdue, has_claimed, is_ours, is_mirrored, newest, is_inherited) =
+            Default::default();
+        let ledger = world.ledgers.blank(app);
+        let mut books = Self {
+            ledger,
+            in_flight,
+            shelf,
+            open,
+            due,
+            overdue,
+            has_claimed,
+            is_ours,
+            is_mirrored,
+            newest,
+            is_inherited,
+        };
+        books.expect_late_writes();
+        books
+    }
+
+    /// The last process may have sent these just before it ended.
+    fn expect_late_writes(&mut self) {
+        for ledger in self.shelf.iter().filter_map(|shelf| shelf.ledger().ok()?) {
             let hooks = ledger.pinned_hooks().filter(|(_, entry)| entry.uid.is_none()).map(|(_, entry)| &entry.object);
-            hooks.chain(ledger.intents().map(|(key, _)| key)).for_each(|key| in_flight.add(key.clone()));
+            hooks.chain(ledger.intents().map(|(key, _)| key)).for_each(|key| self.in_flight.add(key.clone()));
         }
-        Self { ledger: world.ledgers.blank(app), in_flight, shelf, open: false, due: None, overdue: false }
+    }
+
+    /// Whether no other living replica has a claim on the app. This comes first in each pass.
+    pub async fn is_free(&mut self, term: &Term) -> Result<bool, Error> {
+        if self.open {
+            return Ok(true);
+        }
+        self.load(term).await?;
+        let (tenure, claim) = (&term.crew.tenure, self.shelf.as_ref().and_then(Shelf::claim));
+        self.is_ours = claim == Some(tenure.term());
+        self.has_claimed |= self.is_ours;
+        match claim {
+            Some(claim) if !self.is_ours => tenure.has_ended(claim).await,
+            _ => Ok(true),
+        }
+    }
+
+    /// Somebody else has changed the ledger, at that version.
+    pub fn hear_of(&mut self, version: u64) {
+        if self.shelf.as_ref().is_some_and(|shelf| shelf.version() < version) {
+            self.leave();
+        }
+    }
+
+    /// Keeps nothing that another replica is about to outdate.
+    pub fn leave(&mut self) {
+        self.close();
+        (self.shelf, self.is_mirrored) = (None, true);
+        self.ledger = Ledger::new(self.ledger.app().clone(), self.ledger.cluster());
+    }
+
+    /// Ends our claim. If a write of ours may still land, it says how long that must wait instead.
+    pub async fn let_go(&mut self, term: &Term) -> Result<Option<Duration>, Error> {
+        let (uid, crew) = (&self.ledger.app().uid, &term.crew);
+        // A write that got no answer may put the claim back, and then the mirror tells.
+        if self.has_claimed || crew.mirror().is_some_and(|mirror| mirror.is_claimed_by(uid, crew.tenure.term())) {
+            if let Some(pause) = self.in_flight.longest() {
+                return Ok(Some(pause));
+            }
+            term.world.ledgers.let_go(&crew.tenure, uid).await?;
+            self.has_claimed = false;
+        }
+        Ok(None)
     }
 
     pub fn is_open(&self) -> bool {
@@ -49,9 +121,7 @@ impl Books {
         app: &Application,
         settings: &Settings,
     ) -> Result<(), Fault> {
-        if !self.open {
-            self.load(world).await?;
-        }
+        self.catch_up(term).await?;
         self.face(world.cluster());
         if self.open {
             return Ok(());
@@ -100,16 +170,17 @@ impl Books {
         if !self.shelf.as_ref().is_some_and(Shelf::is_empty) {
             self.shelf = None;
             term.world.ledgers.release(&term.permit, &self.ledger.app().uid).await?;
-            term.world.board.stored(&self.ledger.app().uid, None);
+            term.world.board.stored(&self.ledger.app().uid, &Shelf::default());
             self.shelf = Some(Shelf::default());
             tracing::info!("the app was handed back, and its ledger is released");
         }
         Ok(())
     }
 
+    /// Afterwards the app is claimed, and the board has all that other replicas had stored before.
     pub async fn store(&mut self, term: &Term) -> Result<(), Fault> {
         (self.due, self.overdue) = (None, false);
-        if self.stored() == Some(&self.ledger) {
+        if self.is_claimed() && self.stored() == Some(&self.ledger) {
             return Ok(());
         }
         let (uid, board) = (self.ledger.app().uid.clone(), &term.world.board);
@@ -119,7 +190,8 @@ impl Books {
         // Until the write is known to have succeeded, the books are shut.
         self.open = false;
         let Some(mut shelf) = self.shelf.take_if(|_| reserved) else { return Err(Fault::Overtaken) };
-        match term.world.ledgers.store(&term.permit, &mut shelf, &self.ledger).await {
+        (self.has_claimed, self.is_mirrored) = (true, false);
+        match term.world.ledgers.store(&term.crew.tenure, &mut shelf, &self.ledger).await {
             Ok(()) => {}
             Err(error) if matches!(error.code(), Some(404 | 409)) => return Err(Fault::Overtaken),
             Err(error @ (Error::Refused(_) | Error::Unserved(_))) => {
@@ -127,15 +199,35 @@ impl Books {
             }
             Err(error) => return Err(error.into()),
         }
-        board.stored(&uid, shelf.ledger().ok().flatten().cloned());
-        (self.shelf, self.open) = (Some(shelf), true);
-        Ok(())
+        board.stored(&uid, &shelf);
+        (self.shelf, self.open, self.is_ours) = (Some(shelf), true, true);
+        Ok(self.catch_up(term).await?)
+    }
+
+    /// Stores what is not stored yet, and claims nothing needlessly.
+    pub async fn flush(&mut self, term: &Term) -> Result<(), Fault> {
+        (self.due, self.overdue) = (None, false);
+        if self.open && self.stored() != Some(&self.ledger) { self.store(term).await } else { Ok(()) }
+    }
+
+    /// Nothing is written for an app before it is claimed. That waits until then, so that a start costs no write.
+    pub async fn claim(&mut self, term: &Term) -> Result<(), Fault> {
+        if self.is_claimed() { Ok(()) } else { self.store(term).await }
+    }
+
+    pub fn is_claimed(&self) -> bool {
+        self.is_ours && self.shelf.as_ref().is_some_and(|shelf| shelf.claim().is_some())
+    }
+
+    async fn catch_up(&self, term: &Term) -> Result<(), Error> {
+        let Some((mirror, shelf)) = term.crew.mirror().zip(self.shelf.as_ref()) else { return Ok(()) };
+        mirror.catch_up_with(shelf).await
     }
 
     /// Stores the ledger now if that matters, and otherwise in a while.
     pub async fn settle(&mut self, term: &Term) -> Result<(), Fault> {
         if self.overdue || self.stored().is_none_or(|stored| stored.differs_in_substance(&self.ledger)) {
-            return self.store(term).await;
+            return self.flush(term).await;
         }
         if self.stored() != Some(&self.ledger) {
             self.due.get_or_insert_with(|| Instant::now() + LEISURE);
@@ -148,11 +240,15 @@ impl Books {
         let claims = |ledger: &Ledger| {
             keys.iter().map(|key| ledger.get(key).map(|entry| entry.claim.clone())).collect::<Vec<_>>()
         };
-        if self.stored().map(claims) == Some(claims(&self.ledger)) { Ok(()) } else { self.store(term).await }
+        if self.stored().map(claims) == Some(claims(&self.ledger)) {
+            self.claim(term).await
+        } else {
+            self.store(term).await
+        }
     }
 
     pub fn warrant(&self, key: &ObjectKey) -> Option<Warrant> {
-        self.shelf.as_ref()?.warrant(key)
+        self.shelf.as_ref().filter(|_| self.is_claimed())?.warrant(key)
     }
 
     pub fn due(&self) -> Option<Instant> {
@@ -169,15 +265,23 @@ impl Books {
         self.shelf.as_ref()?.ledger().ok()?.map(AsRef::as_ref)
     }
 
-    async fn load(&mut self, world: &World) -> Result<(), Error> {
-        if self.shelf.is_none() {
-            let uid = &self.ledger.app().uid;
-            let shelf = world.ledgers.load(uid).await?;
-            if let Ok(ledger) = shelf.ledger() {
-                world.board.stored(uid, ledger.cloned());
-            }
-            world.board.update(uid, |post| post.has_newer_ledger = shelf.is_newer());
-            self.shelf = Some(shelf);
+    async fn load(&mut self, term: &Term) -> Result<(), Error> {
+        if self.shelf.is_some() {
+            return Ok(());
+        }
+        let (uid, is_handed_over) = (&self.ledger.app().uid, std::mem::take(&mut self.is_mirrored));
+        // A copy that lags can only make the next write fail, unless it shows a claim that we have given up.
+        let copy = term.crew.mirror().filter(|_| is_handed_over).and_then(|mirror| mirror.shelf(uid));
+        self.shelf = Some(
+            match copy.filter(|copy| copy.claim() != Some(term.crew.tenure.term()) && copy.version() >= self.newest) {
+                Some(copy) => copy,
+                None => term.world.ledgers.load(uid).await.inspect(|shelf| term.world.board.stored(uid, shelf))?,
+            },
+        );
+        self.newest = self.shelf.as_ref().map_or(0, Shelf::version);
+        if self.shelf.as_ref().and_then(Shelf::claim) != Some(term.crew.tenure.term()) {
+            self.is_inherited = true;
+            self.expect_late_writes();
         }
         Ok(())
     }

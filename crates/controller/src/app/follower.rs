@@ -31,6 +31,11 @@ impl Follower {
         self.as_of
     }
 
+    /// Whether it will have to ask.
+    pub fn is_behind(&self) -> bool {
+        self.last.as_ref().is_none_or(|last| last.as_of < self.as_of)
+    }
+
     /// Other credentials may give another answer.
     pub fn forget(&mut self) {
         self.last = None;

@@ -38,6 +38,10 @@ impl Hands<'_> {
             if matches!(chosen, Move::Start(..) | Move::Delete(_)) && !self.premises.still_hold(self.term) {
                 return Err(Fault::Overtaken);
             }
+            if matches!(chosen, Move::Start(..) | Move::Delete(_) | Move::Unpin(..)) && !self.books.is_claimed() {
+                self.books.claim(self.term).await?;
+                continue;
+            }
             match chosen {
                 Move::Step(step) => return Ok(step),
                 Move::Look(keys) => {
@@ -120,6 +124,7 @@ impl Actor {
     /// Comes before any sync, so that an app is never deployed without the finalizers of its delete hooks.
     pub(super) async fn match_finalizers(&mut self, declaration: &Declaration) -> Result<(), Fault> {
         let Some(patch) = patch_to_match_finalizers(&self.app, declaration) else { return Ok(()) };
+        self.books.claim(&self.term).await?;
         self.send(&patch).await
     }
 

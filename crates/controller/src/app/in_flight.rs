@@ -23,6 +23,11 @@ impl InFlight {
         keys.iter().filter_map(|key| LANDING_TIME.checked_sub(self.0.get(key)?.elapsed())).max()
     }
 
+    /// How long until no write at all can land.
+    pub fn longest(&self) -> Option<Duration> {
+        self.0.values().filter_map(|since| LANDING_TIME.checked_sub(since.elapsed())).max()
+    }
+
     /// A second create could run, end and be deleted before the first lands, and the hook would run twice.
     pub fn doubt_absences(&mut self, findings: &mut Findings) {
         self.0.retain(|_, since| since.elapsed() < LANDING_TIME);

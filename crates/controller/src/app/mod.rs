@@ -1,6 +1,7 @@
 //! One app's task: sleeps until something changes, makes one pass, and sleeps again.
 
 mod abandoned;
+mod aside;
 mod books;
 mod deletion;
 mod destination;
@@ -11,6 +12,7 @@ mod gates;
 mod hooks;
 mod in_flight;
 mod operation;
+mod pace;
 mod pass;
 mod premises;
 mod report;
@@ -27,20 +29,23 @@ use wharf_argo::metrics::Summary;
 use wharf_argo::operation::OperationState;
 use wharf_argo::rival::Rival;
 use wharf_argo::{Application, Condition};
-use wharf_cluster::{Error, Permit, Shelf};
+use wharf_cluster::{Error, Permit, Shelf, Urgency};
 use wharf_engine::fights::Fights;
 use wharf_manifest::Object;
 
 use self::abandoned::Abandoned;
+use self::aside::Aside;
 use self::books::Books;
 use self::deletion::Deletion;
 use self::farewell::Farewell;
 use self::follower::Follower;
 pub use self::hooks::let_go_of_hooks;
 use self::operation::Run;
+pub use self::pace::Pace;
 use self::view::View;
 use crate::Config;
 use crate::backoff::Backoff;
+use crate::crew::Crew;
 use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
 use crate::monitor::{Meter, Meters};
@@ -48,11 +53,12 @@ use crate::surroundings::Surroundings;
 use crate::survey::HookSurvey;
 use crate::world::World;
 
-/// What all apps share while this process holds the Lease.
+/// What all apps share while this process holds a Lease.
 pub struct Term {
     /// The controller's own cluster, which has the apps and the ledgers.
     pub world: Arc<World>,
     pub fleet: Fleet,
+    pub crew: Crew,
     pub permit: Permit,
     pub config: Config,
     pub surroundings: watch::Receiver<Arc<Surroundings>>,
@@ -106,6 +112,16 @@ pub struct Actor {
     refreshed: Option<String>,
     /// Another app waits for this one's render.
     asked: bool,
+    /// Another app waits for its replica to reach that render.
+    is_awaited: bool,
+    /// While another replica runs the app.
+    aside: Option<Aside>,
+    /// It has been compared, so that news of an object is news of a drift.
+    has_looked: bool,
+    /// Of the work that is due.
+    urgency: Urgency,
+    /// The metrics know this version of the app, and these settings.
+    is_shown: bool,
     alarm: Option<Instant>,
     cluster_retry: Backoff,
     source_retry: Backoff,
@@ -139,6 +155,11 @@ impl Actor {
             rival: Rival::default(),
             refreshed: None,
             asked: false,
+            is_awaited: false,
+            aside: None,
+            has_looked: false,
+            urgency: Urgency::Bulk,
+            is_shown: false,
             alarm: Some(arrived),
             cluster_retry: Backoff::new(Duration::from_millis(500), Duration::from_secs(20)),
             source_retry: Backoff::new(Duration::from_secs(3), Duration::from_secs(120)),
@@ -159,8 +180,8 @@ impl Actor {
         let stop = self.term.stop.clone();
         stop.run_until_cancelled(self.work()).await;
         // The digests spare the next process a dry run of each object.
-        if self.runner() == Runner::Us && self.books.is_open() {
-            self.books.store(&self.term).await.ok();
+        if self.runner() == Runner::Us {
+            Box::pin(self.books.flush(&self.term)).await.ok();
         }
     }
 
@@ -168,6 +189,7 @@ impl Actor {
         let mut overtaken = 0;
         loop {
             while !(self.read_mail() | self.read_clock()) {
+                self.rest();
                 let timers = [
                     self.alarm,
                     self.cluster_retry.due(),
@@ -182,12 +204,22 @@ impl Actor {
             }
             self.alarm = None;
             let began = Instant::now();
-            self.show();
+            if !self.is_shown {
+                self.show();
+            }
             self.meter.begin(began);
-            let outcome = match Box::pin(self.pass()).await {
-                Err(Fault::Blocked(condition)) => self.report_blocked(condition).await,
+            if is_requested(&self.app) {
+                self.urgency = Urgency::Pressing;
+            }
+            let outcome = match self.urgency.scope(Box::pin(self.pass())).await {
+                Err(Fault::Blocked(condition)) if self.aside.is_none() => {
+                    Box::pin(self.report_blocked(condition)).await
+                }
                 outcome => outcome,
             };
+            if !matches!(outcome, Err(Fault::Overtaken)) && self.run.is_none() {
+                self.urgency = Urgency::Bulk;
+            }
             self.meter.end(began, outcome.is_ok());
             overtaken = if matches!(outcome, Err(Fault::Overtaken)) { overtaken + 1 } else { 0 };
             match outcome {
@@ -204,15 +236,29 @@ impl Actor {
     /// Whether there is news.
     fn read_mail(&mut self) -> bool {
         let mail = self.mailbox.take();
-        let mut news = mail.nudged || !mail.changed.is_empty();
+        let mut news = mail.nudged || !mail.changed.is_empty() || mail.ledger_version.is_some();
+        if self.has_looked && !mail.changed.is_empty() {
+            self.urgency = Urgency::Pressing;
+        }
+        mail.ledger_version.into_iter().for_each(|version| self.books.hear_of(version));
         if let Some((app, arrived)) = mail.app.filter(|(app, _)| app.is_newer_than(&self.app)) {
-            (self.app, self.arrived, news) = (app, arrived, true);
+            (self.app, self.arrived, self.is_shown, news) = (app, arrived, false, true);
         }
         if let Some(as_of) = mail.render_as_of {
             self.follower.freshen(as_of);
             (self.asked, news) = (true, true);
         }
-        self.around = self.term.surroundings.borrow().clone();
+        if let Some(as_of) = mail.pushed {
+            self.follower.freshen(as_of);
+            self.current.forget_failure();
+            news = true;
+        }
+        if mail.is_awaited {
+            (self.is_awaited, news) = (true, true);
+        }
+        let around = self.term.surroundings.borrow().clone();
+        self.is_shown &= Arc::ptr_eq(&around, &self.around);
+        self.around = around;
         self.views().for_each(|view| view.survey.hint(mail.changed.iter().cloned()));
         mail.since.filter(|_| news).into_iter().for_each(|since| self.meter.begin(since));
         news
@@ -252,9 +298,16 @@ impl Actor {
     }
 
     /// Lets the metrics know this version of the app.
-    fn show(&self) {
+    fn show(&mut self) {
         let summary = || Summary::of(&self.app, &self.around.server_of(&self.app), &self.around.settings);
-        self.meter.see((self.runner() == Runner::Us).then(summary));
+        self.meter.see((self.runner() == Runner::Us && self.aside.is_none()).then(summary));
+        self.is_shown = true;
+    }
+
+    /// Parsed JSON is many times its text, and most apps sleep most of the time.
+    fn rest(&mut self) {
+        self.app.object.rest();
+        self.views().filter_map(|view| Arc::get_mut(view.target.as_mut()?)).for_each(|target| target.declared.rest());
     }
 
     fn is_paused(&self) -> bool {
@@ -269,4 +322,9 @@ impl Actor {
     fn wake_at(&mut self, time: Timestamp) {
         self.wake_in(time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
     }
+}
+
+/// Whether somebody has asked something of the app.
+fn is_requested(app: &Application) -> bool {
+    app.operation().is_some() || app.object.is_terminating()
 }

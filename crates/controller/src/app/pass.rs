@@ -1,5 +1,6 @@
 //! One pass over an app: render, compare, sync if that is wanted, and report.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use wharf_argo::marks::slots_in_force;
 use wharf_argo::source::Origins;
 use wharf_argo::status::{self, Compared};
 use wharf_argo::{Condition, ConditionKind};
-
+use wharf_cluster::Urgency;
 use wharf_engine::guard::Purpose;
 use wharf_engine::plan::Plan;
 
@@ -30,6 +31,9 @@ impl Actor {
             .world
             .board
             .update(self.app.object.uid(), |post| post.describe(&self.app, runner == Runner::Us, &self.around));
+        if !self.take_turn().await? {
+            return Ok(());
+        }
         if runner != Runner::Us {
             return self.stand_by(runner).await;
         }
@@ -47,16 +51,40 @@ impl Actor {
         }
         self.books.open(&self.term, &self.world, &self.app, &self.around.settings).await?;
         self.books.ledger.remember_marks(slots_in_force(&self.around.settings));
-        if self.app.object.is_terminating() {
-            return self.finalize().await;
+        // What is asked for is done by one replica, and from a ledger that is known to be the newest.
+        if super::is_requested(&self.app) {
+            self.books.claim(&self.term).await?;
         }
-        let rendering = self.render().await;
+        if self.app.object.is_terminating() {
+            return Box::pin(self.finalize()).await;
+        }
+        let before = self.fingerprint();
+        let rendering = Box::pin(self.render()).await;
         self.source_retry.set(rendering.is_err(), Instant::now());
-        let mut conditions = self.operate(&rendering).await?;
+        if before.is_some() && before != self.fingerprint() {
+            self.urgency = Urgency::Pressing;
+        }
+        self.act_in_turn(rendering).await
+    }
+
+    /// Tells whether a commit has changed what the app declares.
+    fn fingerprint(&self) -> Option<u64> {
+        let mut hasher = DefaultHasher::new();
+        self.current.target.as_ref()?.declared.declaration.objects.values().for_each(|it| it.digest.hash(&mut hasher));
+        Some(hasher.finish())
+    }
+
+    /// Compares, syncs and reports.
+    pub(super) async fn act(&mut self, rendering: Rendering) -> Result<(), Fault> {
+        let mut plan = None;
+        let mut conditions = self.operate(&rendering, &mut plan).await?;
         if self.run.is_none() {
             conditions.extend(self.tend_abandoned().await?);
         }
-        let plan = self.compare().await;
+        if plan.is_none() {
+            plan = self.compare().await;
+        }
+        self.has_looked = true;
         self.books.settle(&self.term).await?;
         let prunes = self.app.automated().is_some_and(|policy| policy.prune);
         let troubled = plan.as_ref().is_some_and(|(_, plan)| Survey::is_troubled(plan, prunes));
@@ -168,9 +196,13 @@ impl Actor {
     pub(super) async fn aim(&mut self) -> Result<Aim, Condition> {
         self.enter(self.around.admit(&self.app)?).await?;
         let (origins, world) = (Origins::of(&self.app)?, &self.world);
-        if let Some(origin) = origins.main().filter(|_| self.runner() == Runner::Us) {
+        if let Some(origin) = origins.main().filter(|_| self.runner() == Runner::Us && self.aside.is_none()) {
             let interval = self.term.config.poll_interval.unwrap_or(self.around.settings.poll_interval);
             self.follower.schedule(&origin.url, interval, self.term.began);
+        }
+        if self.urgency == Urgency::Bulk && self.follower.is_behind() {
+            // All apps of a repository wait for Git at once.
+            self.app.object.rest();
         }
         let revisions = self.follower.revisions(world, &origins, self.arrived).await?;
         if self.current.target.as_ref().is_some_and(|target| target.uses_capabilities) {
@@ -211,7 +243,13 @@ impl Actor {
     }
 
     /// Carries on the sync that was asked for, or starts one if the app's policy calls for it.
-    async fn operate(&mut self, rendering: &Rendering) -> Result<Vec<Condition>, Fault> {
+    ///
+    /// A comparison that led to nothing still holds, and is left in `compared`.
+    async fn operate(
+        &mut self,
+        rendering: &Rendering,
+        compared: &mut Option<(Arc<Target>, Plan)>,
+    ) -> Result<Vec<Condition>, Fault> {
         if let Ok(target) = rendering {
             self.match_finalizers(&target.declared.declaration).await?;
         }
@@ -247,9 +285,10 @@ impl Actor {
                     }
                 }
             }
+            *compared = self.run.is_none().then_some((target, plan));
         }
         if !self.hold_run(rendering.as_deref().ok()) {
-            self.advance(rendering).await?;
+            Box::pin(self.advance(rendering)).await?;
         }
         let cycle = rendering.as_ref().ok().and_then(|target| self.unready_dependencies(target));
         let cycle = cycle.filter(|obstacle| obstacle.kind == ConditionKind::DependencyError);

@@ -65,7 +65,7 @@ impl Actor {
     pub async fn report_panic(&mut self) {
         let condition = ConditionKind::UnknownError
             .saying("the controller failed on this app, and will try again. Its log has the details");
-        if self.runner() == Runner::Us {
+        if self.runner() == Runner::Us && self.term.crew.shares().is_here(self.app.object.uid()) {
             self.report(None, vec![condition]).await.ok();
         }
     }
@@ -85,7 +85,7 @@ impl Actor {
             Err(error) if error.code() == Some(409) => {
                 let live = api.get(&applications(), object.namespace(), object.name()).await?;
                 if let Some(live) = live.filter(|live| live.uid() == object.uid()) {
-                    (self.app, self.arrived) = (Application::new(live), Instant::now());
+                    (self.app, self.arrived, self.is_shown) = (Application::new(live), Instant::now(), false);
                 }
                 Err(Fault::Overtaken)
             }

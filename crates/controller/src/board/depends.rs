@@ -5,7 +5,7 @@ use wharf_cluster::lock;
 use wharf_engine::guard::list;
 use wharf_source::same_repository;
 
-use super::{Board, Moment, Post};
+use super::{Board, Moment, Post, mark};
 
 impl Post {
     /// One commit often changes both apps. Being Synced at the commit before it is then not enough.
@@ -15,14 +15,15 @@ impl Post {
         };
         let is_unheard = |moment: &&Moment| !moment.is_among(&self.standing.revisions) && !self.has_seen(moment);
         let unheard = moments.iter().filter(follows).filter(is_unheard).map(|moment| moment.since).max();
-        if unheard.is_some() {
-            self.mailbox.send(|mail| mail.render_as_of = mail.render_as_of.max(unheard));
-        }
+        unheard.into_iter().for_each(|as_of| self.ask_as_of(as_of));
         // An app that another controller runs is rendered only on request, so its status may be the newer.
         let is_fresh = self.listed_at.is_none()
             || moments.iter().filter(follows).any(|moment| !moment.is_among(&self.standing.revisions));
         let is_behind = unheard.is_some()
             || (is_fresh && self.rendered.as_ref().is_some_and(|render| render.revisions != self.standing.revisions));
+        if is_behind && self.is_elsewhere {
+            self.mailbox.send(|mail| mail.is_awaited = true);
+        }
         self.standing.lack.clone().or(is_behind.then(|| "not at its newest revision yet".to_owned()))
     }
 }
@@ -48,7 +49,7 @@ impl Board {
                 ConditionKind::DependencyInfo.saying(format!("waiting for {} to be Synced and Healthy", list(lacks))),
             ),
         };
-        posts.by_app.get_mut(uid)?.depending = obstacle.is_some();
+        mark(&mut posts.depending, uid, obstacle.is_some());
         obstacle
     }
 }

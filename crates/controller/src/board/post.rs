@@ -1,19 +1,18 @@
 //! One app's entry on the board.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde_json::Value;
 use wharf_argo::admission::Rules;
 use wharf_argo::depends::Standing;
 use wharf_argo::spec::Source;
 use wharf_argo::takeover::listed_as_declared;
 use wharf_argo::{Application, GROUP};
 use wharf_engine::desired::Declaration;
-use wharf_engine::ledger::{AppId, Claim, Ledger, State};
+use wharf_engine::ledger::AppId;
 use wharf_manifest::ObjectKey;
 
 use super::Render;
+use super::stakes::{Stakes, replace};
 use crate::mailbox::Mailbox;
 use crate::surroundings::Surroundings;
 
@@ -21,37 +20,50 @@ use crate::surroundings::Surroundings;
 #[derive(Default)]
 pub struct Post {
     pub app: AppId,
-    pub mailbox: Arc<Mailbox>,
-    /// As stored.
-    pub ledger: Option<Arc<Ledger>>,
+    pub(super) mailbox: Arc<Mailbox>,
+    pub(super) stakes: Stakes,
     /// Any object may be in it.
-    pub has_newer_ledger: bool,
-    /// None until it has rendered. Its ledger speaks for it till then.
-    pub declared: Option<BTreeSet<ObjectKey>>,
-    /// Objects that it compares without declaring them.
-    pub watched: BTreeSet<ObjectKey>,
+    pub(super) has_newer_ledger: bool,
+    /// The `resourceVersion` as of which its ledger is known.
+    pub(super) ledger_version: u64,
+    /// That of the last that another replica stored.
+    pub(super) mirrored_version: u64,
+    /// Its task here stands aside for another replica's.
+    pub(super) is_elsewhere: bool,
+    pub(super) is_ours: bool,
     /// The apps that it declares, with the repository and the folder of each.
-    pub(super) children: Vec<(ObjectKey, Source)>,
+    pub(super) children: Arc<[(ObjectKey, Folder)]>,
     pub rendered: Option<Render>,
-    /// Its newest spec. A render of an older one says nothing of what it declares now.
-    pub(super) spec: Value,
-    /// Entries that are being written.
-    pub(super) reserved: BTreeSet<ObjectKey>,
-    /// What its status lists, and at which commit, while another controller runs it or it has no ledger yet.
-    pub(super) listed: BTreeSet<ObjectKey>,
+    /// Its newest spec, as text. A render of an older one says nothing of what it declares now.
+    pub(super) spec: Arc<str>,
+    /// Those of that spec.
+    pub(super) folders: Vec<Folder>,
+    /// The commit of what its status lists, while another controller runs it.
     pub(super) listed_at: Option<Vec<String>>,
     /// Repositories and revisions.
     pub(super) follows: Vec<(String, String)>,
-    /// It waits to hear from its siblings.
-    pub(super) listening: bool,
-    /// It waits for the apps that it depends on.
-    pub(super) depending: bool,
     pub(super) standing: Standing,
     rules: Option<Arc<Rules>>,
     /// Of its destination. Empty if that names no cluster.
     pub(super) server: String,
-    /// Where the objects of this post are.
-    pub(super) cluster: Arc<str>,
+}
+
+/// Where one source of an app is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folder {
+    pub url: String,
+    pub revision: String,
+    pub path: String,
+}
+
+impl Folder {
+    pub fn of(source: &Source) -> Self {
+        Self { url: source.repo_url.clone(), revision: source.target_revision.clone(), path: source.path.clone() }
+    }
+}
+
+pub(super) fn spec_of(app: &Application) -> Arc<str> {
+    app.object.at(&["spec"]).to_string().into()
 }
 
 impl Post {
@@ -60,80 +72,80 @@ impl Post {
         let present = !app.object.is_terminating();
         (self.server, self.rules) = (around.server_of(app), Some(around.rules.clone()));
         let sources = app.sources().iter().filter(|_| present);
-        let by_status = present && !(is_ours && self.ledger.is_some());
-        self.app = app.id();
+        let by_status = present && !(is_ours && self.stakes.ledger.is_some());
+        (self.app, self.is_ours) = (app.id(), is_ours);
         self.follows = sources.map(|source| (source.repo_url.clone(), source.target_revision.clone())).collect();
-        self.listed = if by_status { listed_as_declared(app) } else { BTreeSet::new() };
+        replace(&mut self.stakes.listed, by_status.then(|| listed_as_declared(app)).unwrap_or_default().iter());
         self.listed_at = (by_status && !is_ours).then(|| app.compared().all_revisions().to_vec());
+        if self.is_elsewhere && self.rendered.as_ref().is_some_and(|render| !present || render.spec != self.spec) {
+            self.forget_render();
+        }
+    }
+
+    pub(super) fn note_spec(&mut self, app: &Application, spec: Arc<str>, standing: Standing) {
+        (self.spec, self.standing, self.folders) = (spec, standing, app.sources().iter().map(Folder::of).collect());
+    }
+
+    /// Its task starts from a ledger that was loaded earlier, and may have missed a change.
+    pub fn deliver_to(&mut self, mailbox: Arc<Mailbox>) {
+        if let Some(version) = self.mailbox.take().ledger_version {
+            mailbox.send(|mail| mail.ledger_version = Some(version));
+        }
+        self.mailbox = mailbox;
+    }
+
+    pub fn set_elsewhere(&mut self, is_elsewhere: bool) {
+        (self.is_elsewhere, self.stakes.is_second_hand) = (is_elsewhere, is_elsewhere);
+        if is_elsewhere {
+            self.forget_render();
+            self.stakes.reserved = Arc::default();
+        }
+    }
+
+    pub fn forget_render(&mut self) {
+        (self.rendered, self.stakes.declared, self.stakes.watched, self.children) = Default::default();
     }
 
     pub fn declare(&mut self, declarations: &[&Declaration]) {
         let objects = || declarations.iter().flat_map(|declaration| declaration.objects.values());
         let keys = |tracked: bool| {
-            objects().filter(move |desired| desired.is_tracked() == tracked).map(|desired| desired.key.clone())
+            let mut keys: Vec<_> = objects().filter(|it| it.is_tracked() == tracked).map(|it| &it.key).collect();
+            keys.sort();
+            keys.dedup();
+            keys.into_iter()
         };
-        (self.declared, self.watched) = (Some(keys(true).collect()), keys(false).collect());
+        replace(self.stakes.declared.get_or_insert_default(), keys(true));
+        replace(&mut self.stakes.watched, keys(false));
         let apps = objects().filter(|desired| {
             desired.key.is(GROUP, "Application")
                 && self.rules.as_ref().is_some_and(|rules| rules.namespaces.contains(&desired.key.namespace))
         });
-        let sources = |app: Application| {
-            app.sources().iter().map(|source| (app.object.key(), source.clone())).collect::<Vec<_>>()
+        let folders = |app: Application| {
+            app.sources().iter().map(|source| (app.object.key(), Folder::of(source))).collect::<Vec<_>>()
         };
-        self.children = apps.flat_map(|desired| sources(Application::new(desired.body.clone()))).collect();
+        self.children = apps.flat_map(|desired| folders(Application::new(desired.body.clone()))).collect();
+    }
+
+    /// Whether it has declared other apps before.
+    pub(super) fn is_parent(&self) -> bool {
+        let mut keys = self.stakes.ledger.iter().flat_map(|ledger| ledger.entries().keys().chain(ledger.wanted()));
+        keys.any(|key| key.is(GROUP, "Application"))
     }
 
     /// Until its destination has been reached, an app is where its ledger says.
     pub(super) fn settle_in(&mut self, destination: Option<&Arc<str>>) {
-        let by_ledger = || self.ledger.as_ref().map(|ledger| ledger.cluster().into());
-        self.cluster = destination.cloned().or_else(by_ledger).unwrap_or_default();
-        if let Some(ledger) = self.ledger.as_mut().filter(|ledger| *ledger.cluster() != *self.cluster) {
-            Arc::make_mut(ledger).face(&self.cluster);
+        let Stakes { cluster, ledger, .. } = &mut self.stakes;
+        let by_ledger = || ledger.as_ref().map(|ledger| ledger.cluster().into());
+        *cluster = destination.cloned().or_else(by_ledger).unwrap_or_default();
+        if let Some(ledger) = ledger.as_mut().filter(|ledger| *ledger.cluster() != **cluster) {
+            Arc::make_mut(ledger).face(cluster);
         }
     }
 
     /// The app is gone. Its ledger counts until it is released.
     pub fn withdraw(&mut self) {
-        *self = Self {
-            app: self.app.clone(),
-            ledger: self.ledger.take(),
-            has_newer_ledger: self.has_newer_ledger,
-            declared: Some(BTreeSet::new()),
-            ..Self::default()
-        };
+        let stakes = Stakes { ledger: self.stakes.ledger.take(), declared: Some(Arc::default()), ..Stakes::default() };
+        let (has_newer_ledger, ledger_version) = (self.has_newer_ledger, self.ledger_version);
+        *self = Self { app: self.app.clone(), stakes, has_newer_ledger, ledger_version, ..Self::default() };
     }
-
-    pub(super) fn keys(&self) -> BTreeSet<&ObjectKey> {
-        let stored = self.ledger.iter().flat_map(|ledger| ledger.entries().keys().chain(ledger.wanted()));
-        let hooks = self.ledger.iter().flat_map(|ledger| ledger.journal().objects()).map(|entry| &entry.object);
-        stored
-            .chain(hooks)
-            .chain(self.declared.iter().flatten())
-            .chain(&self.watched)
-            .chain(&self.reserved)
-            .chain(&self.listed)
-            .collect()
-    }
-
-    pub(super) fn declares(&self, key: &ObjectKey) -> bool {
-        let by_ledger = || self.ledger.as_ref().is_some_and(|ledger| ledger.wanted().contains(key));
-        self.listed.contains(key) || self.declared.as_ref().map_or_else(by_ledger, |declared| declared.contains(key))
-    }
-
-    pub(super) fn stance(&self, key: &ObjectKey) -> Stance {
-        let entry = self.ledger.as_ref().and_then(|ledger| ledger.get(key));
-        Stance {
-            entry: entry.map(|entry| (entry.claim.clone(), entry.state)),
-            holds: entry.is_some() || self.reserved.contains(key) || self.listed.contains(key),
-            declares: self.declares(key),
-        }
-    }
-}
-
-/// All that other apps can see of one app's interest in one object.
-#[derive(Default, PartialEq)]
-pub(super) struct Stance {
-    pub(super) entry: Option<(Claim, State)>,
-    pub(super) holds: bool,
-    pub(super) declares: bool,
 }

@@ -1,16 +1,16 @@
 //! An object that one app dropped may have moved to another. So the apps of a repository are heard before a delete.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::Value;
 use wharf_argo::Application;
-use wharf_argo::spec::Source;
 use wharf_cluster::lock;
 use wharf_engine::guard::Siblings;
 use wharf_manifest::ObjectKey;
 use wharf_source::same_repository;
 
-use super::{Board, Post, Posts};
+use super::{Board, Folder, Post, Posts, mark, spec_of};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Render {
@@ -20,7 +20,7 @@ pub struct Render {
     pub revisions: Vec<String>,
     pub succeeded: bool,
     /// The spec that was rendered.
-    spec: Value,
+    pub(super) spec: Arc<str>,
 }
 
 /// The state of Git that an app is about to delete by.
@@ -35,7 +35,7 @@ pub struct Moment {
 
 impl Render {
     pub fn of(app: &Application, as_of: Instant, revisions: Vec<String>, succeeded: bool) -> Self {
-        Self { as_of, revisions, succeeded, spec: app.object.at(&["spec"]).clone() }
+        Self { as_of, revisions, succeeded, spec: spec_of(app) }
     }
 }
 
@@ -55,6 +55,10 @@ impl Moment {
 }
 
 impl Post {
+    pub(super) fn ask_as_of(&self, as_of: Instant) {
+        self.mailbox.send(|mail| mail.render_as_of = mail.render_as_of.max(Some(as_of)));
+    }
+
     pub(super) fn has_seen(&self, moment: &Moment) -> bool {
         let current = self.rendered.as_ref().filter(|render| render.spec == self.spec);
         current.is_some_and(|render| render.as_of >= moment.since || moment.is_among(&render.revisions))
@@ -64,21 +68,16 @@ impl Post {
 impl Posts {
     /// Apps on this repository that a parent declares, and has yet to create or to point at their folder.
     fn unborn(&self, url: &str, except: &str) -> Vec<String> {
-        let is_there = |app: &ObjectKey, source: &Source| {
-            let is_it = |its: &Value| {
-                let [repository, path] = ["repoURL", "path"].map(|field| its[field].as_str().unwrap_or_default());
-                same_repository(repository, url) && path == source.path
-            };
-            let reads_it = |post: &Post| {
-                let mut sources = post.spec["sources"].as_array().into_iter().flatten().chain([&post.spec["source"]]);
-                post.app.uid == except || sources.any(is_it)
-            };
-            self.by_app
-                .values()
-                .any(|post| post.app.name == app.name && post.app.namespace == app.namespace && reads_it(post))
+        let children = self.by_app.values().filter(|post| post.app.uid != except).flat_map(|post| &*post.children);
+        let mut children = children.filter(|(_, folder)| same_repository(&folder.url, url)).peekable();
+        let named = self.by_app.values().map(|post| (post.standing.name.as_str(), post));
+        let by_name: HashMap<&str, &Post> = children.peek().map(|_| named.collect()).unwrap_or_default();
+        let is_there = |app: &ObjectKey, folder: &Folder| {
+            let is_it = |its: &Folder| same_repository(&its.url, url) && its.path == folder.path;
+            let post = by_name.get(format!("{}/{}", app.namespace, app.name).as_str());
+            post.is_some_and(|post| post.app.uid == except || post.folders.iter().any(is_it))
         };
-        let children = self.by_app.values().filter(|post| post.app.uid != except).flat_map(|post| &post.children);
-        let unborn = children.filter(|(app, source)| same_repository(&source.repo_url, url) && !is_there(app, source));
+        let unborn = children.filter(|(app, folder)| !is_there(app, folder));
         unborn.map(|(app, _)| app.name.clone()).collect()
     }
 }
@@ -86,6 +85,13 @@ impl Posts {
 impl Posts {
     fn ask(&self, uid: &str, moment: &Moment, siblings: &mut Siblings) {
         siblings.broken.extend(self.unborn(&moment.url, uid));
+        // Which apps another replica's parent declares is known only from a render of our own.
+        for parent in self.by_app.values().filter(|it| it.is_elsewhere && !it.follows.is_empty() && it.is_parent()) {
+            if !parent.has_seen(moment) {
+                parent.ask_as_of(moment.since);
+                siblings.awaited.push(parent.app.name.clone());
+            }
+        }
         for post in self.neighbours(uid) {
             let revisions = post.follows.iter().filter(|(url, _)| same_repository(url, &moment.url));
             let revisions: Vec<&str> = revisions.map(|(_, revision)| revision.as_str()).collect();
@@ -94,7 +100,7 @@ impl Posts {
             }
             match post.rendered.as_ref().filter(|_| post.has_seen(moment)) {
                 None => {
-                    post.mailbox.send(|mail| mail.render_as_of = mail.render_as_of.max(Some(moment.since)));
+                    post.ask_as_of(moment.since);
                     siblings.awaited.push(post.app.name.clone());
                 }
                 Some(render) if !render.succeeded && moment.concerns(render, &revisions) => {
@@ -115,15 +121,13 @@ impl Posts {
             ours.as_of < theirs.as_of && moment.is_among(&ours.revisions) && !moment.is_among(&theirs.revisions)
         };
         let behind = self.by_app.get(uid).filter(|post| post.rendered.as_ref().is_some_and(is_behind));
-        let ask =
-            |post: &&Post| post.mailbox.send(|mail| mail.render_as_of = mail.render_as_of.max(Some(theirs.as_of)));
-        behind.inspect(ask).is_some()
+        behind.inspect(|post| post.ask_as_of(theirs.as_of)).is_some()
     }
 
     /// The other apps of its cluster.
     fn neighbours<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Post> {
-        let cluster = self.by_app.get(uid).map(|post| &post.cluster);
-        self.by_app.values().filter(move |post| post.app.uid != uid && Some(&post.cluster) == cluster)
+        let cluster = self.by_app.get(uid).map(|post| &post.stakes.cluster);
+        self.by_app.values().filter(move |post| post.app.uid != uid && Some(&post.stakes.cluster) == cluster)
     }
 }
 
@@ -131,16 +135,15 @@ impl Board {
     /// Whether the two apps are in one cluster.
     pub fn are_neighbours(&self, one: &str, other: &str) -> bool {
         let posts = lock(&self.posts);
-        posts.by_app.get(one).map(|post| &post.cluster) == posts.by_app.get(other).map(|post| &post.cluster)
+        posts.by_app.get(one).map(|post| &post.stakes.cluster)
+            == posts.by_app.get(other).map(|post| &post.stakes.cluster)
     }
 
     /// Asks the apps that follow the same repositories to catch up with `moments`, and says which have not.
     pub fn siblings(&self, uid: &str, moments: &[Moment]) -> Siblings {
         let (mut posts, mut siblings) = (lock(&self.posts), Siblings::default());
         moments.iter().for_each(|moment| posts.ask(uid, moment, &mut siblings));
-        if let Some(post) = posts.by_app.get_mut(uid) {
-            post.listening = siblings != Siblings::default();
-        }
+        mark(&mut posts.listening, uid, siblings != Siblings::default());
         for names in [&mut siblings.awaited, &mut siblings.broken] {
             names.sort();
             names.dedup();

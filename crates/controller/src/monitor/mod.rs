@@ -27,6 +27,7 @@ pub use self::readiness::Readiness;
 pub(crate) use self::readiness::Stage;
 use self::readiness::{Facts, Installation};
 use crate::app::Term;
+use crate::doorbell::Doorbell;
 use crate::supervisor::complain;
 use crate::surroundings::Surroundings;
 use crate::world::{applications, projects};
@@ -80,6 +81,16 @@ impl Monitor {
         let (mut registry, mut text) = (Registry::default(), String::new());
         registry.register_collector(Box::new(self.0.clone()));
         prometheus_text::encode(&mut text, &registry).map(|()| text)
+    }
+
+    pub fn doorbell(&self) -> Doorbell {
+        Doorbell(self.clone())
+    }
+
+    /// The term, once it has its apps and while it may write.
+    pub(crate) fn running(&self) -> Option<Arc<Term>> {
+        let is_running = *lock(&self.0.stage) == Stage::Running;
+        lock(&self.0.term).upgrade().filter(|term| is_running && term.permit.is_valid())
     }
 
     pub(crate) fn reach(&self, stage: Stage) {
@@ -153,14 +164,17 @@ impl Collector for Shared {
         let version = [("version", env!("CARGO_PKG_VERSION"))];
         page.gauges("wharfinger_build_info", "The version of this process.", [(version, 1_u64)])?;
         // A holder that cannot renew its Lease does no work.
-        let leads = term.as_ref().map_or(stage != Stage::Standby, |term| term.permit.is_valid());
-        page.gauge("wharfinger_leader", "Whether this process holds the Lease.", u64::from(leads))?;
+        let works = term.as_ref().map_or(stage != Stage::Standby, |term| term.permit.is_valid());
+        let leads = works && term.as_ref().is_some_and(|term| term.crew.tenure.roster().borrow().leads);
+        page.gauge("wharfinger_leader", "Whether this process holds the first Lease.", u64::from(leads))?;
+        let replicas = term.as_ref().filter(|_| works).map_or(0, |term| term.crew.shares().replicas());
+        page.gauge("wharfinger_replicas", "Among how many this process shares the apps, or 0.", replicas as u64)?;
         let checks = self.readiness().0.map(|check| ([("check", check.name)], u64::from(check.fault.is_none())));
         page.gauges("wharfinger_ready", "Whether each check of /readyz passes.", checks)?;
         process::write(&mut page, self.started)?;
 
         // Its successor may be counting the same apps.
-        let term = term.filter(|_| leads);
+        let term = term.filter(|_| works);
         let apps = term.as_ref().map(|term| term.meters.read()).unwrap_or_default();
         let clusters = term.as_ref().map(|term| clusters::read(term, &apps)).unwrap_or_default();
         apps::write_as_argo(&mut page, &apps, &self.options)?;

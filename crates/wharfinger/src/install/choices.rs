@@ -15,7 +15,7 @@ pub struct Flags {
     /// The image that you built from the Dockerfile [default: as before, or wharfinger:VERSION]
     #[arg(long, value_name = "NAME:TAG", value_parser = image)]
     image: Option<String>,
-    /// One works, and the others serve the UI and stand by [default: as before, or 1]
+    /// How many processes share the apps [default: as before, or 1]
     #[arg(long, value_name = "COUNT")]
     replicas: Option<u16>,
     /// Serve plain HTTP, as behind a proxy that ends TLS [default: as before, or as Argo CD's server]

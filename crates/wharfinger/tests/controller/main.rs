@@ -17,6 +17,7 @@ mod operations;
 mod plugins;
 mod process;
 mod projects;
+mod replicas;
 mod sight;
 mod stage;
 mod status;

@@ -30,7 +30,7 @@ pub fn shows(controller: &Controller, name: &str, labels: &[&str], value: f64) -
 }
 
 #[test]
-fn an_app_has_argo_cds_series_from_the_leader_alone_until_it_is_deleted() -> Result<()> {
+fn an_app_has_argo_cds_series_from_one_replica_until_it_is_deleted() -> Result<()> {
     let flags = ["--metrics-application-labels=team-name", "--metrics-application-conditions=SyncOptionWarning"];
     let mut stage = Stage::stopped("metered", &flags)?;
     stage.controller.start()?;
@@ -71,10 +71,12 @@ fn an_app_has_argo_cds_series_from_the_leader_alone_until_it_is_deleted() -> Res
 
     let mut second = Controller::install(plane()?, env!("CARGO_BIN_EXE_wharf"), first.namespace())?;
     second.start()?;
-    until("the standby is ready", || Ok(second.text("/readyz")?.ends_with("\nready\n")))?;
-    assert!(!shows(&second, "wharfinger_leader", &[], 0.0)?.contains(it));
+    shows(&second, "wharfinger_replicas", &[], 2.0)?;
+    shows(&second, "wharfinger_leader", &[], 0.0)?;
+    until("one of them has it", || Ok(first.text("/metrics")?.contains(it) != second.text("/metrics")?.contains(it)))?;
     stage.controller.stop()?;
     shows(&second, "argocd_app_info", &[it, &info], 1.0)?;
+    shows(&second, "wharfinger_leader", &[], 1.0)?;
 
     stage.client.delete(app.address())?;
     until("its series go", || Ok(!second.text("/metrics")?.contains(r#"namespace="metered-home""#)))

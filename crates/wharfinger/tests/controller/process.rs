@@ -5,29 +5,33 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 use wharf_testbed::objects::{self, text};
-use wharf_testbed::{App, Controller, throughout, until};
+use wharf_testbed::{App, throughout, until};
 
 use crate::stage::{Stage, plane};
 
 #[test]
-fn only_the_holder_writes_and_a_clean_stop_hands_over() -> Result<()> {
-    let mut stage = Stage::new("lease")?;
+fn it_waits_for_a_holder_that_does_not_share_and_yields_to_one() -> Result<()> {
+    let mut stage = Stage::stopped("lease", &[])?;
+    let lease = objects::object("coordination.k8s.io/v1", "Lease", "lease-home", "wharfinger-shard-0", json!({}));
+    let held_by = |holder: Value| json!({"spec": {"holderIdentity": holder}});
+    stage.client.create(&objects::merged(lease.clone(), held_by("older:8080".into())))?;
     let settings = stage.config_map("settings", "git");
     let app = stage.app(&[&settings], App::automated())?;
+    let mark = stage.controller.audit_mark()?;
+    stage.controller.start()?;
+    let waits = |times| until("it waits", || Ok(stage.controller.log().matches("does not share").count() == times));
+    waits(1)?;
+    assert!(!stage.controller.requests_since(mark)?.iter().any(|it| it.is_write() && it.resource != "secrets"));
+    stage.client.patch(&lease, held_by(Value::Null))?;
     app.synced()?;
-    let mut second = Controller::install(plane()?, env!("CARGO_BIN_EXE_wharf"), stage.controller.namespace())?;
-    let mark = second.audit_mark()?;
-    second.start()?;
-    let heals = |client: &wharf_testbed::Client| {
-        client.patch(&settings, json!({"data": {"key": "drift"}}))?;
-        until("the drift is healed", || Ok(client.live(&settings)?["data"]["key"] == "git"))
-    };
-    heals(stage.client)?;
-    until("the second waits", || Ok(second.log().contains("waiting for the Lease")))?;
-    assert!(!second.requests_since(mark)?.iter().any(|request| request.is_write()));
 
+    stage.client.patch(&lease, held_by("older:8080".into()))?;
+    waits(2)?;
+    stage.client.patch(&settings, json!({"data": {"key": "drift"}}))?;
+    throughout(Duration::from_millis(500), "it writes nothing", || Ok(stage.value_of(&settings)? == "drift"))?;
+    stage.client.patch(&lease, held_by(Value::Null))?;
+    until("the drift is healed", || Ok(stage.value_of(&settings)? == "git"))?;
     assert!(stage.controller.stop()?.success());
-    heals(stage.client)?;
     for line in stage.controller.log().lines() {
         let entry: Value = serde_json::from_str(line)?;
         assert!(!text(&entry["level"]).is_empty(), "{line}");

@@ -59,8 +59,10 @@ impl Holder {
                 let is_implied = |it: &Request| it.verb == "patch" && ["create", "bind", "escalate"].contains(&verb);
                 let uses =
                     |it: &Request| ["*", &it.resource].contains(&resource) && (it.verb == verb || is_implied(it));
-                // Only releasing a ledger of several chunks takes a patch.
-                if !requests.iter().any(uses) && (verb, resource) != ("patch", "ledgers") {
+                // These two are for handing over to another replica.
+                if !requests.iter().any(uses)
+                    && ![("patch", "ledgers"), ("delete", "leases")].contains(&(verb, resource))
+                {
                     faults.insert(format!("{}: unused {verb} {resource}", self.user));
                 }
             }

@@ -13,6 +13,10 @@ use super::replica::{Replica, request_faults};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mishap {
     Kill,
+    Die,
+    Leave,
+    Stall,
+    Freeze,
     Wipe,
     Corrupt,
     CorruptWhileDown,
@@ -24,11 +28,15 @@ pub enum Mishap {
 }
 
 /// Each seed plays all of these, in an order of its own.
-pub const DECK: [Mishap; 12] = {
+pub const DECK: [Mishap; 16] = {
     use Mishap::*;
     [
         Kill,
         Kill,
+        Die,
+        Leave,
+        Stall,
+        Freeze,
         Wipe,
         Corrupt,
         Corrupt,
@@ -68,6 +76,10 @@ impl Mishap {
     pub fn name(self) -> &'static str {
         match self {
             Self::Kill => "killed",
+            Self::Die => "killed for longer than its Lease",
+            Self::Leave => "stopped cleanly",
+            Self::Stall => "paused",
+            Self::Freeze => "paused for longer than its Lease",
             Self::Wipe => "cache wiped",
             Self::Corrupt => "cache corrupted",
             Self::CorruptWhileDown => "killed and cache corrupted",
@@ -76,6 +88,15 @@ impl Mishap {
             Self::DeadConversionWebhook => "conversion webhook dead",
             Self::Unlisted => Fault::ListForbidden.name(),
             Self::CutWatches => Proxy::WATCH_CUT,
+        }
+    }
+
+    /// For one that takes its replica away: the least time that it does.
+    pub fn absence(self) -> Option<Duration> {
+        match self {
+            Self::Die | Self::Freeze => Some(Duration::from_secs(28)),
+            Self::Leave | Self::Stall => Some(Duration::ZERO),
+            _ => None,
         }
     }
 
@@ -90,6 +111,9 @@ impl Mishap {
                 }
                 replica.controller.start()?;
             }
+            Self::Die => replica.controller.ensure_running().map(|()| replica.controller.crash())?,
+            Self::Leave => replica.controller.stop().map(drop)?,
+            Self::Stall | Self::Freeze => replica.controller.freeze()?,
             Self::Wipe => return Ok(replica.disk.wipe()),
             Self::Corrupt => return Ok(replica.disk.corrupt(dice) > 0),
             Self::FullDisk => return replica.disk.fill(dice.u64(..20) * 4096),
@@ -121,6 +145,8 @@ impl Mishap {
     /// Removes the cause of one that lasts.
     pub fn end(self, Scene { replica, client, group }: Scene) -> Result<()> {
         match self {
+            Self::Die | Self::Leave => replica.controller.start()?,
+            Self::Stall | Self::Freeze => replica.controller.thaw()?,
             Self::FullDisk => replica.disk.free(),
             Self::DeadAggregatedApi => {
                 client.patch(&api_service(group), json!({"spec": {"service": null, "insecureSkipTLSVerify": null}}))?;

@@ -19,7 +19,7 @@ use super::story::{Change, Story};
 use super::strangers::Strangers;
 use super::{Tally, add};
 
-const REPLICAS: usize = 1;
+const REPLICAS: usize = 3;
 const STEPS_PER_MISHAP: usize = 3;
 /// How long nothing may get better. It is more than the longest back-off that a storm can build up.
 const PATIENCE: Duration = Duration::from_secs(200);
@@ -29,6 +29,14 @@ pub struct Outcome {
     pub summary: String,
     pub findings: Vec<String>,
     pub history: Vec<String>,
+}
+
+/// A mishap that has not been ended.
+struct Lasting {
+    mishap: Mishap,
+    replica: usize,
+    last_step: usize,
+    began: Instant,
 }
 
 pub struct Seed<'a> {
@@ -43,8 +51,7 @@ pub struct Seed<'a> {
     /// The SHA of each commit.
     commits: Vec<String>,
     files: BTreeSet<String>,
-    /// The mishaps that have not been ended: the step at which each will be, and its replica.
-    lasting: Vec<(usize, Mishap, usize)>,
+    lasting: Vec<Lasting>,
     injected: Tally,
     history: Vec<String>,
     mark: AuditMark,
@@ -119,6 +126,10 @@ impl<'a> Seed<'a> {
         match change {
             Change::Commit => self.commit()?,
             Change::Move(app) => {
+                // With all replicas away, it would get no status.
+                if self.lasting.iter().filter(|it| it.mishap.absence().is_some()).count() == REPLICAS {
+                    self.end_mishaps(usize::MAX)?;
+                }
                 // Only an app that the controller has heard of can be asked before a prune.
                 let app = self.address(&app);
                 within(PATIENCE, "the app has a status", || Ok(self.client.live(&app)?["status"].is_object()))?;
@@ -189,16 +200,24 @@ impl<'a> Seed<'a> {
     }
 
     fn befall(&mut self, mishap: Mishap, step: usize) -> Result<()> {
-        let (index, mut dice) = (self.dice.usize(..REPLICAS), self.dice.fork());
+        let is_away =
+            |index: &usize| self.lasting.iter().any(|it| it.replica == *index && it.mishap.absence().is_some());
+        let (present, mut dice) = (Vec::from_iter((0..REPLICAS).filter(|index| !is_away(index))), self.dice.fork());
+        let Some(index) = dice.choice(present) else { return Ok(()) };
         if mishap == Mishap::Corrupt {
             // The damage counts most in the checkout of the head, which is then read again.
             self.await_apps(Duration::from_secs(2))?;
         }
-        self.note(mishap.name());
+        self.note(&format!("replica {index}: {}", mishap.name()));
         if mishap.begin(self.scene(index), &mut dice)? {
             *self.injected.entry(mishap.name()).or_default() += 1;
         }
-        self.lasting.push((step + dice.usize(2..8), mishap, index));
+        self.lasting.push(Lasting {
+            mishap,
+            replica: index,
+            last_step: step + dice.usize(2..8),
+            began: Instant::now(),
+        });
         if mishap == Mishap::Corrupt {
             let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "hard"}}});
             for app in self.story.apps() {
@@ -210,8 +229,12 @@ impl<'a> Seed<'a> {
     }
 
     fn end_mishaps(&mut self, step: usize) -> Result<()> {
-        let due: Vec<_> = self.lasting.extract_if(.., |(end, ..)| *end <= step).collect();
-        due.into_iter().try_for_each(|(_, mishap, index)| mishap.end(self.scene(index)))
+        let is_due = |it: &mut Lasting| {
+            step == usize::MAX
+                || (it.last_step <= step && it.began.elapsed() >= it.mishap.absence().unwrap_or_default())
+        };
+        let due: Vec<_> = self.lasting.extract_if(.., is_due).collect();
+        due.into_iter().try_for_each(|it| it.mishap.end(self.scene(it.replica)))
     }
 
     fn scene(&mut self, index: usize) -> Scene<'_> {

@@ -1,4 +1,8 @@
 //! Stores ledgers as `Ledger` objects in the controller's namespace. Every write is conditional.
+//!
+//! A write also claims the app for the writer's term, so that of two replicas which both think an app theirs, one fails.
+
+mod mirror;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,13 +14,16 @@ use wharf_engine::ledger::{AppId, Damage, Ledger, Warrant, arrange, assemble};
 use wharf_engine::request::Refusal;
 use wharf_manifest::{Object, ObjectKey};
 
+pub use self::mirror::{Mirror, News};
 use crate::api::Api;
 use crate::error::Error;
-use crate::lease::Permit;
-use crate::read::Query;
+use crate::lease::{Permit, Tenure};
+use crate::read::{Detail, Query};
 use crate::resource::Resource;
 
 const APP_LABEL: &str = "wharfinger.dev/app-uid";
+/// The term that wrote the chunk. On chunk 0 it is the claim.
+const WRITER: &str = "wharfinger.dev/written-by";
 
 #[derive(Clone)]
 pub struct Ledgers {
@@ -34,11 +41,12 @@ pub struct Shelf {
     /// Each chunk's `resourceVersion`, by index.
     versions: BTreeMap<usize, String>,
     ledger: Result<Option<Arc<Ledger>>, Damage>,
+    claim: Option<String>,
 }
 
 impl Default for Shelf {
     fn default() -> Self {
-        Self { app: None, chunks: Vec::new(), versions: BTreeMap::new(), ledger: Ok(None) }
+        Self { app: None, chunks: Vec::new(), versions: BTreeMap::new(), ledger: Ok(None), claim: None }
     }
 }
 
@@ -49,6 +57,16 @@ impl Shelf {
 
     pub fn is_empty(&self) -> bool {
         self.versions.is_empty() && self.ledger.is_ok()
+    }
+
+    /// The term that last wrote it and has not let go.
+    pub fn claim(&self) -> Option<&str> {
+        self.claim.as_deref()
+    }
+
+    /// The newest `resourceVersion` among its chunks, or 0.
+    pub fn version(&self) -> u64 {
+        self.versions.values().filter_map(|version| version.parse().ok()).max().unwrap_or_default()
     }
 
     /// Whether a newer release wrote it. Nothing is then known of its objects.
@@ -78,6 +96,9 @@ impl Shelf {
                 (Err(error), _) => shelf.ledger = Err(Damage::Unreadable(format!("{}: {error}", object.name()))),
                 (Ok(chunk), _) => {
                     shelf.app = Some(chunk.app_id());
+                    if chunk.index == 0 {
+                        shelf.claim = object.annotation(WRITER).map(str::to_owned);
+                    }
                     shelf.versions.insert(chunk.index, object.resource_version().to_owned());
                     shelf.chunks.push(chunk);
                 }
@@ -120,12 +141,8 @@ impl Ledgers {
     /// By the UID of the app.
     pub async fn load_all(&self) -> Result<BTreeMap<String, Shelf>, Error> {
         let mut by_app: BTreeMap<String, Vec<Object>> = BTreeMap::new();
-        let file = |object: Object| {
-            by_app.entry(object.label(APP_LABEL).unwrap_or_default().to_owned()).or_default().push(object)
-        };
-        self.api
-            .scan(&Self::resource(), &Query { labels: APP_LABEL.to_owned(), ..Query::whole(&self.namespace) }, file)
-            .await?;
+        let file = |object: Object| by_app.entry(app_of(&object).to_owned()).or_default().push(resting(object));
+        self.api.scan(&Self::resource(), &self.all(), file).await?;
         Ok(by_app.into_iter().map(|(uid, objects)| (uid, Shelf::of(&objects, &self.cluster))).collect())
     }
 
@@ -134,21 +151,43 @@ impl Ledgers {
     }
 
     /// After an error, what is stored is unknown, and the shelf must be loaded again.
-    pub async fn store(&self, permit: &Permit, shelf: &mut Shelf, ledger: &Ledger) -> Result<(), Error> {
+    pub async fn store(&self, tenure: &Tenure, shelf: &mut Shelf, ledger: &Ledger) -> Result<(), Error> {
         let chunks = arrange(ledger, &shelf.chunks);
-        if let ([head, _, ..], true) = (chunks.as_slice(), shelf.chunks.is_empty()) {
-            self.put(permit, shelf, &Chunk { chunks: 0, entries: Vec::new(), ..head.clone() }).await?;
+        match (chunks.as_slice(), shelf.chunks.first().cloned()) {
+            ([head, _, ..], None) => {
+                self.put(tenure, shelf, &Chunk { chunks: 0, entries: Vec::new(), ..head.clone() }).await?
+            }
+            // The head's version says nothing of what its last claimant did to the other chunks.
+            ([_, _, ..], Some(head)) if shelf.claim() != Some(tenure.term()) => {
+                self.put(tenure, shelf, &head).await?;
+                if self.load(&ledger.app().uid).await?.versions != shelf.versions {
+                    return Err(Error::Refused(Refusal {
+                        code: 409,
+                        ..Refusal::invalid("the ledger has changed".into())
+                    }));
+                }
+            }
+            _ => {}
         }
         // New chunks first, and the head, which counts them, last.
         let (old, new) = chunks.split_at(shelf.chunks.len().clamp(1, chunks.len()));
         for chunk in new.iter().chain(old.iter().rev()) {
-            if shelf.chunks.get(chunk.index) != Some(chunk) {
-                self.put(permit, shelf, chunk).await?;
+            if shelf.chunks.get(chunk.index) != Some(chunk) || shelf.claim() != Some(tenure.term()) {
+                self.put(tenure, shelf, chunk).await?;
             }
         }
         (shelf.app, shelf.chunks, shelf.ledger) =
             (Some(ledger.app().clone()), chunks, Ok(Some(Arc::new(ledger.clone()))));
         Ok(())
+    }
+
+    /// Ends our claim, if it stands, so that another replica can take the app.
+    pub async fn let_go(&self, tenure: &Tenure, app_uid: &str) -> Result<(), Error> {
+        let (resource, name) = (Self::resource(), format!("{app_uid}-0"));
+        let head = self.api.get_in(Detail::Metadata, &resource, &self.namespace, &name).await?;
+        let Some(head) = head.filter(|head| head.annotation(WRITER) == Some(tenure.term())) else { return Ok(()) };
+        let patch = json!({"metadata": {"resourceVersion": head.resource_version(), "annotations": {WRITER: null}}});
+        self.api.patch(&tenure.permit(), &resource, &self.namespace, &name, &patch).await.map(drop)
     }
 
     /// Removes an app's ledger, and touches none of the objects in it.
@@ -171,19 +210,37 @@ impl Ledgers {
         Ok(())
     }
 
+    fn all(&self) -> Query {
+        Query { labels: APP_LABEL.to_owned(), ..Query::whole(&self.namespace) }
+    }
+
     async fn objects(&self, app_uid: &str) -> Result<Vec<Object>, Error> {
         let query = Query { labels: format!("{APP_LABEL}={app_uid}"), ..Query::whole(&self.namespace) };
         self.api.list(&Self::resource(), &query).await
     }
 
-    async fn put(&self, permit: &Permit, shelf: &mut Shelf, chunk: &Chunk) -> Result<(), Error> {
+    async fn put(&self, tenure: &Tenure, shelf: &mut Shelf, chunk: &Chunk) -> Result<(), Error> {
         let metadata = json!({
             "name": format!("{}-{}", chunk.app.uid, chunk.index), "namespace": self.namespace,
-            "labels": {APP_LABEL: chunk.app.uid}, "resourceVersion": shelf.versions.get(&chunk.index),
+            "labels": {APP_LABEL: chunk.app.uid}, "annotations": {WRITER: tenure.term()},
+            "resourceVersion": shelf.versions.get(&chunk.index),
         });
         let body = json!({"apiVersion": "wharfinger.dev/v1", "kind": "Ledger", "metadata": metadata, "spec": chunk});
-        let stored = self.api.put(permit, &Self::resource(), body.into()).await?;
+        let stored = self.api.put(&tenure.permit(), &Self::resource(), body.into()).await?;
         shelf.versions.insert(chunk.index, stored.resource_version().to_owned());
+        if chunk.index == 0 {
+            shelf.claim = Some(tenure.term().to_owned());
+        }
         Ok(())
     }
+}
+
+fn app_of(chunk: &Object) -> &str {
+    chunk.label(APP_LABEL).unwrap_or_default()
+}
+
+fn resting(mut chunk: Object) -> Object {
+    chunk.remove(&["metadata", "managedFields"]);
+    chunk.rest();
+    chunk
 }
