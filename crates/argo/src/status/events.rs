@@ -34,13 +34,16 @@ pub fn events(before: &Application, after: &Application, now: Timestamp) -> Vec<
     let (app, time) = (&after.object, whole_seconds(now));
     let stem = app.name()[..app.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
     let event = |((severity, reason, message), nanosecond): ((&str, &str, String), i128)| {
-        Object::new(json!({
+        let mut event = Object::new(json!({
             "apiVersion": "v1", "kind": "Event",
             "metadata": {"name": format!("{stem}.{nanosecond:x}"), "namespace": app.namespace()},
             "involvedObject": {"apiVersion": app.api_version(), "kind": app.kind(), "namespace": app.namespace(), "name": app.name(), "uid": app.uid()},
             "type": severity, "reason": reason, "message": message[..message.floor_char_boundary(LONGEST_MESSAGE)],
             "source": {"component": OWN_MANAGER}, "firstTimestamp": time, "lastTimestamp": time, "count": 1,
-        }))
+        }));
+        // It may wait long in a queue.
+        event.rest();
+        event
     };
     notes.into_iter().zip(now.as_nanosecond()..).map(event).collect()
 }
