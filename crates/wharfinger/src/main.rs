@@ -30,6 +30,12 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+/// glibc keeps all that a burst of work has used. jemalloc has a thread that gives it back, even while ours sleep, and
+/// it maps little in advance, which the children's limits on their data rely on. `.cargo/config.toml` tunes it.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 /// For a command that could not do its job. Commands that look for something exit with 1 when they find it.
 const ERROR: u8 = 2;
 
