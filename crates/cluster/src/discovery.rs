@@ -7,7 +7,8 @@ use futures::future::join_all;
 use serde_json::Value;
 use wharf_manifest::{GroupKind, Object};
 
-use crate::api::{Api, Call};
+use crate::api::Api;
+use crate::call::Call;
 use crate::catalog::Catalog;
 use crate::error::Error;
 use crate::lock;

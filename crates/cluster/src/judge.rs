@@ -11,6 +11,7 @@ use wharf_engine::observed::Record;
 use wharf_manifest::{GroupKind, Object};
 use wharf_script::{Lua, LuaCall, LuaFault};
 
+use crate::index::KindWatch;
 use crate::lock;
 
 /// Clones share their scripts.
@@ -72,8 +73,16 @@ impl Judge {
     }
 
     /// The record of an object that was read live, or that a write answered with.
-    pub async fn record(&self, live: &Object, digester: &Digester) -> Record {
-        self.rule(live).await.record(live, digester)
+    ///
+    /// The watch of its kind is told, as that may have only skimmed it.
+    pub async fn record(&self, live: &Object, digester: &Digester, watch: Option<&KindWatch>) -> Arc<Record> {
+        let ruling = self.rule(live).await;
+        let is_lasting = !matches!(ruling, Ruling::ForNow(_));
+        let record = Arc::new(ruling.record(live, digester));
+        if let Some(watch) = watch {
+            watch.learn(live, is_lasting.then(|| record.clone()));
+        }
+        record
     }
 
     pub(crate) async fn rule(&self, object: &Object) -> Ruling {

@@ -13,23 +13,38 @@ use crate::judge::{Judge, Ruling};
 use crate::lock;
 use crate::read::{Detail, Query};
 use crate::resource::Resource;
-use crate::watch::{Event, watch};
+use crate::skim::{Reader, Wanted};
+use crate::watch::{Event, watch_with};
 
 /// How long a ruling stands that may change while its object does not.
 const REVIEW: Duration = Duration::from_secs(60);
 
-/// Like [`watch`]. No object is kept for a script that may come, so a change of script starts a new list.
+/// Like [`crate::watch()`]. No object is kept for a script that may come, so a change of script starts a new list.
 pub async fn judged_watch(api: Api, resource: Resource, query: Query, judge: Judge, mut on: impl FnMut(Event, Ruling)) {
+    judge_wanted(api, resource, query, judge, None, |event, ruling| on(event, ruling.unwrap_or(Ruling::Silent))).await;
+}
+
+/// An object that is not wanted is only skimmed, and has no ruling.
+pub(crate) async fn judge_wanted(
+    api: Api,
+    resource: Resource,
+    query: Query,
+    judge: Judge,
+    wanted: Option<Wanted>,
+    mut on: impl FnMut(Event, Option<Ruling>),
+) {
+    let reader = Reader { resource: &resource, wanted: wanted.as_deref() };
     loop {
         let script = judge.script_for(&resource.kind);
-        let (api, watched, query) = (api.clone(), resource.clone(), query.clone());
         let following = async {
             if script.is_none() {
-                return watch(api, watched, query, |event| on(event, Ruling::Silent)).await;
+                let unjudged = |event, detail| on(event, (detail == Detail::Whole).then_some(Ruling::Silent));
+                return watch_with(&api, reader, &query, unjudged).await;
             }
             let (backlog, news) = (Mutex::new(Backlog::default()), Notify::new());
-            let watching = watch(api, watched, Query { detail: Detail::Whole, ..query }, |event| {
-                lock(&backlog).push(event);
+            let query = Query { detail: Detail::Whole, ..query.clone() };
+            let watching = watch_with(&api, reader, &query, |event, detail| {
+                lock(&backlog).push(event, detail);
                 news.notify_one();
             });
             tokio::join!(watching, work_off(&backlog, &news, &judge, &mut on));
@@ -42,20 +57,24 @@ pub async fn judged_watch(api: Api, resource: Resource, query: Query, judge: Jud
     }
 }
 
-async fn work_off(backlog: &Mutex<Backlog>, news: &Notify, judge: &Judge, on: &mut impl FnMut(Event, Ruling)) {
+async fn work_off(backlog: &Mutex<Backlog>, news: &Notify, judge: &Judge, on: &mut impl FnMut(Event, Option<Ruling>)) {
     let (mut to_review, mut due) = (HashMap::<ObjectKey, Object>::new(), Instant::now() + REVIEW);
     loop {
         if Instant::now() >= due {
             due = Instant::now() + REVIEW;
             lock(backlog).review(&mut to_review);
         }
-        let Some(event) = lock(backlog).pop() else {
+        let Some((event, detail)) = lock(backlog).pop() else {
             timeout_at(due, news.notified()).await.ok();
             continue;
         };
-        let ruling = if let Event::Seen(object) = &event { judge.rule(object).await } else { Ruling::Silent };
+        let ruling = match (&event, detail) {
+            (_, Detail::Metadata) => None,
+            (Event::Seen(object), _) => Some(judge.rule(object).await),
+            _ => Some(Ruling::Silent),
+        };
         match (&event, &ruling) {
-            (Event::Seen(object), Ruling::ForNow(_)) => drop(to_review.insert(object.key(), object.clone())),
+            (Event::Seen(object), Some(Ruling::ForNow(_))) => drop(to_review.insert(object.key(), object.clone())),
             (Event::Seen(object) | Event::Gone(object), _) => drop(to_review.remove(&object.key())),
             (Event::Listing | Event::Failed(_), _) => to_review.clear(),
             (Event::Listed, _) => {}
@@ -68,7 +87,7 @@ async fn work_off(backlog: &Mutex<Backlog>, news: &Notify, judge: &Judge, on: &m
 #[derive(Default)]
 struct Backlog {
     order: VecDeque<Slot>,
-    latest: HashMap<ObjectKey, Event>,
+    latest: HashMap<ObjectKey, (Event, Detail)>,
 }
 
 enum Slot {
@@ -77,11 +96,11 @@ enum Slot {
 }
 
 impl Backlog {
-    fn push(&mut self, event: Event) {
+    fn push(&mut self, event: Event, detail: Detail) {
         match &event {
             Event::Seen(object) | Event::Gone(object) => {
                 let key = object.key();
-                if self.latest.insert(key.clone(), event).is_none() {
+                if self.latest.insert(key.clone(), (event, detail)).is_none() {
                     self.order.push_back(Slot::Object(key));
                 }
             }
@@ -96,10 +115,10 @@ impl Backlog {
         }
     }
 
-    fn pop(&mut self) -> Option<Event> {
+    fn pop(&mut self) -> Option<(Event, Detail)> {
         match self.order.pop_front()? {
             Slot::Object(key) => self.latest.remove(&key),
-            Slot::Mark(event) => Some(event),
+            Slot::Mark(event) => Some((event, Detail::Whole)),
         }
     }
 
@@ -110,7 +129,7 @@ impl Backlog {
         }
         for (key, object) in objects.drain() {
             if !self.latest.contains_key(&key) {
-                self.push(Event::Seen(object));
+                self.push(Event::Seen(object), Detail::Whole);
             }
         }
     }
@@ -128,7 +147,7 @@ mod tests {
     }
 
     fn told(backlog: &mut Backlog) -> String {
-        let words = std::iter::from_fn(|| backlog.pop()).map(|event| match event {
+        let words = std::iter::from_fn(|| backlog.pop()).map(|(event, _)| match event {
             Event::Seen(object) => format!("{}{}", object.name(), object.resource_version()),
             Event::Gone(object) => format!("-{}", object.name()),
             Event::Listing => "[".to_owned(),
@@ -143,12 +162,12 @@ mod tests {
         let seen = |name, version| Event::Seen(object(name, version));
         let mut backlog = Backlog::default();
         let events = [Event::Listing, seen("a", "1"), seen("b", "1"), Event::Listed, seen("a", "2"), seen("c", "1")];
-        events.into_iter().chain([Event::Gone(object("b", "2"))]).for_each(|event| backlog.push(event));
+        events.into_iter().chain([Event::Gone(object("b", "2"))]).for_each(|event| backlog.push(event, Detail::Whole));
         assert_eq!(told(&mut backlog), "[ a2 -b ] c1");
 
         let failed = || Event::Failed(Error::Unreachable(String::new()));
         let events = [seen("a", "3"), failed(), Event::Listing, failed(), Event::Listing, seen("c", "2")];
-        events.into_iter().for_each(|event| backlog.push(event));
+        events.into_iter().for_each(|event| backlog.push(event, Detail::Whole));
         assert_eq!(told(&mut backlog), "! [ c2");
     }
 
@@ -156,10 +175,10 @@ mod tests {
     fn a_review_brings_back_no_older_state() {
         let kept = || [object("a", "1"), object("b", "1")].map(|object| (object.key(), object)).into();
         let mut backlog = Backlog::default();
-        backlog.push(Event::Gone(object("a", "2")));
+        backlog.push(Event::Gone(object("a", "2")), Detail::Whole);
         backlog.review(&mut kept());
         assert_eq!(told(&mut backlog), "-a b1");
-        backlog.push(Event::Listing);
+        backlog.push(Event::Listing, Detail::Whole);
         backlog.review(&mut kept());
         assert_eq!(told(&mut backlog), "[");
     }

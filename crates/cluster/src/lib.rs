@@ -3,18 +3,23 @@
 //! Every write takes a [`Permit`], and every delete of a managed object a warrant from a stored ledger.
 
 mod api;
+mod call;
 mod catalog;
 mod digest_key;
 mod discovery;
 mod error;
 mod index;
+mod items;
 mod judge;
 mod judged_watch;
 mod lease;
 mod ledgers;
 mod login;
+mod pushback;
+mod queue;
 mod read;
 mod resource;
+mod skim;
 mod traffic;
 mod urgency;
 mod watch;
@@ -32,8 +37,9 @@ pub use judge::{Judge, Ruling};
 pub use judged_watch::judged_watch;
 pub use lease::{Lease, Permit, Roster, Tenure};
 pub use ledgers::{Ledgers, Mirror, News, Shelf};
-pub use read::{Detail, Query};
+pub use read::{Detail, Page, Query};
 pub use resource::Resource;
+pub use skim::Wanted;
 pub use traffic::{Sort, Tally, Traffic};
 pub use urgency::Urgency;
 pub use watch::{Event, watch};

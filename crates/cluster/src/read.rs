@@ -1,13 +1,16 @@
 //! Live reads.
 
 use serde_json::Value;
-use wharf_manifest::Object;
+use wharf_manifest::{Object, ObjectKey};
 
-use crate::api::{Api, Call, JSON};
+use crate::api::Api;
+use crate::call::{Call, JSON};
 use crate::error::Error;
+use crate::items::Splitter;
 use crate::resource::{Resource, encode};
+use crate::skim::Reader;
 
-const PAGE: usize = 250;
+const PAGE: usize = 500;
 const MOST_LOG_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,6 +61,13 @@ impl Query {
     }
 }
 
+/// A part of a list.
+pub struct Page {
+    pub objects: Vec<Object>,
+    /// Where the next page begins. Empty if there is none.
+    pub next: String,
+}
+
 /// List items and partial objects come without their own type.
 pub(crate) fn typed(json: Value, resource: &Resource) -> Object {
     let mut object = Object::new(json);
@@ -94,29 +104,62 @@ impl Api {
         Ok(objects)
     }
 
-    /// Hands over the objects page by page, and returns the version to watch from.
+    /// Hands over the objects one by one as they arrive, and returns the version to watch from.
     pub async fn scan(
         &self,
         resource: &Resource,
         query: &Query,
         mut each: impl FnMut(Object),
     ) -> Result<String, Error> {
+        self.scan_with(Reader { resource, wanted: None }, query, |object, _| each(object)).await
+    }
+
+    pub(crate) async fn scan_with(
+        &self,
+        reader: Reader<'_>,
+        query: &Query,
+        mut each: impl FnMut(Object, Detail),
+    ) -> Result<String, Error> {
         let mut next = String::new();
         loop {
-            let path = format!("{}&limit={PAGE}&continue={}", query.path(resource)?, encode(&next));
-            let call = Call { accept: query.detail.accept_list(), ..Call::get(path, &resource.plural) };
-            let mut page = Object::new(self.call(call).await?);
-            if !page.kind().ends_with("List") && page.at(&["items"]).is_null() {
-                return Err(Error::Unreachable("its answer is not a list".to_owned()));
-            }
-            if let Some(Value::Array(items)) = page.remove(&["items"]) {
-                items.into_iter().for_each(|item| each(typed(item, resource)));
-            }
-            page.text(&["metadata", "continue"]).clone_into(&mut next);
+            let list = self.scan_page(reader, query, PAGE, &next, &mut each).await?;
+            list.text(&["metadata", "continue"]).clone_into(&mut next);
             if next.is_empty() {
-                return Ok(page.resource_version().to_owned());
+                return Ok(list.resource_version().to_owned());
             }
         }
+    }
+
+    /// The wanted objects among the `size` that follow `from`, which is empty for the first page. A list is as live
+    /// as a read of one object that is made when it begins.
+    pub async fn page(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        (from, size): (&str, usize),
+        wanted: &(dyn Fn(&ObjectKey) -> bool + Send + Sync),
+    ) -> Result<Page, Error> {
+        let (reader, mut objects) = (Reader { resource, wanted: Some(wanted) }, Vec::new());
+        let keep = |object, detail| objects.extend((detail == Detail::Whole).then_some(object));
+        let list = self.scan_page(reader, &Query::whole(namespace), size, from, keep).await?;
+        Ok(Page { objects, next: list.text(&["metadata", "continue"]).to_owned() })
+    }
+
+    /// Returns the list without its items.
+    async fn scan_page(
+        &self,
+        reader: Reader<'_>,
+        query: &Query,
+        size: usize,
+        from: &str,
+        mut each: impl FnMut(Object, Detail),
+    ) -> Result<Object, Error> {
+        let path = format!("{}&limit={size}&continue={}", query.path(reader.resource)?, encode(from));
+        let call = Call { accept: query.detail.accept_list(), ..Call::get(path, &reader.resource.plural) };
+        let mut splitter = Splitter::default();
+        let mut read = |item: &[u8]| reader.item(item).map(|(object, detail)| each(object, detail));
+        self.call_in_pieces(call, |piece| splitter.feed(piece, &mut read)).await?;
+        splitter.finish()
     }
 
     /// The end of a container's log, as text. With no container named, the Pod must have only one.

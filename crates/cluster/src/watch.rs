@@ -2,19 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use http_body_util::BodyExt;
-use serde_json::Value;
+use memchr::memchr;
 use tokio::time::{sleep, timeout};
 use wharf_manifest::Object;
 
-use crate::api::{Api, Call, unreachable};
+use crate::api::Api;
+use crate::call::Call;
 use crate::error::Error;
-use crate::read::{Query, typed};
+use crate::pushback::jittered;
+use crate::read::{Detail, Query};
 use crate::resource::{Resource, encode};
+use crate::skim::Reader;
 
 /// The server is asked to end each watch after about this long, so a connection that outlasts it is dead.
-const LIFETIME: Duration = Duration::from_secs(300);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+const LIFETIME: Duration = Duration::from_secs(200);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
 
 #[derive(Debug)]
 pub enum Event {
@@ -28,16 +30,21 @@ pub enum Event {
 }
 
 pub async fn watch(api: Api, resource: Resource, query: Query, mut on: impl FnMut(Event)) {
+    watch_with(&api, Reader { resource: &resource, wanted: None }, &query, |event, _| on(event)).await;
+}
+
+/// Each event comes with how much of its object `reader` has read.
+pub(crate) async fn watch_with(api: &Api, reader: Reader<'_>, query: &Query, mut on: impl FnMut(Event, Detail)) {
     let mut pause = SHORTEST_PAUSE;
     loop {
         let began = Instant::now();
-        let Err(error) = list_and_follow(&api, &resource, &query, &mut on).await;
+        let Err(error) = list_and_follow(api, reader, query, &mut on).await;
         // What is forbidden or not served will stay so for a while; a server that is down may be back at once.
-        let longest = Duration::from_secs(if matches!(error, Error::Unreachable(_)) { 5 } else { 30 });
+        let longest = Duration::from_secs(if matches!(error, Error::Unreachable(_)) { 3 } else { 20 });
         pause = if began.elapsed() > LIFETIME { SHORTEST_PAUSE } else { (pause * 2).min(longest) };
         if error.code() != Some(410) {
-            tracing::debug!(resource = resource.plural, %error, "the watch failed");
-            on(Event::Failed(error));
+            tracing::debug!(resource = reader.resource.plural, %error, "the watch failed");
+            on(Event::Failed(error), Detail::Whole);
         }
         sleep(jittered(pause)).await;
     }
@@ -45,78 +52,61 @@ pub async fn watch(api: Api, resource: Resource, query: Query, mut on: impl FnMu
 
 async fn list_and_follow(
     api: &Api,
-    resource: &Resource,
+    reader: Reader<'_>,
     query: &Query,
-    on: &mut impl FnMut(Event),
+    on: &mut impl FnMut(Event, Detail),
 ) -> Result<std::convert::Infallible, Error> {
-    on(Event::Listing);
-    let mut version = api.scan(resource, query, |object| on(Event::Seen(object))).await?;
-    on(Event::Listed);
+    let turn = api.turn_to_list().await;
+    on(Event::Listing, Detail::Whole);
+    let mut version = api.scan_with(reader, query, |object, detail| on(Event::Seen(object), detail)).await?;
+    drop(turn);
+    on(Event::Listed, Detail::Whole);
     let mut failures = 0;
     loop {
         let (began, lifetime) = (Instant::now(), jittered(LIFETIME));
-        let following = follow(api, resource, query, &mut version, lifetime, on);
+        let following = follow(api, reader, query, &mut version, lifetime, on);
         match timeout(lifetime + Duration::from_secs(15), following).await {
             // A broken connection loses no event, so a list is needed only if the server stays away.
             Ok(Err(Error::Unreachable(_))) if failures < 3 => failures += 1,
             Ok(Err(error)) => return Err(error),
             Ok(Ok(())) | Err(_) => failures = 0,
         }
-        sleep(Duration::from_secs(1).saturating_sub(began.elapsed())).await;
+        sleep(jittered(Duration::from_secs(1)).saturating_sub(began.elapsed())).await;
     }
 }
 
 async fn follow(
     api: &Api,
-    resource: &Resource,
+    reader: Reader<'_>,
     query: &Query,
     version: &mut String,
     lifetime: Duration,
-    on: &mut impl FnMut(Event),
+    on: &mut impl FnMut(Event, Detail),
 ) -> Result<(), Error> {
+    let resource = reader.resource;
     let (path, seconds) = (query.path(resource)?, lifetime.as_secs());
     let path = format!(
         "{path}&watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
         encode(version)
     );
     let call = Call { accept: query.detail.accept_one(), ..Call::get(path, &resource.plural) };
-    let mut body = api.open(&call).await?.into_body();
     let mut line: Vec<u8> = Vec::new();
-    while let Some(frame) = body.frame().await {
-        let Ok(data) = frame.map_err(unreachable)?.into_data() else { continue };
-        for piece in data.split_inclusive(|byte| *byte == b'\n') {
-            line.extend_from_slice(piece);
-            if piece.ends_with(b"\n") {
-                let mut count = |event| {
-                    api.traffic().saw_event(&resource.kind);
-                    on(event);
-                };
-                dispatch(&std::mem::take(&mut line), resource, version, &mut count)?;
-            }
+    let read = |mut piece: &[u8]| {
+        while let Some(end) = memchr(b'\n', piece) {
+            line.extend_from_slice(&piece[..end]);
+            piece = &piece[end + 1..];
+            let (sort, object, detail) = reader.event(&std::mem::take(&mut line))?;
+            object.resource_version().clone_into(version);
+            let event = match sort.as_str() {
+                "ADDED" | "MODIFIED" => Event::Seen(object),
+                "DELETED" => Event::Gone(object),
+                _ => continue,
+            };
+            api.traffic().saw_event(&resource.kind);
+            on(event, detail);
         }
-    }
-    Ok(())
-}
-
-fn dispatch(line: &[u8], resource: &Resource, version: &mut String, on: &mut impl FnMut(Event)) -> Result<(), Error> {
-    let mut event: Object =
-        serde_json::from_slice(line).map_err(|_| Error::Unreachable("an event is not JSON".to_owned()))?;
-    let json: Value = event.remove(&["object"]).unwrap_or_default();
-    if event.text(&["type"]) == "ERROR" {
-        let code = json["code"].as_u64().and_then(|code| u16::try_from(code).ok()).unwrap_or(500);
-        return Err(Error::from_status(code, &json, &resource.plural));
-    }
-    let object = typed(json, resource);
-    object.resource_version().clone_into(version);
-    match event.text(&["type"]) {
-        "ADDED" | "MODIFIED" => on(Event::Seen(object)),
-        "DELETED" => on(Event::Gone(object)),
-        _ => {}
-    }
-    Ok(())
-}
-
-/// Between half of `duration` and all of it, so that many watches do not come back in step.
-fn jittered(duration: Duration) -> Duration {
-    duration.mul_f64(0.5 + f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX) / 2.0)
+        line.extend_from_slice(piece);
+        Ok(())
+    };
+    api.stream(call, read).await
 }

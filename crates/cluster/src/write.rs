@@ -8,7 +8,8 @@ use wharf_engine::ledger::Warrant;
 use wharf_engine::request::{Request, Validation, Verb};
 use wharf_manifest::{OWN_MANAGER, Object, managers};
 
-use crate::api::{Api, Call, JSON};
+use crate::api::Api;
+use crate::call::{Call, JSON};
 use crate::error::Error;
 use crate::lease::Permit;
 use crate::resource::Resource;

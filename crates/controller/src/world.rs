@@ -7,7 +7,7 @@ use wharf_argo::admission::Mandate;
 use wharf_argo::control::Mode;
 use wharf_argo::marks::mark_on;
 use wharf_argo::{GROUP, Settings, VERSION};
-use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Marker, Resource, Tally, lock};
+use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Marker, Resource, Tally, Wanted, lock};
 use wharf_engine::digest::Digester;
 use wharf_manifest::ObjectKey;
 use wharf_script::{Jq, Lua};
@@ -91,9 +91,11 @@ impl World {
     pub fn watched(self) -> Self {
         let (board, marking) = (self.board.clone(), self.marking.clone());
         let marker: Marker = Arc::new(move |live| mark_on(live, &lock(&marking)).map(Arc::from));
-        let index = Index::new(self.api.clone(), self.digester.clone(), self.judge.clone(), marker, move |changed| {
-            board.deliver(&changed)
-        });
+        // An app names its destination namespace only once it has rendered, which may be after the list.
+        let known = board.clone();
+        let wanted: Wanted = Arc::new(move |key| key.is_namespace() || known.knows(key));
+        let (api, digester, judge) = (self.api.clone(), self.digester.clone(), self.judge.clone());
+        let index = Index::new(api, digester, judge, marker, wanted, move |changed| board.deliver(&changed));
         Self { index: Some(Arc::new(index)), ..self }
     }
 

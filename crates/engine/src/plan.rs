@@ -164,8 +164,16 @@ pub fn plan(declaration: &Declaration, ledger: &Ledger, observed: &Observed, cir
         let last = item.disposal.last;
         item.wave = reversed.get(&item.disposal.wave).copied().filter(|_| !last).unwrap_or(i64::MAX);
     }
-    items.sort_by_cached_key(|item| (item.wave, order::rank(&item.key), item.key.kind.clone(), item.key.name.clone()));
-    Plan { items }
+    Plan { items: in_order(items) }
+}
+
+fn in_order(items: Vec<Item>) -> Vec<Item> {
+    fn place((rank, item): &(usize, Item)) -> (i64, usize, &str, &str) {
+        (item.wave, *rank, &item.key.kind, &item.key.name)
+    }
+    let mut ranked: Vec<(usize, Item)> = items.into_iter().map(|item| (order::rank(&item.key), item)).collect();
+    ranked.sort_by(|a, b| place(a).cmp(&place(b)));
+    ranked.into_iter().map(|(_, item)| item).collect()
 }
 
 fn declared_item(desired: &Arc<Desired>, ledger: &Ledger, observed: &Observed) -> Item {

@@ -12,7 +12,8 @@ use wharf_manifest::Object;
 
 use super::seats::{DURATION, READY, Roster, Seats, TERM, holder, is_sole, name_of, seat_of, term};
 use super::{MODE, Permit, blank, now, resource};
-use crate::api::{Api, Call};
+use crate::api::Api;
+use crate::call::Call;
 use crate::error::Error;
 use crate::ledgers::Ledgers;
 use crate::lock;
@@ -177,8 +178,8 @@ impl Lease {
     async fn try_watch(&self, resource: &Resource) -> Result<(), Error> {
         let nothing = Query { labels: TERM.to_owned(), ..Query::whole(&self.namespace) };
         let path = format!("{}&watch=true&timeoutSeconds=1", nothing.path(resource)?);
-        let opened = timeout(2 * VALIDITY, self.api.open(&Call::get(path, &resource.plural))).await;
-        opened.map_err(|_| Error::Unreachable("the call timed out".to_owned()))?.map(drop)
+        let opened = timeout(2 * VALIDITY, self.api.probe(Call::get(path, &resource.plural))).await;
+        opened.map_err(|_| Error::Unreachable("the call timed out".to_owned()))?
     }
 
     fn sign(&self, lease: &mut Object, acquired: &str) {

@@ -15,12 +15,9 @@ use super::books::Books;
 use super::hooks::Hands;
 use super::premises::Premises;
 use super::{Fault, Term};
-use crate::survey::{Goal, HookSurvey, Survey, concurrently};
+use crate::survey::{BATCH, Goal, HookSurvey, Survey, concurrently};
 use crate::target::misjudged;
 use crate::world::World;
-
-/// So many answers are in memory at once.
-const BATCH: usize = 200;
 
 /// One attempt at a sync, or at deleting an app's objects.
 #[derive(Default)]
@@ -98,7 +95,11 @@ impl Drive {
                     keys.iter().for_each(|key| scene.books.ledger.condemn(key));
                     scene.books.store(scene.term).await?;
                 }
-                Step::Delete(keys) => scene.delete(&items(&plan, &keys), progress).await?,
+                Step::Delete(keys) => {
+                    for batch in items(&plan, &keys).chunks(BATCH) {
+                        scene.delete(batch, progress).await?;
+                    }
+                }
                 // Giving up would run the hooks again.
                 Step::Wait(wait) if wait.cause == Cause::Outage && scene.has_begun(script) => {
                     return Ok(Stop { plan, ending: Ending::Waiting(wait, None) });

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wharf_cluster::{Error, Query, Resource};
+use wharf_cluster::{Error, KindWatch, Query, Resource};
 use wharf_engine::compare::{Answers, Comparison, Matches, Question, Subject, at_a_glance, compare};
 use wharf_engine::desired::{Declaration, Desired};
 use wharf_engine::ledger::Ledger;
@@ -11,7 +11,8 @@ use wharf_engine::request::{Request, Verb};
 use wharf_manifest::{FieldSet, Object, ObjectKey};
 
 use super::look::Bodies;
-use super::{Goal, Survey, concurrently, sight_of};
+use super::reads::{Read, Reads};
+use super::{BATCH, Goal, Survey, concurrently, sight_of};
 use crate::world::World;
 
 /// How often a comparison starts again because the object changed during it.
@@ -22,7 +23,8 @@ struct Case<'a> {
     world: &'a World,
     declaration: &'a Declaration,
     desired: &'a Desired,
-    route: Arc<Resource>,
+    route: &'a Arc<Resource>,
+    watch: Option<&'a KindWatch>,
     ledger: &'a Ledger,
 }
 
@@ -39,64 +41,82 @@ impl From<Error> for Setback {
 }
 
 impl Survey {
-    pub(super) async fn compare(&mut self, world: &World, goal: &Goal<'_>, ledger: &Ledger, mut bodies: Bodies) {
-        let mut cases = Vec::new();
+    /// Says whether there was anything to compare.
+    pub(super) async fn compare(
+        &mut self,
+        world: &World,
+        goal: &Goal<'_>,
+        ledger: &Ledger,
+        mut bodies: Bodies,
+    ) -> bool {
+        let (mut at_hand, mut unread, mut compared) = (Vec::new(), Vec::new(), false);
         for (key, desired) in &goal.declaration.objects {
             let is_valid = |known: &Result<Arc<Comparison>, String>| {
                 known.as_ref().map_or(true, |known| known.desired == desired.digest)
             };
+            if self.observed.comparisons.get(key).is_some_and(is_valid) {
+                continue;
+            }
             let (Some(sight @ (Sight::Present(_) | Sight::Absent)), Some(route)) =
                 (self.observed.live.get(key), self.routes.get(key))
             else {
                 continue;
             };
-            let is_anothers = self.observed.holder(key).is_some() && ledger.get(key).is_none() && desired.is_tracked();
-            if is_anothers || self.observed.comparisons.get(key).is_some_and(is_valid) {
+            if self.observed.holder(key).is_some() && ledger.get(key).is_none() && desired.is_tracked() {
                 continue;
             }
+            compared = true;
             let live = sight.record().map(AsRef::as_ref);
             let thorough = self.to_check.contains(key) && (live.is_none() || desired.is_tracked());
             match at_a_glance(desired, live, ledger.get(key)).filter(|_| !thorough) {
                 Some(comparison) => drop(self.observed.comparisons.insert(key.clone(), Ok(Arc::new(comparison)))),
-                None => {
-                    let read = if live.is_some() { bodies.remove(key).map(Some) } else { Some(None) };
-                    cases.push(
-                        Case { world, declaration: goal.declaration, desired, route: route.clone(), ledger }
-                            .settle(read),
-                    );
-                }
+                None if live.is_some() && !bodies.contains_key(key) => unread.push((key, route.clone())),
+                None => at_hand.push((key, Ok(live.and_then(|_| bodies.remove(key))))),
             }
         }
-        for (key, sight, comparison) in concurrently(cases).await {
+        while !at_hand.is_empty() {
+            self.settle(world, goal, ledger, at_hand.split_off(at_hand.len().saturating_sub(BATCH))).await;
+        }
+        let mut reads = Reads::new(&world.api, ledger, unread);
+        while let Some(batch) = reads.next().await {
+            self.settle(world, goal, ledger, batch).await;
+        }
+        self.to_check.clear();
+        compared
+    }
+
+    async fn settle(&mut self, world: &World, goal: &Goal<'_>, ledger: &Ledger, reads: Vec<(&ObjectKey, Read)>) {
+        let declaration = goal.declaration;
+        let cases = reads.into_iter().filter_map(|(key, read)| {
+            let (desired, route) = (declaration.objects.get(key)?, self.routes.get(key)?);
+            let case = Case { world, declaration, desired, route, watch: self.watch(route), ledger };
+            Some(async move { (key, case.settle(read).await) })
+        });
+        for (key, (sight, comparison)) in concurrently(cases.collect()).await {
             self.saw(key, sight);
             self.observed.comparisons.extend(comparison.map(|comparison| (key.clone(), comparison.map(Arc::new))));
         }
-        self.to_check.clear();
     }
 }
 
-impl<'a> Case<'a> {
-    /// `known` is the object, or its absence, if that has just been read.
-    async fn settle(
-        self,
-        mut known: Option<Option<Object>>,
-    ) -> (&'a ObjectKey, Sight, Option<Result<Comparison, String>>) {
-        let key = &self.desired.key;
+impl Case<'_> {
+    async fn settle(self, first: Read) -> (Sight, Option<Result<Comparison, String>>) {
+        let (key, mut first) = (&self.desired.key, Some(first));
         for _ in 0..MOST_RESTARTS {
-            let read = match known.take() {
-                Some(live) => Ok(live),
-                None => self.world.api.get(&self.route, &key.namespace, &key.name).await,
+            let read = match first.take() {
+                Some(read) => read,
+                None => self.world.api.get(self.route, &key.namespace, &key.name).await,
             };
-            let sight = sight_of(self.world, &read).await;
-            let Ok(live) = read else { return (key, sight, None) };
+            let sight = sight_of(self.world, self.watch, key, &read).await;
+            let Ok(live) = read else { return (sight, None) };
             match self.compare(live.as_ref()).await {
-                Ok(comparison) => return (key, sight, Some(Ok(comparison))),
-                Err(Setback::Failed(error)) => return (key, sight, Some(Err(error))),
-                Err(Setback::Unserved) => return (key, Sight::Unserved, None),
+                Ok(comparison) => return (sight, Some(Ok(comparison))),
+                Err(Setback::Failed(error)) => return (sight, Some(Err(error))),
+                Err(Setback::Unserved) => return (Sight::Unserved, None),
                 Err(Setback::Changed) => {}
             }
         }
-        (key, Sight::Unknown("it keeps changing while it is being compared".to_owned()), None)
+        (Sight::Unknown("it keeps changing while it is being compared".to_owned()), None)
     }
 
     async fn compare(&self, live: Option<&Object>) -> Result<Comparison, Setback> {
@@ -118,17 +138,17 @@ impl<'a> Case<'a> {
             };
             // Whether a create conflicts with the live object is the very question, when recreation is weighed.
             let expects_conflict = request.verb == Verb::Create && live.is_some();
-            let answer =
-                match self.world.writer.dry_run(&self.route, &Request { confidential, ..request.clone() }).await {
-                    Err(Error::Refused(refusal)) if refusal.is_stale() && !expects_conflict => {
-                        return Err(Setback::Changed);
-                    }
-                    Err(Error::Refused(refusal)) if refusal.code == 404 && request.verb == Verb::Update => {
-                        return Err(Setback::Changed);
-                    }
-                    Err(Error::Refused(refusal)) => Err(refusal),
-                    other => Ok(other?),
-                };
+            let answer = match self.world.writer.dry_run(self.route, &Request { confidential, ..request.clone() }).await
+            {
+                Err(Error::Refused(refusal)) if refusal.is_stale() && !expects_conflict => {
+                    return Err(Setback::Changed);
+                }
+                Err(Error::Refused(refusal)) if refusal.code == 404 && request.verb == Verb::Update => {
+                    return Err(Setback::Changed);
+                }
+                Err(Error::Refused(refusal)) => Err(refusal),
+                other => Ok(other?),
+            };
             answers.dry_runs.push((request, answer));
         }
     }

@@ -1,41 +1,40 @@
 //! Reads, live, what the guards need to know about the objects that would be deleted.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use wharf_cluster::{Catalog, Query, Resource};
-use wharf_engine::guard::{Content, Facts, Stake, can_be_mounted, list, uses};
+use wharf_engine::guard::{Content, Facts, Stake, can_be_mounted, list, used_by};
 use wharf_engine::ledger::{Ledger, Origin};
 use wharf_manifest::{Object, ObjectKey};
 
-use super::family::Family;
+use super::family::{Child, Family};
+use super::reads::Reads;
 use super::{Goal, Survey, Terms, concurrently, sight_of};
 use crate::world::World;
 
-/// So many bodies are in memory at once.
-const BATCH: usize = 200;
-
 impl Survey {
     pub(super) async fn gather_facts(&mut self, world: &World, goal: &Goal<'_>, ledger: &Ledger) {
-        let basis = Some((goal.options.clone(), goal.purpose, goal.confirm_data));
+        let doomed: BTreeSet<&ObjectKey> = self.doomed(goal, ledger).collect();
+        if doomed.is_empty() {
+            (self.observed.facts, self.facts_for) = Default::default();
+            return;
+        }
+        let basis = Some(Box::new((goal.options.clone(), goal.purpose, goal.confirm_data)));
         if std::mem::replace(&mut self.facts_for, basis) != self.facts_for {
             self.observed.facts.clear();
         }
-        let doomed: BTreeSet<ObjectKey> =
-            self.observed.live.keys().filter(|key| self.would_delete(key, goal, ledger)).cloned().collect();
         self.observed.facts.retain(|key, _| doomed.contains(key));
-        let unread = doomed.iter().filter(|key| !self.observed.facts.contains_key(key));
-        let unread: Vec<_> = unread.filter_map(|key| Some((key, self.routes.get(key)?.clone()))).collect();
-        let mut inquiry = Inquiry::new(world, goal.terms(), ledger);
-        for batch in unread.chunks(BATCH) {
-            let reads = batch
-                .iter()
-                .map(|(key, route)| async move { (*key, world.api.get(route, &key.namespace, &key.name).await) });
-            for (key, read) in concurrently(reads.collect()).await {
+        let unread = doomed.into_iter().filter(|key| !self.observed.facts.contains_key(key));
+        let unread = unread.filter_map(|key| Some((key, self.routes.get(key)?.clone()))).collect();
+        let (mut reads, mut inquiry) =
+            (Reads::new(&world.api, ledger, unread), Inquiry::new(world, goal.terms(), ledger));
+        while let Some(batch) = reads.next().await {
+            for (key, read) in batch {
                 // A declared object has just been compared, and a change since then will come as an event.
                 if !goal.declaration.objects.contains_key(key) {
-                    self.saw(key, sight_of(world, &read).await);
+                    self.saw(key, sight_of(world, self.watch_of(key), key, &read).await);
                 }
                 let facts = match read {
                     Ok(Some(live)) => inquiry.about(&live).await,
@@ -47,14 +46,23 @@ impl Survey {
         }
     }
 
-    fn would_delete(&self, key: &ObjectKey, goal: &Goal, ledger: &Ledger) -> bool {
-        let Some(live) = self.observed.record(key) else { return false };
-        if goal.declaration.objects.contains_key(key) {
-            return self.observed.comparison(key).is_some_and(|comparison| comparison.is_recreate());
-        }
-        ledger.get(key).is_some_and(|entry| entry.is_for(live))
+    /// What would be recreated or pruned.
+    fn doomed<'a>(&self, goal: &Goal<'a>, ledger: &'a Ledger) -> impl Iterator<Item = &'a ObjectKey> {
+        let (declared, observed) = (&goal.declaration.objects, &self.observed);
+        let recreated = observed.comparisons.iter().filter(|(key, comparison)| {
+            comparison.as_ref().is_ok_and(|comparison| comparison.is_recreate()) && observed.record(key).is_some()
+        });
+        let dropped = ledger.entries().iter().filter(move |(key, entry)| {
+            !declared.contains_key(key) && observed.record(key).is_some_and(|live| entry.is_for(live))
+        });
+        recreated.filter_map(|(key, _)| Some(declared.get_key_value(key)?.0)).chain(dropped.map(|(key, _)| key))
     }
 }
+
+/// The objects of one kind, under the UID of each of their ancestors.
+type Descendants = HashMap<String, Vec<Stake>>;
+/// The Pods of one namespace, under each ConfigMap and Secret that they use.
+type Users = HashMap<ObjectKey, Vec<Arc<Child>>>;
 
 /// One round of reads. Its lists are shared by the objects that it is about.
 pub(super) struct Inquiry<'a> {
@@ -62,13 +70,19 @@ pub(super) struct Inquiry<'a> {
     terms: Terms<'a>,
     ledger: &'a Ledger,
     family: Family<'a>,
-    lists: HashMap<(String, String), Arc<Vec<Object>>>,
+    /// By plural name and namespace.
+    descendants: HashMap<(String, String), Descendants>,
+    /// By namespace.
+    users: HashMap<String, Users>,
+    /// The UIDs in the ledger, once a Pod makes them matter.
+    ours: Option<HashSet<&'a str>>,
     began: Instant,
 }
 
 impl<'a> Inquiry<'a> {
     pub fn new(world: &'a World, terms: Terms<'a>, ledger: &'a Ledger) -> Self {
-        Self { world, terms, ledger, family: Family::new(&world.api), lists: HashMap::new(), began: Instant::now() }
+        let (descendants, users, ours) = Default::default();
+        Self { world, terms, ledger, family: Family::new(&world.api), descendants, users, ours, began: Instant::now() }
     }
 
     async fn about(&mut self, live: &Object) -> Result<Facts, String> {
@@ -94,45 +108,60 @@ impl<'a> Inquiry<'a> {
             let claims =
                 self.owned_by(live, &Resource::core("PersistentVolumeClaim", "persistentvolumeclaims")).await?;
             let volumes = self.owned_by(live, &Resource::core("PersistentVolume", "persistentvolumes")).await?;
-            facts.data.extend(claims.iter().chain(&volumes).map(Stake::of));
+            facts.data.extend(claims.into_iter().chain(volumes));
         }
         let mut containers = self.owned_by(live, &Resource::core("Namespace", "namespaces")).await?;
         containers.extend(self.owned_by(live, &Resource::definitions()).await?);
-        containers.extend((key.is_namespace() || key.is_definition()).then(|| live.clone()));
+        containers.extend((key.is_namespace() || key.is_definition()).then(|| Stake::of(live)));
         for container in containers {
-            facts.contents.extend(self.contents(&container.key()).await?);
+            facts.contents.extend(self.contents(&container.key).await?);
         }
         Ok(facts)
     }
 
     /// The Pods that use it, and that are the app's or descend from what is.
     async fn users(&mut self, key: &ObjectKey) -> Result<Vec<Stake>, String> {
-        let ours: BTreeSet<&str> = self.ledger.entries().values().filter_map(|entry| entry.uid()).collect();
+        if !self.users.contains_key(&key.namespace) {
+            let mut users = Users::new();
+            let file = |pod: Object| {
+                let child = Arc::new(Child::of(&pod));
+                used_by(&pod).into_iter().for_each(|used| users.entry(used).or_default().push(child.clone()));
+            };
+            self.scan(&Resource::core("Pod", "pods"), Query::whole(&key.namespace), file).await?;
+            self.users.insert(key.namespace.clone(), users);
+        }
         let mut users = Vec::new();
-        for pod in self
-            .list(&Resource::core("Pod", "pods"), Query::whole(&key.namespace))
-            .await?
-            .iter()
-            .filter(|pod| uses(pod, key))
-        {
-            if ours.contains(pod.uid()) || self.ancestors(pod).await?.iter().any(|uid| ours.contains(uid.as_str())) {
-                users.push(Stake::of(pod));
+        for pod in self.users.get(&key.namespace).and_then(|users| users.get(key)).cloned().unwrap_or_default() {
+            if self.is_ours(&pod.stake.uid) || self.ancestors(&pod).await?.iter().any(|uid| self.is_ours(uid)) {
+                users.push(pod.stake.clone());
             }
         }
         Ok(users)
     }
 
+    fn is_ours(&mut self, uid: &str) -> bool {
+        let entries = self.ledger.entries();
+        self.ours.get_or_insert_with(|| entries.values().filter_map(|entry| entry.uid()).collect()).contains(uid)
+    }
+
     /// The objects of one kind that the garbage collector could delete along with `owner`.
-    async fn owned_by(&mut self, owner: &Object, resource: &Resource) -> Result<Vec<Object>, String> {
-        let mut owned = Vec::new();
-        if resource.namespaced || owner.namespace().is_empty() {
-            for object in self.list(resource, Query::metadata(owner.namespace())).await?.iter() {
-                if !object.owners().is_empty() && self.ancestors(object).await?.contains(owner.uid()) {
-                    owned.push(object.clone());
+    async fn owned_by(&mut self, owner: &Object, resource: &Resource) -> Result<Vec<Stake>, String> {
+        if !resource.namespaced && !owner.namespace().is_empty() {
+            return Ok(Vec::new());
+        }
+        let name = (resource.plural.clone(), owner.namespace().to_owned());
+        if !self.descendants.contains_key(&name) {
+            let (mut children, mut descendants) = (Vec::new(), Descendants::new());
+            let keep = |object: Object| children.extend((!object.owners().is_empty()).then(|| Child::of(&object)));
+            self.scan(resource, Query::metadata(owner.namespace()), keep).await?;
+            for child in children {
+                for uid in self.ancestors(&child).await? {
+                    descendants.entry(uid).or_default().push(child.stake.clone());
                 }
             }
+            self.descendants.insert(name.clone(), descendants);
         }
-        Ok(owned)
+        Ok(self.descendants.get(&name).and_then(|all| all.get(owner.uid())).cloned().unwrap_or_default())
     }
 
     /// Everything in it, of any kind, whether the settings exclude the kind or not.
@@ -150,36 +179,23 @@ impl<'a> Inquiry<'a> {
         };
         let lists = kinds.into_iter().map(|kind| async move {
             let mut contents = Vec::new();
-            let listed = self
-                .world
-                .api
-                .scan(kind, &Query::metadata(namespace), |object| contents.push(Content::of(&object)))
-                .await;
-            listed.map(|_| contents).map_err(|error| format!("listing {}: {error}", kind.plural))
+            self.scan(kind, Query::metadata(namespace), |object| contents.push(Content::of(&object))).await?;
+            Ok::<_, String>(contents)
         });
         Ok(concurrently(lists.collect()).await.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
     }
 
-    async fn ancestors(&mut self, object: &Object) -> Result<BTreeSet<String>, String> {
+    async fn ancestors(&mut self, child: &Child) -> Result<BTreeSet<String>, String> {
         let catalog = self.catalog().await?;
-        self.family.ancestors(object, &catalog).await
+        self.family.ancestors(child, &catalog).await
     }
 
     async fn catalog(&self) -> Result<Arc<Catalog>, String> {
         self.world.discovery.refresh(self.began).await.map_err(|error| error.to_string())
     }
 
-    async fn list(&mut self, resource: &Resource, query: Query) -> Result<Arc<Vec<Object>>, String> {
-        let name = (resource.plural.clone(), query.namespace.clone());
-        if !self.lists.contains_key(&name) {
-            let objects = self
-                .world
-                .api
-                .list(resource, &query)
-                .await
-                .map_err(|error| format!("listing {}: {error}", resource.plural))?;
-            self.lists.insert(name.clone(), Arc::new(objects));
-        }
-        Ok(self.lists.get(&name).cloned().unwrap_or_default())
+    async fn scan(&self, resource: &Resource, query: Query, each: impl FnMut(Object)) -> Result<(), String> {
+        let listed = self.world.api.scan(resource, &query, each).await;
+        listed.map(drop).map_err(|error| format!("listing {}: {error}", resource.plural))
     }
 }

@@ -3,7 +3,20 @@
 use std::collections::{BTreeSet, HashMap};
 
 use wharf_cluster::{Api, Catalog, Detail};
+use wharf_engine::guard::Stake;
 use wharf_manifest::{Object, Owner};
+
+/// All that is kept of an object whose descent is in question.
+pub struct Child {
+    pub stake: Stake,
+    owners: Vec<Owner>,
+}
+
+impl Child {
+    pub fn of(object: &Object) -> Self {
+        Self { stake: Stake::of(object), owners: object.owners() }
+    }
+}
 
 pub struct Family<'a> {
     api: &'a Api,
@@ -16,13 +29,13 @@ impl<'a> Family<'a> {
         Self { api, owners: HashMap::new() }
     }
 
-    /// The UIDs of the object's owners, of theirs, and so on.
-    pub async fn ancestors(&mut self, object: &Object, catalog: &Catalog) -> Result<BTreeSet<String>, String> {
-        let (mut found, mut queue) = (BTreeSet::new(), object.owners());
+    /// The UIDs of its owners, of theirs, and so on.
+    pub async fn ancestors(&mut self, child: &Child, catalog: &Catalog) -> Result<BTreeSet<String>, String> {
+        let (mut found, mut queue) = (BTreeSet::new(), child.owners.clone());
         while let Some(owner) = queue.pop() {
             if found.insert(owner.uid.clone()) {
                 if !self.owners.contains_key(&owner.uid) {
-                    let theirs = self.owners_of(&owner, object.namespace(), catalog).await?;
+                    let theirs = self.owners_of(&owner, &child.stake.key.namespace, catalog).await?;
                     self.owners.insert(owner.uid.clone(), theirs);
                 }
                 queue.extend(self.owners.get(&owner.uid).into_iter().flatten().cloned());

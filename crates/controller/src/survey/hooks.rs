@@ -13,7 +13,7 @@ use wharf_manifest::{Object, ObjectKey};
 
 use super::facts::Inquiry;
 use super::look::fate_of_unserved;
-use super::{Terms, concurrently, sight_of};
+use super::{Terms, concurrently};
 use crate::world::World;
 
 #[derive(Default)]
@@ -104,9 +104,10 @@ impl HookSurvey {
     }
 
     async fn found(&mut self, world: &World, route: &Arc<Resource>, live: &Object) -> Found {
-        let found = Found::of(live, sight_of(world, &Ok(Some(live.clone()))).await);
+        let record = world.judge.record(live, &world.digester, None).await;
+        let found = Found::of(live, Sight::Present(record));
         if let Some(index) = world.index.as_ref().filter(|_| found.is_awaited()) {
-            self.watches.entry(route.clone()).or_insert_with(|| index.watch(route));
+            self.watches.entry(route.clone()).or_insert_with(|| index.watch(route)).learn(live, None);
         }
         found
     }

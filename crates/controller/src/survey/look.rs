@@ -6,86 +6,102 @@ use std::time::Instant;
 
 use futures::future::join_all;
 use wharf_cluster::{Catalog, Query, Resource};
-use wharf_engine::desired::Tracking;
+use wharf_engine::desired::{Desired, Tracking};
 use wharf_engine::ledger::{Entry, Ledger};
 use wharf_engine::observed::Sight;
 use wharf_manifest::{GroupKind, Object, ObjectKey};
 
-use super::{Goal, Survey, concurrently, sight_of};
+use super::reads::Reads;
+use super::{BATCH, Goal, Survey, sight_of};
 use crate::target::misjudged;
 use crate::world::World;
 
 /// Objects that were read just now, so that comparing them needs no second read.
 pub type Bodies = BTreeMap<ObjectKey, Object>;
 
-/// More than this are read again rather than held in memory.
-const MOST_BODIES: usize = 200;
-
 impl Survey {
     pub(super) async fn look(&mut self, world: &World, goal: &Goal<'_>, ledger: &Ledger) -> Bodies {
-        let needed: BTreeSet<&ObjectKey> = goal.declaration.objects.keys().chain(ledger.entries().keys()).collect();
-        self.observed.live.retain(|key, _| needed.contains(key));
-        self.routes.retain(|key, _| needed.contains(key));
-        self.observed.comparisons.retain(|key, _| goal.declaration.objects.contains_key(key));
-        let stale = self.stale_keys(goal, &needed);
-        let catalog = self.catalog_for(world, goal, &stale).await;
-        self.find_routes(world, goal, &stale, &catalog).await;
-        self.follow_routes(world).await;
-
-        let mut unsure = Vec::new();
-        for (key, route) in
-            stale.iter().filter_map(|key| Some((key, self.routes.get(key)?.clone()))).collect::<Vec<_>>()
-        {
-            let hint =
-                self.watches.get(&route).and_then(|watch| watch.sight(key)).filter(|_| !self.doubted.contains(key));
-            match hint.filter(|hint| confirms(hint, self.observed.live.get(key), ledger.get(key))) {
-                Some(sight) => self.saw(key, sight),
-                None => unsure.push((key, route)),
-            }
-        }
-        let reads = unsure.iter().enumerate().map(|(count, (key, route))| async move {
-            let read = world.api.get(route, &key.namespace, &key.name).await;
-            (*key, sight_of(world, &read).await, read.ok().flatten().filter(|_| count < MOST_BODIES))
-        });
+        let (stale, has_dropped) = self.take_stock(goal, ledger);
         let mut bodies = Bodies::new();
-        for (key, sight, body) in concurrently(reads.collect()).await {
-            self.saw(key, sight);
-            bodies.extend(body.map(|body| (key.clone(), body)));
+        if has_dropped || !stale.is_empty() {
+            let catalog = self.catalog_for(world, goal, &stale).await;
+            self.find_routes(world, goal, &stale, &catalog).await;
+            self.follow_routes(world).await;
+            bodies = self.look_at(world, ledger, &stale).await;
         }
-        for key in stale.iter().filter(|key| self.observed.record(key).is_none()).collect::<Vec<_>>() {
-            if let Some(reason) = world.forbids(key).filter(|_| self.routes.contains_key(key)) {
-                self.saw(key, Sight::Unknown(reason));
-            }
-        }
-        self.hinted.clear();
-        self.doubted.clear();
+        (self.hinted, self.doubted, self.is_all_hinted) = Default::default();
         self.distrust_misjudged_kinds(goal, &world.discovery.catalog());
         bodies
     }
 
-    fn stale_keys(&self, goal: &Goal, needed: &BTreeSet<&ObjectKey>) -> Vec<ObjectKey> {
-        let is_stale = |key: &ObjectKey| {
-            let Some(sight) = self.observed.live.get(key) else { return true };
-            let desired = goal.declaration.objects.get(key);
-            let route_suits = desired.is_none_or(|desired| {
-                self.routes.get(key).is_some_and(|route| route.version == desired.body.version())
-            });
-            let excluded = desired.is_none() && goal.settings.excludes(&key.group_kind());
-            self.hinted.contains(key)
-                || self.doubted.contains(key)
-                || excluded != (*sight == Sight::Excluded)
-                || (!route_suits && sight.record().is_some())
-        };
-        needed.iter().copied().filter(|key| is_stale(key)).cloned().collect()
+    async fn look_at(&mut self, world: &World, ledger: &Ledger, stale: &[&ObjectKey]) -> Bodies {
+        let mut unsure = Vec::new();
+        for &key in stale {
+            let Some(route) = self.routes.get(key) else { continue };
+            let hint = self.watch(route).filter(|_| !self.doubted.contains(key)).and_then(|watch| watch.sight(key));
+            match hint.filter(|hint| confirms(hint, self.observed.live.get(key), ledger.get(key))) {
+                Some(sight) => self.saw(key, sight),
+                None => unsure.push((key, route.clone())),
+            }
+        }
+        let (mut reads, mut bodies) = (Reads::new(&world.api, ledger, unsure), Bodies::new());
+        while let Some(batch) = reads.next().await {
+            for (key, read) in batch {
+                self.saw(key, sight_of(world, self.watch_of(key), key, &read).await);
+                // More are read again rather than held in memory.
+                let body = read.ok().flatten().filter(|_| bodies.len() < BATCH);
+                bodies.extend(body.map(|body| (key.clone(), body)));
+            }
+        }
+        for key in stale {
+            let is_absent = self.observed.record(key).is_none() && self.routes.contains_key(key);
+            if is_absent && let Some(reason) = world.forbids(key) {
+                self.saw(key, Sight::Unknown(reason));
+            }
+        }
+        bodies
+    }
+
+    /// Forgets the objects that are neither declared nor in the ledger. Gives those of the others that must be looked
+    /// at, and whether any was forgotten.
+    fn take_stock<'a>(&mut self, goal: &Goal<'a>, ledger: &'a Ledger) -> (Vec<&'a ObjectKey>, bool) {
+        let declared = &goal.declaration.objects;
+        let dropped = ledger.entries().keys().filter(|key| !declared.contains_key(key)).map(|key| (key, None));
+        let (mut stale, mut known) = (Vec::new(), 0);
+        for (key, desired) in declared.iter().map(|(key, desired)| (key, Some(&**desired))).chain(dropped) {
+            let sight = self.observed.live.get(key);
+            known += usize::from(sight.is_some());
+            if desired.is_none() {
+                self.observed.comparisons.remove(key);
+            }
+            stale.extend(sight.is_none_or(|sight| self.is_stale(goal, key, desired, sight)).then_some(key));
+        }
+        let has_dropped = known < self.observed.live.len();
+        if has_dropped {
+            let is_needed = |key: &ObjectKey| declared.contains_key(key) || ledger.get(key).is_some();
+            self.observed.live.retain(|key, _| is_needed(key));
+            self.routes.retain(|key, _| is_needed(key));
+            self.observed.comparisons.retain(|key, _| declared.contains_key(key));
+        }
+        (stale, has_dropped)
+    }
+
+    fn is_stale(&self, goal: &Goal, key: &ObjectKey, desired: Option<&Desired>, sight: &Sight) -> bool {
+        let suits = |desired: &Desired| self.routes.get(key).is_some_and(|it| it.version == desired.body.version());
+        self.is_all_hinted
+            || self.hinted.contains(key)
+            || self.doubted.contains(key)
+            || (desired.is_none() && goal.settings.excludes(&key.group_kind())) != (*sight == Sight::Excluded)
+            || (sight.record().is_some() && !desired.is_none_or(suits))
     }
 
     /// A kind that seems not to be served is looked for afresh.
-    async fn catalog_for(&self, world: &World, goal: &Goal<'_>, stale: &[ObjectKey]) -> Result<Arc<Catalog>, String> {
+    async fn catalog_for(&self, world: &World, goal: &Goal<'_>, stale: &[&ObjectKey]) -> Result<Arc<Catalog>, String> {
         let catalog = world.discovery.catalog();
         let is_missed = |key: &ObjectKey| {
             route_in(&catalog, goal, key).is_none() || self.observed.live.get(key) == Some(&Sight::Unserved)
         };
-        if !stale.iter().any(is_missed) {
+        if !stale.iter().copied().any(is_missed) {
             return Ok(catalog);
         }
         world.discovery.refresh(Instant::now()).await.map_err(|error| error.to_string())
@@ -96,12 +112,11 @@ impl Survey {
         &mut self,
         world: &World,
         goal: &Goal<'_>,
-        stale: &[ObjectKey],
+        stale: &[&ObjectKey],
         catalog: &Result<Arc<Catalog>, String>,
     ) {
         let mut fates: BTreeMap<GroupKind, Sight> = BTreeMap::new();
-        for key in stale {
-            self.routes.remove(key);
+        for &key in stale {
             let (kind, declared) = (key.group_kind(), goal.declaration.objects.contains_key(key));
             // A destination namespace that exists needs no permission.
             let is_ensured =
@@ -112,7 +127,9 @@ impl Survey {
                 Err(error) => Sight::Unknown(error.clone()),
                 Ok(catalog) => match route_in(catalog, goal, key) {
                     Some(route) if route.namespaced != key.namespace.is_empty() => {
-                        self.routes.insert(key.clone(), route.clone());
+                        if self.routes.get(key) != Some(route) {
+                            self.routes.insert(key.clone(), route.clone());
+                        }
                         continue;
                     }
                     _ if catalog.stale_groups().contains(&key.group) => {
@@ -125,6 +142,7 @@ impl Survey {
                     None => fates.entry(kind).or_insert(fate_of_unserved(world, catalog, &key.group).await).clone(),
                 },
             };
+            self.routes.remove(key);
             self.saw(key, sight);
         }
     }
@@ -132,11 +150,13 @@ impl Survey {
     /// Holds a watch for each route in use, and for no other.
     async fn follow_routes(&mut self, world: &World) {
         let Some(index) = &world.index else { return };
-        let used: BTreeSet<&Arc<Resource>> = self.routes.values().collect();
-        self.watches.retain(|route, _| used.contains(route));
+        let mut used: Vec<&Arc<Resource>> = self.routes.values().collect();
+        used.dedup();
+        let used = BTreeSet::from_iter(used);
+        self.watches.retain(|(route, _)| used.contains(route));
         let new: Vec<_> = used
             .into_iter()
-            .filter(|route| !self.watches.contains_key(*route))
+            .filter(|route| self.watch(route).is_none())
             .map(|route| (route.clone(), index.watch(route)))
             .collect();
         join_all(new.iter().map(|(_, watch)| watch.tried())).await;
@@ -146,6 +166,9 @@ impl Survey {
     /// An object that is declared under a wrongly guessed key would seem, under its right one, to have been dropped.
     fn distrust_misjudged_kinds(&mut self, goal: &Goal, catalog: &Catalog) {
         let kinds: BTreeSet<GroupKind> = misjudged(goal.declaration, catalog).map(ObjectKey::group_kind).collect();
+        if kinds.is_empty() {
+            return;
+        }
         let affected = self.observed.live.keys().filter(|key| kinds.iter().any(|kind| key.is(&kind.group, &kind.kind)));
         for key in affected.cloned().collect::<Vec<_>>() {
             self.saw(&key, Sight::Unserved);

@@ -5,8 +5,10 @@ mod facts;
 mod family;
 mod hooks;
 mod look;
+mod reads;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -23,11 +25,14 @@ use wharf_engine::plan::{Action, Plan, plan};
 use wharf_manifest::{Object, ObjectKey};
 
 pub use self::hooks::{HookSurvey, unpin_if};
+use self::reads::Read;
 use crate::board::Moment;
 use crate::world::World;
 
 /// How many objects of one app are read or written at once. The connection has its own limit for all apps together.
 pub const WIDTH: usize = 16;
+/// So many bodies, or requests that wait, are in memory at once.
+pub const BATCH: usize = 200;
 
 /// What a plan is to be made for.
 #[derive(Clone)]
@@ -61,38 +66,45 @@ pub struct Survey {
     observed: Observed,
     /// The route by which each object was read.
     routes: BTreeMap<ObjectKey, Arc<Resource>>,
-    watches: HashMap<Arc<Resource>, Arc<KindWatch>>,
+    watches: Vec<(Arc<Resource>, Arc<KindWatch>)>,
     /// To be looked up in the index again.
     hinted: BTreeSet<ObjectKey>,
+    is_all_hinted: bool,
     /// To be read live.
     doubted: BTreeSet<ObjectKey>,
     /// To be dry-run even if they are absent.
     to_check: BTreeSet<ObjectKey>,
     /// What the facts were gathered under.
-    facts_for: Option<(Options, Purpose, bool)>,
+    facts_for: Option<Box<(Options, Purpose, bool)>>,
 }
 
 impl Survey {
     /// Brings `ledger` up to date, in memory, and plans.
     pub async fn plan(&mut self, world: &World, goal: &Goal<'_>, ledger: &mut Ledger) -> Plan {
         let app = ledger.app().clone();
-        let siblings = loop {
+        let (siblings, is_observed) = loop {
             let bodies = self.look(world, goal, ledger).await;
             let others = world.board.others(&app, self.observed.live.keys());
             self.observed.others = others.clone();
             self.assume_held(world.board.unknown_holder(), ledger);
             ledger.observe(goal.declaration, &self.observed, goal.adoption, Timestamp::now());
-            self.compare(world, goal, ledger, bodies).await;
+            let compared = self.compare(world, goal, ledger, bodies).await;
             self.gather_facts(world, goal, ledger).await;
+            // Nothing has been learnt since the ledger observed, and no other app or delete is involved.
+            if !compared && self.observed.facts.is_empty() && self.observed.others.is_empty() {
+                break (Siblings::default(), true);
+            }
             // A sibling posts that it has rendered along with what it declares, so the latter is read last.
             let drops = self.observed.facts.keys().any(|key| !goal.declaration.objects.contains_key(key));
             let siblings = if drops { world.board.siblings(&app.uid, &goal.moments) } else { Siblings::default() };
             if world.board.others(&app, self.observed.live.keys()) == others {
-                break siblings;
+                break (siblings, false);
             }
         };
         let now = Timestamp::now();
-        ledger.observe(goal.declaration, &self.observed, goal.adoption, now);
+        if !is_observed {
+            ledger.observe(goal.declaration, &self.observed, goal.adoption, now);
+        }
         let Goal { purpose, confirm_data, approval, .. } = *goal;
         let circumstances = Circumstances {
             purpose,
@@ -124,6 +136,14 @@ impl Survey {
         self.routes.get(key)
     }
 
+    fn watch(&self, route: &Arc<Resource>) -> Option<&KindWatch> {
+        self.watches.iter().find(|(watched, _)| watched == route).map(|(_, watch)| &**watch)
+    }
+
+    fn watch_of(&self, key: &ObjectKey) -> Option<&KindWatch> {
+        self.watch(self.routes.get(key)?)
+    }
+
     /// The index has news of these objects.
     pub fn hint(&mut self, keys: impl IntoIterator<Item = ObjectKey>) {
         self.hinted.extend(keys);
@@ -152,7 +172,8 @@ impl Survey {
 
     /// The answer to a write is the comparison after it.
     pub async fn wrote(&mut self, world: &World, desired: &Desired, planned: &Comparison, answer: &Object) {
-        self.saw(&desired.key, Sight::Present(Arc::new(world.judge.record(answer, &world.digester).await)));
+        let record = world.judge.record(answer, &world.digester, self.watch_of(&desired.key)).await;
+        self.saw(&desired.key, Sight::Present(record));
         self.observed.comparisons.insert(desired.key.clone(), Ok(Arc::new(planned.after_write(desired, answer))));
     }
 
@@ -182,7 +203,7 @@ impl Survey {
     /// Like [`Self::retry`], and finds drift in the kinds that cannot be watched.
     pub fn poll(&mut self) {
         self.retry();
-        self.hinted.extend(self.observed.live.keys().cloned());
+        self.is_all_hinted = true;
     }
 
     /// A sync checks everything before it writes, and an old dry run is no check.
@@ -207,21 +228,27 @@ impl Survey {
 
     /// Only a change beyond the status makes what was worked out about an object void.
     fn saw(&mut self, key: &ObjectKey, sight: Sight) {
-        let digest = sight.digest();
-        let same_kind = |old: &Sight| std::mem::discriminant(old) == std::mem::discriminant(&sight);
-        if !self.observed.live.get(key).is_some_and(|old| same_kind(old) && old.digest() == digest) {
-            self.observed.comparisons.remove(key);
-            self.observed.facts.remove(key);
+        let known = self.observed.live.get_mut(key);
+        let is_same = |old: &&mut Sight| discriminant(*old) == discriminant(&sight) && old.digest() == sight.digest();
+        match known.filter(is_same) {
+            Some(old) => *old = sight,
+            None => {
+                self.observed.comparisons.remove(key);
+                self.observed.facts.remove(key);
+                self.observed.live.insert(key.clone(), sight);
+            }
         }
-        self.observed.live.insert(key.clone(), sight);
     }
 }
 
-/// What a live read says of an object.
-async fn sight_of(world: &World, read: &Result<Option<Object>, wharf_cluster::Error>) -> Sight {
+/// What a live read says of an object. The watch of its kind is told.
+async fn sight_of(world: &World, watch: Option<&KindWatch>, key: &ObjectKey, read: &Read) -> Sight {
     match read {
-        Ok(Some(live)) => Sight::Present(Arc::new(world.judge.record(live, &world.digester).await)),
-        Ok(None) => Sight::Absent,
+        Ok(Some(live)) => Sight::Present(world.judge.record(live, &world.digester, watch).await),
+        Ok(None) => {
+            watch.into_iter().for_each(|watch| watch.learn_absence(key));
+            Sight::Absent
+        }
         Err(wharf_cluster::Error::Unserved(_)) => Sight::Unserved,
         Err(error) => Sight::Unknown(error.to_string()),
     }

@@ -53,14 +53,13 @@ pub fn occupied(contents: &[Content], fates: &Fates) -> Option<Hold> {
 fn occupants(contents: &[Content], fates: &Fates) -> Vec<Stake> {
     let mut staying: BTreeMap<&str, &Content> =
         contents.iter().map(|content| (content.stake.uid.as_str(), content)).collect();
-    let mut gone = fates.going.clone();
+    let mut gone = BTreeSet::new();
     loop {
+        let is_gone = |uid: &str| fates.going.contains(uid) || gone.contains(uid);
         // The garbage collector spares a child while any of its owners lives.
-        let orphaned = |content: &Content| {
-            !content.owners.is_empty() && content.owners.iter().all(|uid| gone.contains(uid.as_str()))
-        };
+        let orphaned = |content: &Content| !content.owners.is_empty() && content.owners.iter().all(|uid| is_gone(uid));
         let goes = |uid: &&str, content: &mut &Content| {
-            (content.disposable && !fates.declared.contains(uid)) || gone.contains(uid) || orphaned(content)
+            (content.disposable && !fates.declared.contains(uid)) || is_gone(uid) || orphaned(content)
         };
         let next: Vec<&str> = staying.extract_if(.., goes).map(|(uid, _)| uid).collect();
         if next.is_empty() {

@@ -17,7 +17,7 @@ pub use self::contents::Content;
 pub(crate) use self::contents::{Fates, occupied};
 pub use self::data::holds_data;
 pub use self::hold::{Hold, Stake, list};
-pub use self::usage::{can_be_mounted, uses};
+pub use self::usage::{can_be_mounted, used_by};
 use crate::ledger::journal::HookEntry;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

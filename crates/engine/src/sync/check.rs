@@ -2,7 +2,7 @@
 //!
 //! The exception is an object that the sync itself may clear the way for. It is checked again when its turn comes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use wharf_manifest::{GroupKind, ObjectKey};
@@ -58,11 +58,19 @@ pub(super) fn again(group: &[&Item], progress: &Progress) -> Step {
     }
 }
 
-/// Whether `old`, which Git dropped, may have the port, address or host for which `new` was refused.
-pub(super) fn is_in_the_way(old: &Item, new: &Item) -> bool {
+/// A group and a kind.
+type Kind<'a> = (&'a str, &'a str);
+
+/// Its kind, if it was refused for a port, address or host that another of that kind has.
+pub(super) fn collides_among(new: &Item) -> Option<Kind<'_>> {
     let collides = matches!(&new.action, Action::Refused(refusal) if refusal.is_collision());
+    collides.then_some((&new.key.group, &new.key.kind))
+}
+
+/// Its kind, if Git dropped it and it may go before its turn.
+pub(super) fn may_make_way_among(old: &Item) -> Option<Kind<'_>> {
     let may_go = old.holds().iter().all(|hold| matches!(hold, Hold::AwaitingApps(_))) && !old.disposal.last;
-    collides && !old.is_declared() && may_go && old.key.is(&new.key.group, &new.key.kind)
+    (!old.is_declared() && may_go).then_some((&old.key.group, &old.key.kind))
 }
 
 fn may_clear(item: &Item, groundwork: &Groundwork, sync: &Sync) -> bool {
@@ -77,8 +85,8 @@ fn may_clear(item: &Item, groundwork: &Groundwork, sync: &Sync) -> bool {
         || (refusal.is_circumstantial() && (follows_a_wave || groundwork.carries(item)))
         // A chart's hook may delete the object that cannot be changed.
         || (refusal.is_immutable() && follows_a_hook)
-        || groundwork.names.iter().any(|(name, key)| **key != item.key && refusal.misses(name))
-        || sync.items.iter().any(|old| is_in_the_way(old, item))
+        || groundwork.named_in(&refusal.message).any(|key| *key != item.key && refusal.misses(&key.name))
+        || collides_among(item).is_some_and(|kind| sync.items.iter().any(|old| may_make_way_among(old) == Some(kind)))
         || (refusal.is_collision() && sync.progress.outcomes().keys().any(is_pruned_peer))
 }
 
@@ -89,7 +97,7 @@ struct Groundwork<'a> {
     namespaces: BTreeSet<&'a str>,
     kinds: BTreeSet<GroupKind>,
     /// Objects that admission looks up.
-    names: Vec<(&'a str, &'a ObjectKey)>,
+    names: BTreeMap<&'a str, Vec<&'a ObjectKey>>,
 }
 
 impl<'a> Groundwork<'a> {
@@ -101,12 +109,17 @@ impl<'a> Groundwork<'a> {
             };
             groundwork.first_wave = groundwork.first_wave.or(Some(item.wave));
             groundwork.kinds.extend(desired.defines());
-            groundwork.names.push((&item.key.name, &item.key));
+            groundwork.names.entry(&item.key.name).or_default().push(&item.key);
             if item.key.is_namespace() {
                 groundwork.namespaces.insert(&item.key.name);
             }
         }
         groundwork
+    }
+
+    fn named_in(&self, message: &str) -> impl Iterator<Item = &'a ObjectKey> {
+        let words = message.split(|c: char| c.is_whitespace() || matches!(c, '"' | '/'));
+        words.filter_map(|word| self.names.get(word)).flatten().copied()
     }
 
     /// Whether the object's namespace or definition is among them.

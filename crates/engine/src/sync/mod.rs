@@ -225,8 +225,9 @@ impl<'a> Sync<'a> {
     /// Prunes follow the writes of their wave, so that nothing goes before its successor exists. Only an object that
     /// has what its successor needs, such as a node port, goes first.
     fn clear_the_way(&self, group: &[&Item]) -> Option<Step> {
-        let in_the_way: Vec<&Item> =
-            self.items.iter().filter(|old| group.iter().any(|new| check::is_in_the_way(old, new))).copied().collect();
+        let colliding: BTreeSet<_> = group.iter().filter_map(|new| check::collides_among(new)).collect();
+        let is_in_the_way = |old: &&Item| check::may_make_way_among(old).is_some_and(|kind| colliding.contains(&kind));
+        let in_the_way: Vec<&Item> = self.items.iter().copied().filter(is_in_the_way).collect();
         self.prune(&in_the_way).or_else(|| self.await_finalizers(&in_the_way))
     }
 

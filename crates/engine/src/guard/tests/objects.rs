@@ -60,8 +60,8 @@ fn only_an_owner_that_controls_is_a_controller() {
 
 /// Whether the Pod uses the ConfigMap `x`, and the Secret `x`.
 fn used(spec: Value, phase: &str) -> [bool; 2] {
-    let pod = json!({"spec": spec, "status": {"phase": phase}}).into();
-    ["ConfigMap", "Secret"].map(|kind| uses(&pod, &ObjectKey::new("", kind, "shop", "x")))
+    let pod = json!({"metadata": {"namespace": "shop"}, "spec": spec, "status": {"phase": phase}}).into();
+    ["ConfigMap", "Secret"].map(|kind| used_by(&pod).contains(&ObjectKey::new("", kind, "shop", "x")))
 }
 
 #[test]

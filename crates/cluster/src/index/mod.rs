@@ -1,6 +1,8 @@
-//! A small record of every object of the kinds that apps manage, kept current by one watch per kind.
+//! A small record of each object that an app cares about, and a trace of the others, kept current by one watch per kind.
 //!
 //! A watch can lag, so the index is a source of hints. Whatever would cost an object or a ledger entry is read live.
+
+mod records;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, Weak};
@@ -12,12 +14,14 @@ use wharf_engine::digest::Digester;
 use wharf_engine::observed::{Record, Sight};
 use wharf_manifest::{GroupKind, Object, ObjectKey};
 
+use self::records::{News, Records, Seen, place};
 use crate::api::Api;
 use crate::judge::{Judge, Ruling};
-use crate::judged_watch::judged_watch;
+use crate::judged_watch::judge_wanted;
 use crate::lock;
 use crate::read::Query;
 use crate::resource::Resource;
+use crate::skim::Wanted;
 use crate::watch::Event;
 
 /// After this long, reading one's own objects is quicker than waiting for the list of everybody's.
@@ -29,7 +33,8 @@ pub enum Changed<'a> {
     Kind(&'a GroupKind),
 }
 
-/// Tells the app's mark on an object that might pass for that app's.
+/// Tells the app's mark on an object that might pass for that app's. It may be given only names, labels,
+/// annotations and owners.
 pub type Marker = Arc<dyn Fn(&Object) -> Option<Arc<str>> + Send + Sync>;
 
 /// How much is watched.
@@ -48,30 +53,16 @@ pub struct Index {
     digester: Digester,
     judge: Judge,
     marker: Marker,
+    wanted: Wanted,
     notify: Arc<dyn Fn(Changed) + Send + Sync>,
     watches: Mutex<HashMap<Arc<Resource>, Weak<KindWatch>>>,
 }
 
 /// The watch ends with its last user.
 pub struct KindWatch {
-    records: Arc<Mutex<Option<Records>>>,
+    records: Arc<Mutex<Records>>,
     tried: signal::Receiver<bool>,
     _task: AbortOnDropHandle<()>,
-}
-
-struct Records {
-    /// By namespace and name.
-    by_place: HashMap<Box<str>, Entry>,
-    listed: Instant,
-}
-
-struct Entry {
-    record: Arc<Record>,
-    mark: Option<Arc<str>>,
-}
-
-fn place(namespace: &str, name: &str) -> Box<str> {
-    format!("{namespace}/{name}").into()
 }
 
 impl Index {
@@ -80,9 +71,10 @@ impl Index {
         digester: Digester,
         judge: Judge,
         marker: Marker,
+        wanted: Wanted,
         notify: impl Fn(Changed) + Send + Sync + 'static,
     ) -> Self {
-        Self { api, digester, judge, marker, notify: Arc::new(notify), watches: Mutex::default() }
+        Self { api, digester, judge, marker, wanted, notify: Arc::new(notify), watches: Mutex::default() }
     }
 
     pub fn watch(&self, resource: &Arc<Resource>) -> Arc<KindWatch> {
@@ -97,13 +89,19 @@ impl Index {
             marker: self.marker.clone(),
             notify: self.notify.clone(),
             records: Arc::default(),
-            listing: None,
             has_tried,
         };
         let records = reducer.records.clone();
         let (api, judge) = (self.api.clone(), self.judge.clone());
         let on = move |event, ruling| reducer.on(event, ruling);
-        let task = tokio::spawn(judged_watch(api, (**resource).clone(), Query::default(), judge, on));
+        let task = tokio::spawn(judge_wanted(
+            api,
+            (**resource).clone(),
+            Query::default(),
+            judge,
+            Some(self.wanted.clone()),
+            on,
+        ));
         let started = Arc::new(KindWatch { records, tried, _task: AbortOnDropHandle::new(task) });
         watches.retain(|_, watch| watch.strong_count() > 0);
         watches.insert(resource.clone(), Arc::downgrade(&started));
@@ -113,13 +111,13 @@ impl Index {
     /// Adds what this index watches.
     pub fn count(&self, census: &mut Census) {
         for (_, watch) in self.running() {
-            let Some(records) = &*lock(&watch.records) else {
+            let Some((objects, listed)) = lock(&watch.records).count() else {
                 census.dark += usize::from(*watch.tried.borrow());
                 continue;
             };
             census.kinds += 1;
-            census.objects += records.by_place.len();
-            census.listed = census.listed.into_iter().chain([records.listed]).min();
+            census.objects += objects;
+            census.listed = census.listed.into_iter().chain([listed]).min();
         }
     }
 
@@ -128,11 +126,8 @@ impl Index {
         let (mut marked, mut kinds) = (Vec::new(), HashSet::new());
         for (resource, watch) in self.running() {
             let records = lock(&watch.records);
-            let Some(records) = records.as_ref().filter(|_| kinds.insert(resource.kind.clone())) else { continue };
-            marked.extend(records.by_place.iter().filter_map(|(place, entry)| {
-                let (mark, (namespace, name)) = (entry.mark.clone()?, place.split_once('/')?);
-                Some((resource.kind.named(namespace, name), mark))
-            }));
+            let Some(marks) = records.marks().filter(|_| kinds.insert(resource.kind.clone())) else { continue };
+            marked.extend(marks.iter().map(|(place, mark)| (key_of(&resource.kind, place), mark.clone())));
         }
         marked
     }
@@ -148,57 +143,69 @@ impl KindWatch {
         tokio::time::timeout(LIST_PATIENCE, self.tried.clone().wait_for(|tried| *tried)).await.ok();
     }
 
-    /// None while the kind is dark.
+    /// None while the kind is dark, and for an object that no app cared about when it last changed.
     pub fn sight(&self, key: &ObjectKey) -> Option<Sight> {
-        let record =
-            lock(&self.records).as_ref()?.by_place.get(&place(&key.namespace, &key.name)).map(|it| it.record.clone());
-        Some(record.map_or(Sight::Absent, Sight::Present))
+        lock(&self.records).sight(&place(&key.namespace, &key.name))
+    }
+
+    /// To be told of what a live read did not find.
+    pub fn learn_absence(&self, key: &ObjectKey) {
+        lock(&self.records).learn(&place(&key.namespace, &key.name), None);
+    }
+
+    /// To be told of what a live read or a write found, so that its next change is news even if no event brings it.
+    pub fn learn(&self, live: &Object, record: Option<Arc<Record>>) {
+        let seen = Seen { version: live.resource_version(), record };
+        lock(&self.records).learn(&place(live.namespace(), live.name()), Some(seen));
     }
 }
 
-/// Reduces each object to its record on arrival.
+fn key_of(kind: &GroupKind, place: &str) -> ObjectKey {
+    let (namespace, name) = place.split_once('/').unwrap_or_default();
+    kind.named(namespace, name)
+}
+
+/// Reduces each object on arrival.
 struct Reducer {
     kind: GroupKind,
     digester: Digester,
     marker: Marker,
     notify: Arc<dyn Fn(Changed) + Send + Sync>,
-    records: Arc<Mutex<Option<Records>>>,
-    listing: Option<Records>,
+    records: Arc<Mutex<Records>>,
     has_tried: signal::Sender<bool>,
 }
 
 impl Reducer {
-    fn on(&mut self, event: Event, ruling: Ruling) {
+    fn on(&mut self, event: Event, ruling: Option<Ruling>) {
         match event {
-            Event::Listing => self.listing = Some(Records { by_place: HashMap::new(), listed: Instant::now() }),
-            Event::Seen(object) => self.set(&object, Some(Arc::new(ruling.record(&object, &self.digester)))),
+            Event::Listing => lock(&self.records).begin_list(Instant::now()),
+            Event::Seen(object) => {
+                let record = ruling.map(|ruling| Arc::new(ruling.record(&object, &self.digester)));
+                self.set(&object, Some(Seen { version: object.resource_version(), record }));
+            }
             Event::Gone(object) => self.set(&object, None),
             Event::Listed => {
-                *lock(&self.records) = self.listing.take();
+                let news = lock(&self.records).end_list();
                 self.has_tried.send_replace(true);
-                (self.notify)(Changed::Kind(&self.kind));
+                match news {
+                    News::Of(places) => {
+                        places.iter().for_each(|place| (self.notify)(Changed::Object(&key_of(&self.kind, place))))
+                    }
+                    News::OfAll => (self.notify)(Changed::Kind(&self.kind)),
+                }
             }
             Event::Failed(error) => {
-                self.listing = None;
-                if lock(&self.records).take().is_some() | !self.has_tried.send_replace(true) {
+                if lock(&self.records).darken() | !self.has_tried.send_replace(true) {
                     tracing::warn!(kind = %self.kind, %error, "cannot watch this kind, so drift in it is found only by polling");
                 }
             }
         }
     }
 
-    fn set(&mut self, object: &Object, record: Option<Arc<Record>>) {
+    fn set(&self, object: &Object, seen: Option<Seen>) {
         let (place, mark) = (place(object.namespace(), object.name()), (self.marker)(object));
-        let enter = |records: &mut Records| match &record {
-            Some(record) => records.by_place.insert(place, Entry { record: record.clone(), mark }),
-            None => records.by_place.remove(&place),
-        };
-        if let Some(listing) = &mut self.listing {
-            enter(listing);
-            return;
-        }
-        let before = lock(&self.records).as_mut().and_then(enter).map(|entry| entry.record);
-        if before != record {
+        let is_news = lock(&self.records).set(&place, seen, mark);
+        if is_news {
             (self.notify)(Changed::Object(&object.key()));
         }
     }
