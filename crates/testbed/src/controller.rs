@@ -171,6 +171,16 @@ impl Controller {
         read_log(&self.log_path())
     }
 
+    /// Its CPU time and peak memory so far, in words. Only Linux tells.
+    pub fn usage(&self) -> Result<String> {
+        let id = self.process.as_ref().context("the controller is not running")?.id();
+        let read = |name| fs::read_to_string(format!("/proc/{id}/{name}")).unwrap_or_default();
+        let (stat, status) = (read("stat"), read("status"));
+        let ticks: f64 = stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown");
+        Ok(format!("CPU {:.1} s and peak memory {} so far", ticks / 100.0, peak.trim()))
+    }
+
     pub fn log_path(&self) -> PathBuf {
         self.folder.join("wharf.log")
     }

@@ -54,6 +54,10 @@ pub(crate) struct Process {
 }
 
 impl Process {
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Starts the command, appending its output to `log`.
     pub(crate) fn spawn(command: &mut Command, log: &Path) -> Result<Self> {
         let name = command.get_program().display().to_string();

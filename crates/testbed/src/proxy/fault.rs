@@ -18,6 +18,8 @@ pub enum Fault {
     LandsLate(Duration),
     /// 429.
     Throttled,
+    /// 503 with `Retry-After`, as from a server that is shutting down.
+    Unavailable,
     /// 500, and the server hears nothing.
     Failed,
     /// The write takes effect, and the connection closes.
@@ -65,7 +67,7 @@ impl Fault {
     /// Whether it can happen to such a request.
     pub fn suits(self, call: &Call) -> bool {
         match self {
-            Self::Dropped | Self::Delayed(_) | Self::Throttled | Self::Failed => true,
+            Self::Dropped | Self::Delayed(_) | Self::Throttled | Self::Unavailable | Self::Failed => true,
             Self::LandsLate(_) | Self::AnswerLost | Self::FailedAfterAll => call.is_write(),
             Self::WatchExpired => call.is_watch(),
             Self::ListExpired => call.parameter("continue").is_some(),
@@ -79,6 +81,7 @@ impl Fault {
             Self::Delayed(_) => "delayed",
             Self::LandsLate(_) => "landed late",
             Self::Throttled => "429",
+            Self::Unavailable => "503",
             Self::Failed => "500",
             Self::AnswerLost => "answer lost",
             Self::FailedAfterAll => "500 after the write",
@@ -100,6 +103,7 @@ impl Fault {
         Some(match self {
             Self::Dropped | Self::Delayed(_) | Self::LandsLate(_) | Self::AnswerLost => return None,
             Self::Throttled => status(429, "TooManyRequests", "Too many requests, please try again later."),
+            Self::Unavailable => status(503, "ServiceUnavailable", "the server is shutting down"),
             Self::Failed => status(500, "", "etcdserver: leader changed"),
             Self::FailedAfterAll => status(500, "", "etcdserver: request timed out"),
             Self::WatchExpired => {

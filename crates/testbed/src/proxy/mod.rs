@@ -46,6 +46,7 @@ struct State {
     watches: Vec<Weak<(Request, TcpStream)>>,
     /// Requests that a fault has yet to finish with.
     held: usize,
+    connections: usize,
 }
 
 impl Proxy {
@@ -101,7 +102,12 @@ impl Proxy {
         self.shared.state().injected.clone()
     }
 
-    pub(crate) fn kubeconfig(&self) -> &Path {
+    /// How many have been opened so far.
+    pub fn connections(&self) -> usize {
+        self.shared.state().connections
+    }
+
+    pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig
     }
 }
@@ -119,6 +125,7 @@ impl Shared {
 
     /// Answers the requests of one connection.
     fn serve(&self, socket: &TcpStream) -> Result<()> {
+        self.state().connections += 1;
         socket.set_nodelay(true)?;
         let mut stream =
             BufReader::new(StreamOwned::new(ServerConnection::new(self.tls.clone())?, socket.try_clone()?));
@@ -167,7 +174,7 @@ impl Shared {
         }
         let Some((code, body)) = fault.answer(call) else { return Ok(None) };
         let head = http::Response::builder().status(code).header("content-type", "application/json");
-        let head = if code == 429 { head.header("retry-after", "1") } else { head };
+        let head = if matches!(code, 429 | 503) { head.header("retry-after", "1") } else { head };
         Ok(Some(head.body(Body::builder().data(format!("{body}\n")))?))
     }
 
