@@ -67,7 +67,7 @@ impl Sources {
             return Ok(false);
         }
         for (part, now) in pairs {
-            if !self.part_holds(part, now, offer.keyring).await? {
+            if !self.part_holds(basis, part, now, offer.keyring).await? {
                 return Ok(false);
             }
         }
@@ -94,7 +94,7 @@ impl Sources {
         }
     }
 
-    async fn part_holds(&self, part: &Part, now: &Files, keyring: &Keyring) -> Result<bool, Error> {
+    async fn part_holds(&self, basis: &Basis, part: &Part, now: &Files, keyring: &Keyring) -> Result<bool, Error> {
         if part.files == *now {
             return Ok(matches!(now, Files::Pinned(_)));
         }
@@ -103,6 +103,8 @@ impl Sources {
         match self.checkout(now, keyring).await {
             // A render gives the cache another chance.
             Err(Error::Cache(_)) => Ok(false),
+            // The same files may now come by another login.
+            Ok(checkout) if basis.is_self_contained && checkout.is_assembled() => Ok(false),
             checkout => Ok(trail.holds_in(&checkout?.tree)),
         }
     }

@@ -107,6 +107,11 @@ impl Seal {
         if matches { Ok(()) } else { Err(io::Error::other("it has changed in the cache")) }
     }
 
+    /// For a file that could not be read.
+    pub fn miss(&self, path: &Path) {
+        self.is_broken.fetch_or(self.sum(path).is_some(), Ordering::Relaxed);
+    }
+
     pub fn is_broken(&self) -> bool {
         self.is_broken.load(Ordering::Relaxed)
     }

@@ -176,7 +176,7 @@ impl Actor {
             && running.is_some()
             && running == self.current.target.as_ref().map(|target| &target.aim)
         {
-            self.pinned = Some(std::mem::take(&mut self.current));
+            self.pinned = Some(self.current.pin());
         }
         let rendering = match &aim {
             Ok(aim) => self.aim_view(aim, |actor| &mut actor.current).await,

@@ -69,6 +69,12 @@ impl View {
         Target::build(inputs, aim, Reading::Remote(cache)).await.map(Arc::new)
     }
 
+    /// Gives up its commit to a sync that stays there. A hard refresh is meant for the new one.
+    pub fn pin(&mut self) -> Self {
+        let bypass_cache = std::mem::take(&mut self.bypass_cache);
+        std::mem::replace(self, Self { bypass_cache, ..Self::default() })
+    }
+
     pub fn forget_failure(&mut self) {
         self.failure = None;
     }

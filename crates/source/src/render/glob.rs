@@ -30,11 +30,15 @@ pub(super) fn matches(tree: &Tree, pattern: &str) -> Result<Vec<(String, Entry)>
     let (mut ahead, mut found, mut count) = (vec![(start.to_owned(), vec![real])], Vec::new(), 0);
     while let Some((folder, holders)) = ahead.pop() {
         let mut below = Vec::new();
-        for (child, _) in tree.children(holders.last().map_or("", String::as_str))? {
+        for (child, entry) in tree.children(holders.last().map_or("", String::as_str))? {
             count += 1;
             let path = join(&folder, file_name(&child));
             if glob.is_match(&*composed(&path)) {
                 found.push((path.clone(), tree.follow(&child)?.1));
+            }
+            // A link may lead nowhere. A submodule that could not be fetched may hold matches.
+            if may_descend(&path) && entry == Entry::Submodule {
+                tree.resolve(&child)?;
             }
             if may_descend(&path)
                 && let Ok(Some((real, Entry::Folder))) = tree.resolve(&child)

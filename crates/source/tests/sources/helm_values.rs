@@ -5,7 +5,7 @@ use wharf_source::{Cache, Confidential, Helm, Location, Parameter, Recipe, Secre
 
 use crate::helm::chart;
 use crate::http::serve;
-use crate::support::{World, assert_has, at, config_map, job, only};
+use crate::support::{World, assert_has, at, config_map, find, job, only};
 
 /// A chart in `web`, whose one object holds its values.
 pub fn printing_chart() -> World {
@@ -72,6 +72,17 @@ async fn a_glob_gives_its_files_in_order_but_for_those_that_are_named() {
     ] {
         assert_eq!(values(&world, &with_files(paths)).await, json!({"last": last}), "{paths:?}");
     }
+}
+
+#[tokio::test]
+async fn a_glob_misses_nothing_behind_a_link_that_has_left_the_cache() {
+    let world = printing_chart();
+    world.commit(&[("v/a/values.yaml", "last: a"), ("v/prod", "-> ../real"), ("real/values.yaml", "last: prod")]);
+    assert_eq!(values(&world, &with_files(&["/v/a/values.yaml"])).await, json!({"last": "a"}));
+    let links = find(&world.cache, "prod");
+    assert!(!links.is_empty());
+    links.iter().for_each(|link| std::fs::remove_file(link).unwrap());
+    assert_eq!(values(&world, &with_files(&["/v/*/values.yaml"])).await, json!({"last": "prod"}));
 }
 
 #[tokio::test]
