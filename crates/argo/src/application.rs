@@ -1,5 +1,7 @@
 //! An Application, read from its object.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -53,6 +55,11 @@ impl Application {
 
     pub fn sources(&self) -> &[Source] {
         if self.spec.sources.is_empty() { self.spec.source.as_slice() } else { &self.spec.sources }
+    }
+
+    /// For telling later whether the spec has changed. It is a tenth of the tree's size.
+    pub fn spec_text(&self) -> Arc<str> {
+        self.object.at(&["spec"]).to_string().into()
     }
 
     /// The revisions that its status is about.

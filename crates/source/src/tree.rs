@@ -198,7 +198,8 @@ impl Tree {
                 Some(Entry::Link) if links == MAX_LINKS => return Err(Problem::new(path, "its symlinks form a loop")),
                 Some(Entry::Link) => {
                     self.note(&next, Depth::Content);
-                    let target = fs::read_link(self.root.join(&next)).inspect_err(|_| self.seal.miss(&self.root.join(&next)));
+                    let target =
+                        fs::read_link(self.root.join(&next)).inspect_err(|_| self.seal.miss(&self.root.join(&next)));
                     let target = target.map_err(|error| unreadable(&next, &error))?;
                     let confirmed = self.seal.confirm(&self.root.join(&next), target.as_os_str().as_encoded_bytes());
                     confirmed.map_err(|error| unreadable(&next, &error))?;

@@ -10,6 +10,7 @@ use wharf_engine::hook::{Course, Phase};
 use wharf_engine::plan::Plan;
 use wharf_engine::sync::{Order, Progress, Step};
 
+use super::pass::Which;
 use super::{Actor, Fault};
 use crate::survey::HookSurvey;
 use crate::target::Target;
@@ -78,7 +79,7 @@ impl Actor {
         }
         let aim = self.aim().await;
         self.follower.stop_polling();
-        let target = self.aim_view(&aim?, |actor| &mut actor.current).await?;
+        let target = self.aim_view(&aim?, Which::Current).await?;
         self.farewell.target = self.current.target.take();
         Ok(target)
     }

@@ -16,7 +16,7 @@ use wharf_engine::guard::Hold;
 use wharf_engine::ledger::Adoption;
 
 use super::drive::{Drive, Ending, Scene, Stop};
-use super::pass::Rendering;
+use super::pass::{Rendering, Which};
 use super::premises::Premises;
 use super::view::View;
 use super::{Actor, Fault};
@@ -64,8 +64,7 @@ impl Actor {
         if self.ended.is_some() {
             return;
         }
-        let (requested, recorded) =
-            (self.app.operation().cloned(), self.app.operation_state().filter(|state| !state.phase.is_final()));
+        let (requested, recorded) = (self.app.operation().cloned(), self.app.unfinished_operation());
         let terminating = recorded.as_ref().is_some_and(|state| state.phase == Phase::Terminating);
         match (&mut self.run, requested) {
             (Some(run), Some(requested)) if run.state.operation == requested => run.on_record = true,
@@ -225,10 +224,7 @@ impl Actor {
         run.set_aim(aim.clone());
         let target = match rendering {
             Ok(target) if target.aim == aim && self.pinned.is_none() => target.clone(),
-            _ => self
-                .aim_view(&aim, |actor| actor.pinned.get_or_insert_default())
-                .await
-                .map_err(|failure| failure.message)?,
+            _ => self.aim_view(&aim, Which::Pinned).await.map_err(|failure| failure.message)?,
         };
         self.publish(None);
         Ok(target)

@@ -15,7 +15,6 @@ use wharf_cluster::Urgency;
 use wharf_engine::guard::Purpose;
 use wharf_engine::plan::Plan;
 
-use super::view::View;
 use super::{Actor, Fault};
 use crate::board::Render;
 use crate::survey::Survey;
@@ -23,6 +22,12 @@ use crate::target::{Aim, Inputs, Target};
 
 /// The app's own revision, rendered.
 pub type Rendering = Result<Arc<Target>, Condition>;
+
+/// One of an app's two views.
+pub enum Which {
+    Current,
+    Pinned,
+}
 
 impl Actor {
     pub(super) async fn pass(&mut self) -> Result<(), Fault> {
@@ -179,7 +184,7 @@ impl Actor {
             self.pinned = Some(self.current.pin());
         }
         let rendering = match &aim {
-            Ok(aim) => self.aim_view(aim, |actor| &mut actor.current).await,
+            Ok(aim) => self.aim_view(aim, Which::Current).await,
             Err(condition) => Err(condition.clone()),
         };
         let render = Render::of(
@@ -212,12 +217,15 @@ impl Actor {
         Ok(Aim { origins, revisions, options: self.app.options() })
     }
 
-    pub(super) async fn aim_view(&mut self, aim: &Aim, view: fn(&mut Self) -> &mut View) -> Rendering {
-        let (world, app, around) = (self.world.clone(), self.app.clone(), self.around.clone());
-        let (earlier_marks, as_of) = (&self.books.ledger.marks().clone(), self.follower.as_of());
-        view(self)
-            .aim_at(&Inputs { world: &world, app: &app, settings: &around.settings, earlier_marks, as_of }, aim)
-            .await
+    pub(super) async fn aim_view(&mut self, aim: &Aim, which: Which) -> Rendering {
+        let view = match which {
+            Which::Current => &mut self.current,
+            Which::Pinned => self.pinned.get_or_insert_default(),
+        };
+        let (earlier_marks, as_of) = (self.books.ledger.marks(), self.follower.as_of());
+        let inputs =
+            Inputs { world: &self.world, app: &self.app, settings: &self.around.settings, earlier_marks, as_of };
+        view.aim_at(&inputs, aim).await
     }
 
     /// Puts on the board what both views declare, before either of them looks at the cluster.

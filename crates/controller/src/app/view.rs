@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use wharf_argo::inputs::Inputs as Annotations;
 use wharf_argo::{Condition, Settings};
 use wharf_source::Cache;
@@ -22,7 +21,7 @@ pub struct View {
 /// Building again would give the same, until something that is not watched changes.
 struct Failure {
     aim: Aim,
-    spec: Value,
+    spec: Arc<str>,
     /// Only those that a render reads.
     annotations: Result<Annotations, Condition>,
     settings: Arc<Settings>,
@@ -31,10 +30,10 @@ struct Failure {
 
 impl View {
     pub async fn aim_at(&mut self, inputs: &Inputs<'_>, aim: &Aim) -> Result<Arc<Target>, Condition> {
-        let (spec, annotations) = (inputs.app.object.at(&["spec"]), Annotations::of(inputs.app));
+        let (spec, annotations) = (inputs.app.spec_text(), Annotations::of(inputs.app));
         if let Some(failure) = self.failure.as_ref().filter(|known| {
             known.aim == *aim
-                && known.spec == *spec
+                && known.spec == spec
                 && known.annotations == annotations
                 && known.settings == *inputs.settings
         }) {

@@ -16,7 +16,6 @@ use wharf_engine::ledger::{AppId, State};
 use wharf_engine::observed::{Holder, Others};
 use wharf_manifest::ObjectKey;
 
-use self::post::spec_of;
 pub use self::post::{Folder, Post};
 pub use self::siblings::{Moment, Render};
 use self::stakes::{Stakes, Stance};
@@ -140,7 +139,7 @@ impl Board {
 
     /// To be called as soon as a version of the app arrives, which may be long before its task gets to it.
     pub fn note_spec(&self, app: &Application) {
-        let (spec, standing, mut posts) = (spec_of(app), Standing::of(app), lock(&self.posts));
+        let (spec, standing, mut posts) = (app.spec_text(), Standing::of(app), lock(&self.posts));
         if posts.by_app.get(app.object.uid()).is_some_and(|post| post.spec != spec || post.standing != standing) {
             posts.update(app.object.uid(), |post| post.note_spec(app, spec, standing));
         }

@@ -62,10 +62,6 @@ impl Folder {
     }
 }
 
-pub(super) fn spec_of(app: &Application) -> Arc<str> {
-    app.object.at(&["spec"]).to_string().into()
-}
-
 impl Post {
     /// Takes in the app's object. Its status counts as its word unless it is ours and has a ledger.
     pub fn describe(&mut self, app: &Application, is_ours: bool, around: &Surroundings) {
@@ -75,7 +71,8 @@ impl Post {
         let by_status = present && !(is_ours && self.stakes.ledger.is_some());
         (self.app, self.is_ours) = (app.id(), is_ours);
         self.follows = sources.map(|source| (source.repo_url.clone(), source.target_revision.clone())).collect();
-        replace(&mut self.stakes.listed, by_status.then(|| listed_as_declared(app)).unwrap_or_default().iter());
+        let listed = if by_status { listed_as_declared(app) } else { Default::default() };
+        replace(&mut self.stakes.listed, listed.iter());
         self.listed_at = (by_status && !is_ours).then(|| app.compared().all_revisions().to_vec());
         if self.is_elsewhere && self.rendered.as_ref().is_some_and(|render| !present || render.spec != self.spec) {
             self.forget_render();

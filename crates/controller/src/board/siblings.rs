@@ -10,7 +10,7 @@ use wharf_engine::guard::Siblings;
 use wharf_manifest::ObjectKey;
 use wharf_source::same_repository;
 
-use super::{Board, Folder, Post, Posts, mark, spec_of};
+use super::{Board, Folder, Post, Posts, mark};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Render {
@@ -35,7 +35,7 @@ pub struct Moment {
 
 impl Render {
     pub fn of(app: &Application, as_of: Instant, revisions: Vec<String>, succeeded: bool) -> Self {
-        Self { as_of, revisions, succeeded, spec: spec_of(app) }
+        Self { as_of, revisions, succeeded, spec: app.spec_text() }
     }
 }
 

@@ -9,7 +9,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::Value;
 use wharf_argo::admission::Mandate;
 use wharf_argo::declare::{Context, Declared, declare};
 
@@ -41,7 +40,7 @@ pub struct Target {
     pub declared: Declared,
     /// When the commit was first seen.
     since: Instant,
-    spec: Value,
+    spec: Arc<str>,
     settings: Arc<Settings>,
     keyring: Keyring,
     plugins: Option<Roster>,
@@ -90,7 +89,7 @@ impl Target {
             &rendered,
             &Context { app, settings, options, earlier_marks, digester, is_namespaced: &is_namespaced },
         )?;
-        let (spec, settings) = (app.object.at(&["spec"]).clone(), settings.clone());
+        let (spec, settings) = (app.spec_text(), settings.clone());
         Ok(Self {
             aim: aim.clone(),
             edition: aim.edition(),
@@ -155,7 +154,7 @@ impl Target {
             && self.mandate == inputs.world.mandate
             && self.annotations == wharf_argo::inputs::Inputs::of(inputs.app)
             && self.plugins == inputs.world.sources.plugins().ok()
-            && self.spec == *inputs.app.object.at(&["spec"])
+            && self.spec == inputs.app.spec_text()
     }
 
     /// Whether it would come out the same with these kinds served.

@@ -28,13 +28,14 @@ fn join(stage: &Stage, mut second: Controller) -> Result<Controller> {
 /// For each of the two, a name that begins with its word and whose app falls to it.
 fn names(stage: &Stage, second: &Controller, words: [&str; 2]) -> [String; 2] {
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let replicas = [&stage.controller, second].map(|it| format!("{host}:{}", it.url().rsplit(':').next().unwrap()));
+    let replicas =
+        [&stage.controller, second].map(|it| format!("{host}:{}", it.url().rsplit(':').next().unwrap_or_default()));
     [0, 1].map(|index| {
         let falls_to_it = |name: &String| {
             let app = format!("{}/{name}", second.namespace());
             replica_for(&app, wharf_argo::IN_CLUSTER_SERVER, Cut::EachApp, &replicas) == Some(&replicas[index])
         };
-        (0..).map(|number| format!("{}-{number}", words[index])).find(falls_to_it).unwrap()
+        (0..).map(|number| format!("{}-{number}", words[index])).find(falls_to_it).unwrap_or_default()
     })
 }
 

@@ -18,6 +18,10 @@ pub fn text(metadata: &Value, shipped: &BTreeSet<String>) -> Result<String> {
         }
         let folder = Path::new(field("manifest_path")).parent().context("a manifest is in no folder")?;
         let mut notices = notices_in(folder)?;
+        // It carries the allocator's own sources.
+        if field("name") == "tikv-jemalloc-sys" {
+            notices.extend(notices_in(&folder.join("jemalloc"))?);
+        }
         if notices.is_empty() {
             notices.push("These crates come with no licence file.".to_owned());
         }
