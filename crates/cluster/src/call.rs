@@ -58,11 +58,13 @@ struct Setback {
     signal: Option<Signal>,
     /// After which the server wants to be asked again.
     pause: Option<Duration>,
+    /// The call has had no effect, and will have none.
+    is_void: bool,
 }
 
 impl From<Error> for Setback {
     fn from(error: Error) -> Self {
-        Self { error, signal: None, pause: None }
+        Self { error, signal: None, pause: None, is_void: false }
     }
 }
 
@@ -97,14 +99,13 @@ impl Api {
         read
     }
 
-    /// For an answer that has no end in sight. It holds a slot only until it begins.
+    /// For an answer that has no end in sight. It waits for no other call, as changes go unseen meanwhile.
     pub(crate) async fn stream(
         &self,
         call: Call<'_>,
         each: impl FnMut(&[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let Opened { body, slot, latency, .. } = self.open(&call).await?;
-        slot.finish(Some(Signal::Answered(latency)));
+        let body = self.with_own_lane(1).open(&call).await?.body;
         read_pieces(body, each).await
     }
 
@@ -120,17 +121,18 @@ impl Api {
             let began = Instant::now();
             let deadline = began + DEADLINE;
             // Boxed, so that the many calls that wait are small.
-            let Setback { error, signal, pause } = match timeout_at(deadline.into(), Box::pin(self.attempt(call))).await
-            {
-                Ok(Ok(body)) => return Ok(Opened { body, slot, latency: began.elapsed(), deadline }),
-                Ok(Err(setback)) => setback,
-                Err(_) => Setback { signal: Some(Signal::Failed), ..self.timed_out().into() },
-            };
+            let Setback { error, signal, pause, is_void } =
+                match timeout_at(deadline.into(), Box::pin(self.attempt(call))).await {
+                    Ok(Ok(body)) => return Ok(Opened { body, slot, latency: began.elapsed(), deadline }),
+                    Ok(Err(setback)) => setback,
+                    Err(_) => Setback { signal: Some(Signal::Failed), ..self.timed_out().into() },
+                };
             if let Some(pause) = pause.filter(|_| is_about_load(&error)) {
-                self.queue.slow_down(pause.min(MOST_PAUSE));
+                self.queue.slow_down(call.resource, pause.min(MOST_PAUSE));
             }
             slot.finish(signal);
-            let Some(pause) = pause.filter(|pause| retries < MOST_RETRIES && paused + *pause <= MOST_PAUSE) else {
+            let Some(pause) = pause.filter(|pause| is_void && retries < MOST_RETRIES && paused + *pause <= MOST_PAUSE)
+            else {
                 return Err(error);
             };
             (retries, paused) = (retries + 1, paused + pause);
@@ -159,7 +161,8 @@ impl Api {
             503 | 504 if is_about_load(&error) => Signal::Failed,
             _ => Signal::Answered(began.elapsed()),
         };
-        Err(Setback { error, signal: Some(signal), pause })
+        // A proxy may answer 503 for a write that it has passed on.
+        Err(Setback { error, signal: Some(signal), pause, is_void: code == 429 || call.permit.is_none() })
     }
 
     fn timed_out(&self) -> Error {

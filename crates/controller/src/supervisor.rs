@@ -16,7 +16,7 @@ use tracing::Instrument;
 use wharf_argo::Application;
 use wharf_argo::admission::AppNamespaces;
 use wharf_argo::control::{Runner, runner};
-use wharf_cluster::{Api, Error, Event, Permit, Query, Resource, Shelf, Tenure, load_digester, watch};
+use wharf_cluster::{Api, Error, Event, Permit, Query, Resource, Shelf, Tenure, Urgency, load_digester, watch};
 use wharf_engine::ledger::AppId;
 use wharf_engine::request::LANDING_TIME;
 use wharf_manifest::Object;
@@ -50,7 +50,7 @@ async fn run_namespaces(tools: &Tools, config: &Config, tenure: &Tenure, monitor
     let Some(((world, crew, shelves), surroundings)) = stop.run_until_cancelled(start).await else { return };
     world.heed(&surroundings.borrow());
     let (events, backlog) = mpsc::channel(EVENT_BACKLOG);
-    chores.spawn(post_events(tools.api.for_reports(), permit.clone(), backlog));
+    chores.spawn(Urgency::Bulk.scope(post_events(tools.api.for_reports(), permit.clone(), backlog)));
     let (sender, mut news) = mpsc::unbounded_channel();
     let namespaces = surroundings.borrow().rules.namespaces.clone();
     let (query, ours) = (Query::whole(namespaces.scope()), namespaces.clone());

@@ -124,7 +124,10 @@ impl Records {
             self.awaited.insert(place.into());
             return;
         }
-        if self.listing.is_none() {
+        // Without a record, a list could not tell that it has gone.
+        if seen.as_ref().is_some_and(|seen| seen.record.is_none()) && !table.records.contains_key(place) {
+            self.awaited.insert(place.into());
+        } else if self.listing.is_none() {
             self.awaited.remove(place);
         }
         if let Some(Seen { version, record: Some(record) }) = seen

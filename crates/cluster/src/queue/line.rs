@@ -12,6 +12,8 @@ const MOST_PASSES: u32 = 8;
 const PACE: Duration = Duration::from_millis(100);
 /// Room for overdue calls beyond the width, for one resource. All together have twice as much.
 const OVERDUE_ROOM: usize = 16;
+/// So many failures in a row of one resource, among answers for others, are its own trouble.
+const MOST_FAILURES: u32 = 3;
 /// How long a call keeps its place among [`Room::Turns`].
 const TURN: Duration = Duration::from_secs(3);
 
@@ -57,11 +59,14 @@ pub struct Line<T> {
     passes: BTreeMap<Rank, u32>,
     /// When the next call may start, and when the pause ends.
     pause: Option<(Instant, Instant)>,
+    /// The resources whose last calls failed: how many in a row, and whether another has been answered meanwhile.
+    failing: BTreeMap<Arc<str>, (u32, bool)>,
 }
 
 impl<T> Line<T> {
     pub fn new(room: Room) -> Self {
-        Self { room, waiting: BTreeMap::new(), flights: Vec::new(), issued: 0, passes: BTreeMap::new(), pause: None }
+        let (waiting, flights, issued, passes, pause, failing) = Default::default();
+        Self { room, waiting, flights, issued, passes, pause, failing }
     }
 
     pub fn join(&mut self, rank: Rank, resource: &str, caller: T) -> Ticket {
@@ -77,13 +82,30 @@ impl<T> Line<T> {
             return drop(self.take(ticket));
         };
         let flight = self.flights.swap_remove(at);
-        if let (Room::Adaptive(width), Some(signal)) = (&mut self.room, signal) {
+        let Some(signal) = signal else { return };
+        if matches!(signal, Signal::Answered(_)) {
+            self.failing.remove(&ticket.resource);
+            self.failing.values_mut().for_each(|(_, is_alone)| *is_alone = true);
+        } else if self.fails_alone(&ticket.resource) {
+            return;
+        } else {
+            self.failing.entry(ticket.resource.clone()).or_default().0 += 1;
+        }
+        if let Room::Adaptive(width) = &mut self.room {
             width.hear(signal, flight.cuts);
         }
     }
 
+    /// An aggregated API that is down says nothing of the server's load.
+    fn fails_alone(&self, resource: &str) -> bool {
+        self.failing.get(resource).is_some_and(|(failures, is_alone)| *is_alone && *failures >= MOST_FAILURES)
+    }
+
     /// Calls only trickle for so long. They do not stop, as the server may have meant only some of them.
-    pub fn slow_down(&mut self, now: Instant, span: Duration) {
+    pub fn slow_down(&mut self, resource: &str, now: Instant, span: Duration) {
+        if self.fails_alone(resource) {
+            return;
+        }
         let (next, end) = self.pause.filter(|(_, end)| *end > now).unwrap_or((now + PACE, now));
         self.pause = Some((next, end.max(now + span)));
     }

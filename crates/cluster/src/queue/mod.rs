@@ -43,8 +43,8 @@ impl Queue {
         slot
     }
 
-    pub fn slow_down(&self, span: Duration) {
-        self.change(|state| state.line.slow_down(Instant::now(), span));
+    pub fn slow_down(&self, resource: &str, span: Duration) {
+        self.change(|state| state.line.slow_down(resource, Instant::now(), span));
     }
 
     /// Makes the change, and starts the calls that then may.

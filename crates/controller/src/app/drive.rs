@@ -69,6 +69,11 @@ impl Drive {
             if !scene.premises.allow(&step, scene.term, scene.world) {
                 return Err(Fault::Overtaken);
             }
+            // The claim brings news of what other replicas have stored, which the plan must take in.
+            if matches!(step, Step::Write(_) | Step::Delete(_)) && !scene.books.is_claimed() {
+                scene.books.claim(scene.term).await?;
+                continue;
+            }
             if let Step::Condemn(keys) | Step::Delete(keys) = &step
                 && let Some(pause) = scene.books.in_flight.remaining(keys)
             {
@@ -221,6 +226,7 @@ impl Scene<'_> {
             match answer {
                 Ok(()) => {
                     tracing::info!(object = %item.key, "deleted");
+                    self.survey.deleted(&item.key);
                     // Half a recreation has no outcome yet, but must not be repeated for ever either.
                     if item.is_declared() {
                         progress.conflicted(&item.key)

@@ -77,7 +77,7 @@ impl Survey {
         while !at_hand.is_empty() {
             self.settle(world, goal, ledger, at_hand.split_off(at_hand.len().saturating_sub(BATCH))).await;
         }
-        let mut reads = Reads::new(&world.api, ledger, unread);
+        let mut reads = Reads::new(&world.api, unread);
         while let Some(batch) = reads.next().await {
             self.settle(world, goal, ledger, batch).await;
         }

@@ -28,8 +28,7 @@ impl Survey {
         self.observed.facts.retain(|key, _| doomed.contains(key));
         let unread = doomed.into_iter().filter(|key| !self.observed.facts.contains_key(key));
         let unread = unread.filter_map(|key| Some((key, self.routes.get(key)?.clone()))).collect();
-        let (mut reads, mut inquiry) =
-            (Reads::new(&world.api, ledger, unread), Inquiry::new(world, goal.terms(), ledger));
+        let (mut reads, mut inquiry) = (Reads::new(&world.api, unread), Inquiry::new(world, goal.terms(), ledger));
         while let Some(batch) = reads.next().await {
             for (key, read) in batch {
                 // A declared object has just been compared, and a change since then will come as an event.

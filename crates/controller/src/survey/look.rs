@@ -44,7 +44,8 @@ impl Survey {
                 None => unsure.push((key, route.clone())),
             }
         }
-        let (mut reads, mut bodies) = (Reads::new(&world.api, ledger, unsure), Bodies::new());
+        let mut reads = Reads::new(&world.api, unsure).after_deleting(std::mem::take(&mut self.deleted));
+        let mut bodies = Bodies::new();
         while let Some(batch) = reads.next().await {
             for (key, read) in batch {
                 self.saw(key, sight_of(world, self.watch_of(key), key, &read).await);

@@ -72,6 +72,8 @@ pub struct Survey {
     is_all_hinted: bool,
     /// To be read live.
     doubted: BTreeSet<ObjectKey>,
+    /// Those among them whose delete the server has accepted.
+    deleted: BTreeSet<ObjectKey>,
     /// To be dry-run even if they are absent.
     to_check: BTreeSet<ObjectKey>,
     /// What the facts were gathered under.
@@ -155,6 +157,10 @@ impl Survey {
             self.observed.comparisons.remove(key);
             self.doubted.insert(key.clone());
         }
+    }
+
+    pub fn deleted(&mut self, key: &ObjectKey) {
+        self.deleted.insert(key.clone());
     }
 
     /// Has the server judge the writes of these objects, whether they exist or not.

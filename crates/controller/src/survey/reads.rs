@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use wharf_cluster::{Api, Error, Resource};
-use wharf_engine::ledger::{Ledger, State};
 use wharf_manifest::{Object, ObjectKey};
 
 use super::{BATCH, concurrently};
@@ -18,7 +17,8 @@ pub type Read = Result<Option<Object>, Error>;
 
 pub struct Reads<'a> {
     api: &'a Api,
-    ledger: &'a Ledger,
+    /// Those whose delete the server has accepted.
+    deleted: BTreeSet<ObjectKey>,
     lists: Vec<List<'a>>,
     singles: Vec<(&'a ObjectKey, Arc<Resource>)>,
 }
@@ -33,18 +33,22 @@ struct List<'a> {
 }
 
 impl<'a> Reads<'a> {
-    pub fn new(api: &'a Api, ledger: &'a Ledger, objects: Vec<(&'a ObjectKey, Arc<Resource>)>) -> Self {
+    pub fn new(api: &'a Api, objects: Vec<(&'a ObjectKey, Arc<Resource>)>) -> Self {
         let mut groups: BTreeMap<(Arc<Resource>, &str), BTreeSet<&ObjectKey>> = BTreeMap::new();
         for (key, route) in objects {
             groups.entry((route, &key.namespace)).or_default().insert(key);
         }
-        let mut reads = Self { api, ledger, lists: Vec::new(), singles: Vec::new() };
+        let mut reads = Self { api, deleted: BTreeSet::new(), lists: Vec::new(), singles: Vec::new() };
         for ((route, namespace), unread) in groups {
             let pages_left = unread.len() / READS_PER_PAGE;
             let list = List { route, namespace, unread, from: String::new(), pages_left };
             if list.unread.len() < FEWEST_LISTED { reads.give_up(list) } else { reads.lists.push(list) }
         }
         reads
+    }
+
+    pub fn after_deleting(self, deleted: BTreeSet<ObjectKey>) -> Self {
+        Self { deleted, ..self }
     }
 
     /// Each object comes once. No more than [`BATCH`] bodies come at once.
@@ -70,7 +74,7 @@ impl<'a> Reads<'a> {
         (list.from, list.pages_left) = (page.next, list.pages_left - 1);
         if list.from.is_empty() {
             // An aggregated API may leave objects out of a list, so that proves gone only what we have deleted.
-            let is_deleted = |key: &&ObjectKey| self.ledger.get(key).is_some_and(|it| it.state == State::Deleting);
+            let is_deleted = |key: &&ObjectKey| self.deleted.contains(*key);
             reads.extend(list.unread.extract_if(.., is_deleted).map(|key| (key, Ok(None))));
         }
         if list.from.is_empty() || list.pages_left == 0 || list.unread.is_empty() {

@@ -67,7 +67,7 @@ fn turns_pass_on_when_overdue_and_a_fixed_room_never_widens() {
 #[test]
 fn calls_trickle_during_a_pause() {
     let (mut line, now) = (adaptive(), Instant::now());
-    line.slow_down(now, 3 * PACE);
+    line.slow_down("pods", now, 3 * PACE);
     join(&mut line, 10, Rank::Pressing, "pods");
     for (step, count) in [(0, 0), (1, 1), (2, 1)] {
         assert_eq!(admitted(&mut line, now + step * PACE).len(), count);
@@ -87,7 +87,7 @@ proptest! {
                     line.leave(&tickets.swap_remove(number % tickets.len()), signal);
                 }
                 1 => now += Duration::from_millis(number as u64),
-                2 if number < 100 => line.slow_down(now, Duration::from_secs(1)),
+                2 if number < 100 => line.slow_down("pods", now, Duration::from_secs(1)),
                 _ => tickets.push(line.join(RANKS[number % 4], ["a", "b", "c"][number % 3], Rank::Bulk)),
             }
             admitted(&mut line, now);
@@ -104,4 +104,20 @@ proptest! {
         }
         prop_assert!(line.flights.is_empty() && line.waiting.is_empty());
     }
+}
+
+#[test]
+fn a_resource_that_fails_alone_stops_slowing_the_others() {
+    let (mut line, now) = (adaptive(), Instant::now());
+    for (resource, signal) in [("metrics", Signal::Failed), ("pods", Signal::Answered(PACE))].repeat(3) {
+        assert!(!line.fails_alone("metrics") || resource == "pods");
+        let ticket = line.join(Rank::Bulk, resource, Rank::Bulk);
+        line.admit(now).unwrap();
+        line.leave(&ticket, Some(signal));
+    }
+    join(&mut line, 2, Rank::Pressing, "pods");
+    line.slow_down("metrics", now, TURN);
+    assert!(line.admit(now).is_some());
+    line.slow_down("pods", now, TURN);
+    assert!(line.admit(now).is_none());
 }
