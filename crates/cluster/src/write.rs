@@ -145,7 +145,8 @@ impl Api {
         name: &str,
         patch: &Value,
     ) -> Result<Object, Error> {
-        let path = format!("{}?fieldManager={OWN_MANAGER}", resource.item(namespace, name)?);
+        // Otherwise the server parses the whole object again, for warnings that nobody would read.
+        let path = format!("{}?fieldManager={OWN_MANAGER}&fieldValidation=Ignore", resource.item(namespace, name)?);
         self.mutate(permit, Method::PATCH, path, resource, (MERGE_PATCH, patch)).await
     }
 

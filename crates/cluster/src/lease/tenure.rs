@@ -176,9 +176,10 @@ impl Lease {
     }
 
     async fn try_watch(&self, resource: &Resource) -> Result<(), Error> {
+        // Without a version, the server first waits for its cache to catch up, which can take seconds.
         let nothing = Query { labels: TERM.to_owned(), ..Query::whole(&self.namespace) };
-        let path = format!("{}&watch=true&timeoutSeconds=1", nothing.path(resource)?);
-        let opened = timeout(2 * VALIDITY, self.api.probe(Call::get(path, &resource.plural))).await;
+        let path = format!("{}&watch=true&timeoutSeconds=1&resourceVersion=0", nothing.path(resource)?);
+        let opened = timeout(2 * VALIDITY, self.api.with_own_lane(1).probe(Call::get(path, &resource.plural))).await;
         opened.map_err(|_| Error::Unreachable("the call timed out".to_owned()))?
     }
 

@@ -14,6 +14,7 @@ mod in_flight;
 mod operation;
 mod pace;
 mod pass;
+mod poll;
 mod premises;
 mod report;
 mod view;
@@ -118,6 +119,8 @@ pub struct Actor {
     aside: Option<Aside>,
     /// It has been compared, so that news of an object is news of a drift.
     has_looked: bool,
+    /// The last pass found it Synced, with nothing to say or to wait for.
+    is_calm: bool,
     /// Of the work that is due.
     urgency: Urgency,
     /// The metrics know this version of the app, and these settings.
@@ -158,6 +161,7 @@ impl Actor {
             is_awaited: false,
             aside: None,
             has_looked: false,
+            is_calm: false,
             urgency: Urgency::Bulk,
             is_shown: false,
             alarm: Some(arrived),
@@ -188,7 +192,7 @@ impl Actor {
     async fn work(&mut self) {
         let mut overtaken = 0;
         loop {
-            while !(self.read_mail() | self.read_clock()) {
+            while !self.has_work().await {
                 self.rest();
                 let timers = [
                     self.alarm,
@@ -202,7 +206,7 @@ impl Actor {
                     None => self.mailbox.rung().await,
                 }
             }
-            self.alarm = None;
+            (self.alarm, self.is_calm) = (None, false);
             let began = Instant::now();
             if !self.is_shown {
                 self.show();
@@ -264,29 +268,32 @@ impl Actor {
         news
     }
 
-    /// Whether anything is due.
-    fn read_clock(&mut self) -> bool {
-        let now = Instant::now();
-        let (polled, retry_cluster, retry_source) =
-            (self.follower.poll(now), self.cluster_retry.take_due(now), self.source_retry.take_due(now));
-        if retry_source {
-            self.follower.freshen(now);
+    async fn has_work(&mut self) -> bool {
+        let has_news = self.read_mail() | self.read_clock();
+        if !self.follower.poll(Instant::now()) || (!has_news && Box::pin(self.poll_finds_nothing()).await) {
+            return has_news;
         }
         for view in self.views() {
-            if polled {
-                view.survey.poll();
-            } else if retry_cluster {
-                view.survey.retry();
-            }
-            if polled || retry_source {
-                view.forget_failure();
-            }
+            view.survey.poll();
+            view.forget_failure();
         }
-        polled
-            || retry_cluster
-            || retry_source
-            || self.books.take_due(now)
-            || self.alarm.is_some_and(|alarm| alarm <= now)
+        // Git may have taken a while.
+        self.read_mail();
+        true
+    }
+
+    /// Whether anything but a poll is due.
+    fn read_clock(&mut self) -> bool {
+        let now = Instant::now();
+        let (retry_cluster, retry_source) = (self.cluster_retry.take_due(now), self.source_retry.take_due(now));
+        if retry_source {
+            self.follower.freshen(now);
+            self.views().for_each(View::forget_failure);
+        }
+        if retry_cluster {
+            self.views().for_each(|view| view.survey.retry());
+        }
+        retry_cluster || retry_source || self.books.take_due(now) || self.alarm.is_some_and(|alarm| alarm <= now)
     }
 
     fn views(&mut self) -> impl Iterator<Item = &mut View> {

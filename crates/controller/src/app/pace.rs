@@ -13,7 +13,7 @@ use super::{Actor, Fault};
 use crate::mailbox::Mail;
 
 /// For each cluster, so that a dead one holds up only its own apps.
-const MOST_AT_ONCE: usize = 32;
+const MOST_AT_ONCE: usize = 16;
 /// A pass that takes longer goes on without its place.
 const TURN: Duration = Duration::from_secs(10);
 
@@ -27,6 +27,12 @@ impl Default for Pace {
 }
 
 impl Actor {
+    /// Whether to queue again between a sync and its report. Other apps' writes then go first, and the report takes in
+    /// what Kubernetes has made of ours meanwhile, which would otherwise need a second one.
+    pub(super) fn defers_report(&self) -> bool {
+        self.urgency == Urgency::Bulk && self.world.pace.0.available_permits() == 0
+    }
+
     /// Runs the part of a pass that follows the render.
     pub(super) async fn act_in_turn(&mut self, rendering: Rendering) -> Result<(), Fault> {
         if self.urgency == Urgency::Pressing {

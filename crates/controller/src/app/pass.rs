@@ -13,7 +13,7 @@ use wharf_argo::status::{self, Compared};
 use wharf_argo::{Condition, ConditionKind};
 use wharf_cluster::Urgency;
 use wharf_engine::guard::Purpose;
-use wharf_engine::plan::Plan;
+use wharf_engine::plan::{Plan, SyncStatus};
 
 use super::{Actor, Fault};
 use crate::board::Render;
@@ -81,8 +81,11 @@ impl Actor {
 
     /// Compares, syncs and reports.
     pub(super) async fn act(&mut self, rendering: Rendering) -> Result<(), Fault> {
-        let mut plan = None;
+        let (mut plan, had_ended) = (None, self.ended.is_some());
         let mut conditions = self.operate(&rendering, &mut plan).await?;
+        if self.ended.is_some() && !had_ended && self.defers_report() {
+            return Err(Fault::Overtaken);
+        }
         if self.run.is_none() {
             conditions.extend(self.tend_abandoned().await?);
         }
@@ -106,6 +109,8 @@ impl Actor {
             ));
             conditions.extend(status::about_fights(plan, &self.fights, Timestamp::now()));
         }
+        let is_synced = plan.as_ref().is_some_and(|(_, plan)| plan.status() == SyncStatus::Synced);
+        let is_calm = is_synced && !is_busy && conditions.is_empty() && self.abandoned.is_empty();
         let world = self.world.clone();
         let version_of = move |key: &_| world.version_of(key);
         let rendered = rendering.as_ref().ok().map(|target| (&target.edition, &target.tools[..]));
@@ -115,7 +120,9 @@ impl Actor {
             rendered,
             version_of: &version_of,
         });
-        self.report(compared, conditions).await
+        self.report(compared, conditions).await?;
+        self.is_calm = is_calm;
+        Ok(())
     }
 
     /// An app that is not ours is never written to. It is rendered when one of ours needs to know what it declares.
@@ -200,11 +207,11 @@ impl Actor {
 
     pub(super) async fn aim(&mut self) -> Result<Aim, Condition> {
         self.enter(self.around.admit(&self.app)?).await?;
-        let (origins, world) = (Origins::of(&self.app)?, &self.world);
-        if let Some(origin) = origins.main().filter(|_| self.runner() == Runner::Us && self.aside.is_none()) {
-            let interval = self.term.config.poll_interval.unwrap_or(self.around.settings.poll_interval);
-            self.follower.schedule(&origin.url, interval, self.term.began);
+        let origins = Origins::of(&self.app)?;
+        if self.runner() == Runner::Us && self.aside.is_none() {
+            self.schedule_poll(&origins);
         }
+        let world = &self.world;
         if self.urgency == Urgency::Bulk && self.follower.is_behind() {
             // All apps of a repository wait for Git at once.
             self.app.object.rest();

@@ -212,6 +212,12 @@ impl Survey {
         self.is_all_hinted = true;
     }
 
+    /// Whether a [`Self::poll`] would find nothing to read or to ask again.
+    pub fn is_confirmed(&self) -> bool {
+        let is_so = |(key, sight)| self.watch_of(key).and_then(|watch| watch.sight(key)).as_ref() == Some(sight);
+        self.observed.facts.is_empty() && self.observed.live.iter().all(is_so)
+    }
+
     /// A sync checks everything before it writes, and an old dry run is no check.
     pub fn begin_sync(&mut self) {
         self.poll();

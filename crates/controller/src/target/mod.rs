@@ -148,6 +148,13 @@ impl Target {
         Ok(true)
     }
 
+    /// Whether nothing that is only polled could make it come out otherwise, but for its revisions.
+    pub fn rests_on_revisions_alone(&self, world: &World) -> bool {
+        !(self.as_of.is_some() || self.uses_capabilities || self.awaits_kinds)
+            && self.plugins == world.sources.plugins().ok()
+            && self.suits(&world.discovery.catalog())
+    }
+
     /// Whether the app, its project and the settings are as they were.
     fn has_terms_of(&self, inputs: &Inputs) -> bool {
         self.settings == *inputs.settings
