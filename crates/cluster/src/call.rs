@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{Method, Response, StatusCode};
 use http_body_util::BodyExt;
@@ -120,13 +121,12 @@ impl Api {
             let slot = self.queue.enter(self.rank(), call.resource).await;
             let began = Instant::now();
             let deadline = began + DEADLINE;
-            // Boxed, so that the many calls that wait are small.
-            let Setback { error, signal, pause, is_void } =
-                match timeout_at(deadline.into(), Box::pin(self.attempt(call))).await {
-                    Ok(Ok(body)) => return Ok(Opened { body, slot, latency: began.elapsed(), deadline }),
-                    Ok(Err(setback)) => setback,
-                    Err(_) => Setback { signal: Some(Signal::Failed), ..self.timed_out().into() },
-                };
+            let Setback { error, signal, pause, is_void } = match timeout_at(deadline.into(), self.attempt(call)).await
+            {
+                Ok(Ok(body)) => return Ok(Opened { body, slot, latency: began.elapsed(), deadline }),
+                Ok(Err(setback)) => setback,
+                Err(_) => Setback { signal: Some(Signal::Failed), ..self.timed_out().into() },
+            };
             if let Some(pause) = pause.filter(|_| is_about_load(&error)) {
                 self.queue.slow_down(call.resource, pause.min(MOST_PAUSE));
             }
@@ -140,29 +140,32 @@ impl Api {
         }
     }
 
-    async fn attempt(&self, call: &Call<'_>) -> Result<Body, Setback> {
-        let began = Instant::now();
-        let response = self.send(call).await.inspect_err(|error| {
-            if *error != Error::NoLease {
-                self.count(call, 0);
+    /// Boxed, so that the many calls that wait are small.
+    fn attempt<'a>(&'a self, call: &'a Call<'a>) -> BoxFuture<'a, Result<Body, Setback>> {
+        Box::pin(async move {
+            let began = Instant::now();
+            let response = self.send(call).await.inspect_err(|error| {
+                if *error != Error::NoLease {
+                    self.count(call, 0);
+                }
+            })?;
+            let code = response.status().as_u16();
+            self.count(call, code);
+            if response.status().is_success() {
+                return Ok(response.into_body());
             }
-        })?;
-        let code = response.status().as_u16();
-        self.count(call, code);
-        if response.status().is_success() {
-            return Ok(response.into_body());
-        }
-        let pause = pause_after(code, response.headers(), Timestamp::now());
-        let bytes = response.into_body().collect_bytes().await.map_err(unreachable)?;
-        let status = serde_json::from_slice(&bytes).unwrap_or_default();
-        let error = Error::from_status_of(code, &status, call.resource, call.confidential);
-        let signal = match code {
-            429 if is_about_load(&error) => Signal::Throttled,
-            503 | 504 if is_about_load(&error) => Signal::Failed,
-            _ => Signal::Answered(began.elapsed()),
-        };
-        // A proxy may answer 503 for a write that it has passed on.
-        Err(Setback { error, signal: Some(signal), pause, is_void: code == 429 || call.permit.is_none() })
+            let pause = pause_after(code, response.headers(), Timestamp::now());
+            let bytes = response.into_body().collect_bytes().await.map_err(unreachable)?;
+            let status = serde_json::from_slice(&bytes).unwrap_or_default();
+            let error = Error::from_status_of(code, &status, call.resource, call.confidential);
+            let signal = match code {
+                429 if is_about_load(&error) => Signal::Throttled,
+                503 | 504 if is_about_load(&error) => Signal::Failed,
+                _ => Signal::Answered(began.elapsed()),
+            };
+            // A proxy may answer 503 for a write that it has passed on.
+            Err(Setback { error, signal: Some(signal), pause, is_void: code == 429 || call.permit.is_none() })
+        })
     }
 
     fn timed_out(&self) -> Error {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use futures::future::BoxFuture;
 use futures::future::join_all;
 use serde_json::Value;
 use wharf_manifest::{GroupKind, Object};
@@ -36,20 +37,22 @@ impl Discovery {
     }
 
     /// A catalog that was read no earlier than `not_before`.
-    pub async fn refresh(&self, not_before: Instant) -> Result<Arc<Catalog>, Error> {
-        let mut last = self.last.lock().await;
-        if last.0 < not_before {
-            let started = Instant::now();
-            let outcome = discover(&self.api).await.map(|mut catalog| {
-                let mut current = lock(&self.current);
-                catalog.carry_over(&current);
-                if **current != catalog {
-                    *current = Arc::new(catalog);
-                }
-            });
-            *last = (started, outcome);
-        }
-        last.1.clone().map(|()| self.catalog())
+    pub fn refresh(&self, not_before: Instant) -> BoxFuture<'_, Result<Arc<Catalog>, Error>> {
+        Box::pin(async move {
+            let mut last = self.last.lock().await;
+            if last.0 < not_before {
+                let started = Instant::now();
+                let outcome = discover(&self.api).await.map(|mut catalog| {
+                    let mut current = lock(&self.current);
+                    catalog.carry_over(&current);
+                    if **current != catalog {
+                        *current = Arc::new(catalog);
+                    }
+                });
+                *last = (started, outcome);
+            }
+            last.1.clone().map(|()| self.catalog())
+        })
     }
 }
 

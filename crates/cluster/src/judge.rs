@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use futures::future::BoxFuture;
 use tokio::sync::{Semaphore, watch as signal};
 use wharf_engine::digest::Digester;
 use wharf_engine::health::{self, Health, Script};
@@ -94,27 +95,29 @@ impl Judge {
     }
 
     /// Runs any script on any object.
-    pub async fn run(&self, script: &Script, object: &Object) -> Ruling {
-        let turn = {
-            let scripts = self.scripts.borrow();
-            lock(&scripts.turns).entry(script.source.clone()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()
-        };
-        let _turn = turn.acquire().await;
-        let call = LuaCall {
-            source: Cow::Borrowed(&script.source),
-            open_libraries: script.open_libraries,
-            globals: [("obj".into(), Cow::Borrowed(object.json()))].into(),
-        };
-        let answer = self.lua.run(&call).await;
-        let verdict = match &answer {
-            Ok(answer) => script.verdict(object, answer),
-            Err(fault) => Some(health::script_failure(object, &fault.to_string(), fault.detail())),
-        };
-        match answer {
-            Err(LuaFault::Unavailable(_)) => Ruling::ForNow(verdict),
-            Ok(_) if script.reads_the_clock() => Ruling::ForNow(verdict),
-            _ => Ruling::Final(verdict),
-        }
+    pub fn run<'a>(&'a self, script: &'a Script, object: &'a Object) -> BoxFuture<'a, Ruling> {
+        Box::pin(async move {
+            let turn = {
+                let scripts = self.scripts.borrow();
+                lock(&scripts.turns).entry(script.source.clone()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()
+            };
+            let _turn = turn.acquire().await;
+            let call = LuaCall {
+                source: Cow::Borrowed(&script.source),
+                open_libraries: script.open_libraries,
+                globals: [("obj".into(), Cow::Borrowed(object.json()))].into(),
+            };
+            let answer = self.lua.run(&call).await;
+            let verdict = match &answer {
+                Ok(answer) => script.verdict(object, answer),
+                Err(fault) => Some(health::script_failure(object, &fault.to_string(), fault.detail())),
+            };
+            match answer {
+                Err(LuaFault::Unavailable(_)) => Ruling::ForNow(verdict),
+                Ok(_) if script.reads_the_clock() => Ruling::ForNow(verdict),
+                _ => Ruling::Final(verdict),
+            }
+        })
     }
 
     pub(crate) fn script_for(&self, kind: &GroupKind) -> Option<Script> {

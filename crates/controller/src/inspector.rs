@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::future::BoxFuture;
 use wharf_argo::clusters::Cluster;
 use wharf_argo::control::{Mode, Runner, runner};
 use wharf_argo::declare::Declared;
@@ -101,25 +102,27 @@ impl Inspector {
         Self::amid(tools, Surroundings::load(&tools.api, namespace).await?, apps).await
     }
 
-    async fn amid(tools: &Tools, around: Surroundings, apps: Vec<Application>) -> Result<Self, Error> {
-        let (namespace, opened) = (&around.settings.namespace, Instant::now());
-        let holder = Lease::holder_in(&tools.api, namespace).await.unwrap_or_default();
-        let mode = Lease::mode_in(&tools.api, namespace).await.ok().flatten().and_then(|name| Mode::named(&name));
-        let world = World::open(tools, namespace, throwaway_digester(), holder.as_deref()).await?;
-        let world = Arc::new(world.in_mode(mode.unwrap_or_default()));
-        around.instruct(&world.judge);
-        // Before anything of ours is installed, there is no such kind as a ledger.
-        let shelves = match world.ledgers.load_all().await {
-            Err(Error::Unserved(_)) => BTreeMap::new(),
-            shelves => shelves?,
-        };
-        for app in &apps {
-            shelves.get(app.object.uid()).into_iter().for_each(|shelf| world.board.stored(app.object.uid(), shelf));
-            let is_ours = runner(app, Mode::Alone) == Runner::Us;
-            world.board.update(app.object.uid(), |post| post.describe(app, is_ours, &around));
-            world.board.note_spec(app);
-        }
-        Ok(Self { fleet: Fleet::new(world.clone()), world, around, apps, shelves, opened })
+    fn amid(tools: &Tools, around: Surroundings, apps: Vec<Application>) -> BoxFuture<'_, Result<Self, Error>> {
+        Box::pin(async move {
+            let (namespace, opened) = (&around.settings.namespace, Instant::now());
+            let holder = Lease::holder_in(&tools.api, namespace).await.unwrap_or_default();
+            let mode = Lease::mode_in(&tools.api, namespace).await.ok().flatten().and_then(|name| Mode::named(&name));
+            let world = World::open(tools, namespace, throwaway_digester(), holder.as_deref()).await?;
+            let world = Arc::new(world.in_mode(mode.unwrap_or_default()));
+            around.instruct(&world.judge);
+            // Before anything of ours is installed, there is no such kind as a ledger.
+            let shelves = match world.ledgers.load_all().await {
+                Err(Error::Unserved(_)) => BTreeMap::new(),
+                shelves => shelves?,
+            };
+            for app in &apps {
+                shelves.get(app.object.uid()).into_iter().for_each(|shelf| world.board.stored(app.object.uid(), shelf));
+                let is_ours = runner(app, Mode::Alone) == Runner::Us;
+                world.board.update(app.object.uid(), |post| post.describe(app, is_ours, &around));
+                world.board.note_spec(app);
+            }
+            Ok(Self { fleet: Fleet::new(world.clone()), world, around, apps, shelves, opened })
+        })
     }
 
     /// By name.
@@ -145,50 +148,58 @@ impl Inspector {
         self.shelves.get(app.object.uid()).map_or(Ok(None), |shelf| Ok(shelf.ledger()?.map(AsRef::as_ref)))
     }
 
-    pub async fn preview(&self, app: &Application, proposal: Proposal<'_>) -> Result<Preview, Condition> {
-        let world = self.world_of(app).await?;
-        let mut ledger = self.open_ledger(&world, app).await?;
-        let target = self.render(app, proposal, ledger.marks()).await?;
-        let (goal, mut survey) = (target.goal(app, &self.around), Survey::default());
-        let mut plan = survey.plan(&world, &goal, &mut ledger).await;
-        let is_unheard = |item: &Item| item.holds().iter().any(|hold| matches!(hold, Hold::AwaitingApps(_)));
-        if plan.items.iter().any(is_unheard) {
-            self.hear_siblings(app, &target.aim, proposal).await;
-            plan = survey.plan(&world, &goal, &mut ledger).await;
-        }
-        let fail_on_shared = target.aim.options.fail_on_shared == Some(true);
-        let (order, progress) =
-            (Order { prune: true, dry_run: true, fail_on_shared, ..Order::default() }, Progress::new(&plan));
-        let failures = loop {
-            match next(&plan, &order, &progress) {
-                Step::Check(keys, _) => survey.check(&keys),
-                Step::Fail(failures) => break failures,
-                _ => break Vec::new(),
+    pub fn preview<'a>(
+        &'a self,
+        app: &'a Application,
+        proposal: Proposal<'a>,
+    ) -> BoxFuture<'a, Result<Preview, Condition>> {
+        Box::pin(async move {
+            let world = self.world_of(app).await?;
+            let mut ledger = self.open_ledger(&world, app).await?;
+            let target = self.render(app, proposal, ledger.marks()).await?;
+            let (goal, mut survey) = (target.goal(app, &self.around), Survey::default());
+            let mut plan = survey.plan(&world, &goal, &mut ledger).await;
+            let is_unheard = |item: &Item| item.holds().iter().any(|hold| matches!(hold, Hold::AwaitingApps(_)));
+            if plan.items.iter().any(is_unheard) {
+                self.hear_siblings(app, &target.aim, proposal).await;
+                plan = survey.plan(&world, &goal, &mut ledger).await;
             }
-            plan = survey.plan(&world, &goal, &mut ledger).await;
-        };
-        let commit = Some(target.edition.label()).filter(|_| !matches!(proposal, Proposal::Folder(_)));
-        let (name, destination) = (self.name_of(app), Destination::of(&world));
-        let mut declared = target.declared;
-        if matches!(proposal, Proposal::Rollback(_)) {
-            declared.declaration.hooks.clear();
-        }
-        if world.cluster() == self.world.cluster() {
-            let is_held = |key: &ObjectKey| plan.items.iter().any(|item| item.key == *key && item.is_rival());
-            let rivals = workload::rivals(&declared.declaration, &self.around.settings.namespace);
-            declared.conditions.extend(rivals.filter(|key| !is_held(key)).map(workload::forewarning));
-        }
-        Ok(Preview { name, destination, commit, declared, plan, ledger, failures })
+            let fail_on_shared = target.aim.options.fail_on_shared == Some(true);
+            let (order, progress) =
+                (Order { prune: true, dry_run: true, fail_on_shared, ..Order::default() }, Progress::new(&plan));
+            let failures = loop {
+                match next(&plan, &order, &progress) {
+                    Step::Check(keys, _) => survey.check(&keys),
+                    Step::Fail(failures) => break failures,
+                    _ => break Vec::new(),
+                }
+                plan = survey.plan(&world, &goal, &mut ledger).await;
+            };
+            let commit = Some(target.edition.label()).filter(|_| !matches!(proposal, Proposal::Folder(_)));
+            let (name, destination) = (self.name_of(app), Destination::of(&world));
+            let mut declared = target.declared;
+            if matches!(proposal, Proposal::Rollback(_)) {
+                declared.declaration.hooks.clear();
+            }
+            if world.cluster() == self.world.cluster() {
+                let is_held = |key: &ObjectKey| plan.items.iter().any(|item| item.key == *key && item.is_rival());
+                let rivals = workload::rivals(&declared.declaration, &self.around.settings.namespace);
+                declared.conditions.extend(rivals.filter(|key| !is_held(key)).map(workload::forewarning));
+            }
+            Ok(Preview { name, destination, commit, declared, plan, ledger, failures })
+        })
     }
 
-    pub async fn destination(&self, app: &Application) -> Result<Destination, Condition> {
-        match self.world_of(app).await {
-            // Whatever is wrong with its project, we know where such an app's objects are.
-            Err(_) if self.around.rules.clusters.resolve(&app.spec.destination).is_ok_and(|it| it.is_own()) => {
-                Ok(Destination::of(&self.world))
+    pub fn destination<'a>(&'a self, app: &'a Application) -> BoxFuture<'a, Result<Destination, Condition>> {
+        Box::pin(async move {
+            match self.world_of(app).await {
+                // Whatever is wrong with its project, we know where such an app's objects are.
+                Err(_) if self.around.rules.clusters.resolve(&app.spec.destination).is_ok_and(|it| it.is_own()) => {
+                    Ok(Destination::of(&self.world))
+                }
+                world => Ok(Destination::of(&world?)),
             }
-            world => Ok(Destination::of(&world?)),
-        }
+        })
     }
 
     async fn world_of(&self, app: &Application) -> Result<World, Condition> {

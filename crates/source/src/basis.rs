@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use futures::future::BoxFuture;
+
 use crate::trail::Trail;
 use crate::{Error, Files, Followed, Keyring, Kind, Looked, Lookup, Pinned, Sources};
 
@@ -55,43 +57,47 @@ impl Basis {
 impl Sources {
     /// Whether the offered files have all that was read, and lack all that was missed. A commit that is new is
     /// fetched; beyond that, no program runs and no file is read.
-    pub async fn files_hold(&self, basis: &Basis, offer: Offer<'_>) -> Result<bool, Error> {
-        let offered = |part: &Part| part.reference.as_ref().map_or(Some(offer.files), |name| offer.refs.get(name));
-        let pairs = basis.parts.iter().map(|part| Some((part, offered(part)?)));
-        let Some(pairs) = pairs.collect::<Option<Vec<_>>>() else { return Ok(false) };
-        // A file of values counts once if two sources at one commit name it, and twice otherwise.
-        let keeps_twins = |(part, now): &(&Part, &Files)| {
-            pairs.iter().all(|(other, its)| are_twins(&part.files, &other.files) == are_twins(now, its))
-        };
-        if !pairs.iter().all(keeps_twins) {
-            return Ok(false);
-        }
-        for (part, now) in pairs {
-            if !self.part_holds(basis, part, now, offer.keyring).await? {
+    pub fn files_hold<'a>(&'a self, basis: &'a Basis, offer: Offer<'a>) -> BoxFuture<'a, Result<bool, Error>> {
+        Box::pin(async move {
+            let offered = |part: &Part| part.reference.as_ref().map_or(Some(offer.files), |name| offer.refs.get(name));
+            let pairs = basis.parts.iter().map(|part| Some((part, offered(part)?)));
+            let Some(pairs) = pairs.collect::<Option<Vec<_>>>() else { return Ok(false) };
+            // A file of values counts once if two sources at one commit name it, and twice otherwise.
+            let keeps_twins = |(part, now): &(&Part, &Files)| {
+                pairs.iter().all(|(other, its)| are_twins(&part.files, &other.files) == are_twins(now, its))
+            };
+            if !pairs.iter().all(keeps_twins) {
                 return Ok(false);
             }
-        }
-        Ok(true)
+            for (part, now) in pairs {
+                if !self.part_holds(basis, part, now, offer.keyring).await? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
     }
 
     /// Whether the branches that were followed and the objects that were looked up are as they were. `not_before` is
     /// as for [`Self::resolve`].
-    pub async fn is_fresh(
-        &self,
-        basis: &Basis,
-        keyring: &Keyring,
-        lookup: Option<&Lookup>,
+    pub fn is_fresh<'a>(
+        &'a self,
+        basis: &'a Basis,
+        keyring: &'a Keyring,
+        lookup: Option<&'a Lookup>,
         not_before: Instant,
-    ) -> Result<bool, Error> {
-        for Followed { revision, pinned } in &basis.followed {
-            if self.resolve(&pinned.address, revision, keyring, not_before).await? != pinned.revision {
-                return Ok(false);
+    ) -> BoxFuture<'a, Result<bool, Error>> {
+        Box::pin(async move {
+            for Followed { revision, pinned } in &basis.followed {
+                if self.resolve(&pinned.address, revision, keyring, not_before).await? != pinned.revision {
+                    return Ok(false);
+                }
             }
-        }
-        match lookup {
-            Some(lookup) => lookup.confirms(&basis.looked).await,
-            None => Ok(basis.looked.is_empty()),
-        }
+            match lookup {
+                Some(lookup) => lookup.confirms(&basis.looked).await,
+                None => Ok(basis.looked.is_empty()),
+            }
+        })
     }
 
     async fn part_holds(&self, basis: &Basis, part: &Part, now: &Files, keyring: &Keyring) -> Result<bool, Error> {

@@ -5,6 +5,7 @@ use std::num::NonZero;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use futures::future::BoxFuture;
 use tokio::sync::Semaphore;
 
 use crate::basis::commit;
@@ -109,33 +110,35 @@ impl Sources {
     }
 
     /// The same, with what tells whether the result would be the same at other commits.
-    pub async fn render_with_basis(&self, job: &Job, cache: Cache) -> Result<Grounded, Error> {
-        let all_files: Vec<_> = job.used_refs().map(|(_, files)| files).chain([&job.files]).collect();
-        if all_files.iter().any(|files| matches!(files, Files::Folder(_))) {
-            return self.render_once(job).await.map(|(grounded, _)| grounded);
-        }
-        let (renderer, keys, asked) =
-            (self.renderer(), Keys::new(job, self.plugin_inputs(&job.recipe)?), Instant::now());
-        let turn = renderer.turn(fingerprint(&(keys, all_files)));
-        let _turn = turn.lock.lock().await;
-        if cache == Cache::Bypass {
-            lock(&renderer.renders).forget(keys);
-        } else if let Some(grounded) = self.recall(job, keys, asked).await? {
-            return Ok(grounded);
-        }
-        let mut result = self.render_once(job).await;
-        for _ in 0..RETRIES {
-            if let Err(Error::Cache(_)) = result {
-                result = self.render_once(job).await;
+    pub fn render_with_basis<'a>(&'a self, job: &'a Job, cache: Cache) -> BoxFuture<'a, Result<Grounded, Error>> {
+        Box::pin(async move {
+            let all_files: Vec<_> = job.used_refs().map(|(_, files)| files).chain([&job.files]).collect();
+            if all_files.iter().any(|files| matches!(files, Files::Folder(_))) {
+                return self.render_once(job).await.map(|(grounded, _)| grounded);
             }
-        }
-        let (grounded, is_dear) = result?;
-        if is_dear {
-            let (rendered, basis) = grounded.clone();
-            let kept = blocking(move || Ok(Kept::pack(&rendered, basis))).await?;
-            lock(&renderer.renders).insert(keys, kept);
-        }
-        Ok(grounded)
+            let (renderer, keys, asked) =
+                (self.renderer(), Keys::new(job, self.plugin_inputs(&job.recipe)?), Instant::now());
+            let turn = renderer.turn(fingerprint(&(keys, all_files)));
+            let _turn = turn.lock.lock().await;
+            if cache == Cache::Bypass {
+                lock(&renderer.renders).forget(keys);
+            } else if let Some(grounded) = self.recall(job, keys, asked).await? {
+                return Ok(grounded);
+            }
+            let mut result = self.render_once(job).await;
+            for _ in 0..RETRIES {
+                if let Err(Error::Cache(_)) = result {
+                    result = self.render_once(job).await;
+                }
+            }
+            let (grounded, is_dear) = result?;
+            if is_dear {
+                let (rendered, basis) = grounded.clone();
+                let kept = blocking(move || Ok(Kept::pack(&rendered, basis))).await?;
+                lock(&renderer.renders).insert(keys, kept);
+            }
+            Ok(grounded)
+        })
     }
 
     async fn recall(&self, job: &Job, keys: Keys, asked: Instant) -> Result<Option<Grounded>, Error> {

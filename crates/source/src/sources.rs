@@ -8,6 +8,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
+
 use crate::answers::Answers;
 use crate::basis::{Part, commit};
 use crate::charts::ChartRepository;
@@ -83,25 +85,27 @@ impl Sources {
     ///
     /// The refs, index or tags are listed unless a listing that started at or after `not_before` is at hand. Callers
     /// share a listing, and its failure too. A full SHA, an exact version and a digest need none.
-    pub async fn resolve(
-        &self,
-        address: &Address,
-        revision: &str,
-        keyring: &Keyring,
+    pub fn resolve<'a>(
+        &'a self,
+        address: &'a Address,
+        revision: &'a str,
+        keyring: &'a Keyring,
         not_before: Instant,
-    ) -> Result<String, Error> {
-        let revision = revision.trim();
-        match self.server(address, keyring)? {
-            Server::Git(repository) => repository.resolve(revision, not_before).await,
-            Server::Charts(charts) => charts.resolve(&address.chart, revision, not_before).await,
-            Server::Registry(registry) if address.chart.is_empty() => registry.digest(revision, not_before).await,
-            Server::Registry(registry) => registry.version(revision, not_before).await,
-        }
+    ) -> BoxFuture<'a, Result<String, Error>> {
+        Box::pin(async move {
+            let revision = revision.trim();
+            match self.server(address, keyring)? {
+                Server::Git(repository) => repository.resolve(revision, not_before).await,
+                Server::Charts(charts) => charts.resolve(&address.chart, revision, not_before).await,
+                Server::Registry(registry) if address.chart.is_empty() => registry.digest(revision, not_before).await,
+                Server::Registry(registry) => registry.version(revision, not_before).await,
+            }
+        })
     }
 
     /// The 16-digit IDs, in upper case, of the key behind a commit's good signature and of its primary key.
-    pub async fn signer(&self, pinned: &Pinned, keyring: &Keyring) -> Result<Vec<String>, Error> {
-        self.repository(&pinned.address, keyring)?.signer(&pinned.revision).await
+    pub fn signer<'a>(&'a self, pinned: &'a Pinned, keyring: &'a Keyring) -> BoxFuture<'a, Result<Vec<String>, Error>> {
+        Box::pin(async move { self.repository(&pinned.address, keyring)?.signer(&pinned.revision).await })
     }
 
     /// One file, by its path from the root. `None` if there is no such file.
@@ -111,25 +115,32 @@ impl Sources {
     }
 
     /// Those of some files that exist, in order and with their paths, and what that answer rests on.
-    pub async fn read_all(&self, files: &Files, paths: &[String], keyring: &Keyring) -> Result<(Found, Basis), Error> {
-        let read = async {
-            match self.read_once(files, paths, keyring).await {
-                Err(Error::Cache(_)) => self.read_once(files, paths, keyring).await,
-                outcome => outcome,
+    pub fn read_all<'a>(
+        &'a self,
+        files: &'a Files,
+        paths: &'a [String],
+        keyring: &'a Keyring,
+    ) -> BoxFuture<'a, Result<(Found, Basis), Error>> {
+        Box::pin(async move {
+            let read = async {
+                match self.read_once(files, paths, keyring).await {
+                    Err(Error::Cache(_)) => self.read_once(files, paths, keyring).await,
+                    outcome => outcome,
+                }
+            };
+            let pinned = match files {
+                Files::Pinned(pinned) if commit(files).is_none() => pinned,
+                _ => return read.await,
+            };
+            let question = (pinned, paths, keyring.fingerprint());
+            let is_good = |(at, _): &(Instant, _)| pinned.address.chart.is_empty() || at.elapsed() < CHART_FILE_LIFE;
+            let ask = async { Ok((Instant::now(), read.await?.0)) };
+            let (_, found) = self.0.files.lasting(question, is_good, Box::pin(ask)).await?;
+            if found.iter().any(|(_, content)| content.len() > MAX_REMEMBERED_BYTES) {
+                self.0.files.forget(question);
             }
-        };
-        let pinned = match files {
-            Files::Pinned(pinned) if commit(files).is_none() => pinned,
-            _ => return read.await,
-        };
-        let question = (pinned, paths, keyring.fingerprint());
-        let is_good = |(at, _): &(Instant, _)| pinned.address.chart.is_empty() || at.elapsed() < CHART_FILE_LIFE;
-        let ask = async { Ok((Instant::now(), read.await?.0)) };
-        let (_, found) = self.0.files.lasting(question, is_good, Box::pin(ask)).await?;
-        if found.iter().any(|(_, content)| content.len() > MAX_REMEMBERED_BYTES) {
-            self.0.files.forget(question);
-        }
-        Ok((found, Basis::of(vec![Part { reference: None, files: files.clone(), trail: None }], false)))
+            Ok((found, Basis::of(vec![Part { reference: None, files: files.clone(), trail: None }], false)))
+        })
     }
 
     async fn read_once(&self, files: &Files, paths: &[String], keyring: &Keyring) -> Result<(Found, Basis), Error> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use wharf_argo::admission::{Mandate, Rules, targets_this_cluster};
 use wharf_argo::clusters::Cluster;
 use wharf_argo::spec::Destination;
@@ -87,54 +88,58 @@ impl Observatory {
     }
 
     /// By its name or its server. The empty name is the controller's own cluster.
-    pub async fn site(&self, cluster: &str) -> Result<Site, Error> {
-        let rules = self.rules().await?;
-        let remote = match rules.as_ref().map(|rules| rules.clusters.resolve(&destination(cluster))) {
-            _ if matches!(cluster, "" | IN_CLUSTER_SERVER) => None,
-            Some(Ok(found)) => Some(found).filter(|found| !found.is_own()),
-            None if cluster == IN_CLUSTER_NAME => None,
-            Some(Err(reason)) => return Err(Error::NoSuchCluster(reason)),
-            None => {
-                return Err(Error::NoSuchCluster(format!(
-                    "the cluster {cluster} cannot be looked up: ask to read the ConfigMaps, AppProjects and Secrets in {}",
-                    self.namespace()
-                )));
+    pub fn site<'a>(&'a self, cluster: &'a str) -> BoxFuture<'a, Result<Site, Error>> {
+        Box::pin(async move {
+            let rules = self.rules().await?;
+            let remote = match rules.as_ref().map(|rules| rules.clusters.resolve(&destination(cluster))) {
+                _ if matches!(cluster, "" | IN_CLUSTER_SERVER) => None,
+                Some(Ok(found)) => Some(found).filter(|found| !found.is_own()),
+                None if cluster == IN_CLUSTER_NAME => None,
+                Some(Err(reason)) => return Err(Error::NoSuchCluster(reason)),
+                None => {
+                    return Err(Error::NoSuchCluster(format!(
+                        "the cluster {cluster} cannot be looked up: ask to read the ConfigMaps, AppProjects and Secrets in {}",
+                        self.namespace()
+                    )));
+                }
+            };
+            if let Some(rules) = &rules {
+                self.forget_unregistered(rules);
             }
-        };
-        if let Some(rules) = &rules {
-            self.forget_unregistered(rules);
-        }
-        let ground = match remote.clone().zip(rules.as_ref()) {
-            Some((cluster, rules)) => {
-                let fleet = self.0.fleet.get_or_try_init(|| Fleet::open(&self.0.tools, self.namespace())).await?;
-                let (api, discovery) = fleet.connection(&cluster).await.map_err(|it| Error::Remote(it.message))?;
-                Ground { api, discovery, remote: Some((cluster, rules.namespaces.scope().to_owned())) }
-            }
-            None => {
-                let start = async || Discovery::start(self.api().clone()).await.map(Arc::new);
-                let discovery = self.0.discovery.get_or_try_init(start).await?.clone();
-                Ground { api: self.api().clone(), discovery, remote: None }
-            }
-        };
-        Ok(Site { observatory: self.clone(), ground, residence: Residence { remote, rules }, mandate: None })
+            let ground = match remote.clone().zip(rules.as_ref()) {
+                Some((cluster, rules)) => {
+                    let fleet = self.0.fleet.get_or_try_init(|| Fleet::open(&self.0.tools, self.namespace())).await?;
+                    let (api, discovery) = fleet.connection(&cluster).await.map_err(|it| Error::Remote(it.message))?;
+                    Ground { api, discovery, remote: Some((cluster, rules.namespaces.scope().to_owned())) }
+                }
+                None => {
+                    let start = async || Discovery::start(self.api().clone()).await.map(Arc::new);
+                    let discovery = self.0.discovery.get_or_try_init(start).await?.clone();
+                    Ground { api: self.api().clone(), discovery, remote: None }
+                }
+            };
+            Ok(Site { observatory: self.clone(), ground, residence: Residence { remote, rules }, mandate: None })
+        })
     }
 
     /// The app's destination, as far as its project lets it see.
-    pub async fn site_of(&self, app: &Application) -> Result<Site, Error> {
-        let Some(around) = self.surroundings().await? else { return self.site(cluster_of(app)).await };
-        let own = around.rules.clusters.resolve(&app.spec.destination).ok().filter(|cluster| cluster.is_own());
-        let mandate = match (around.admit(app), own) {
-            (Ok(mandate), _) => Some(mandate),
-            // An app of the administrators' that has stopped running still has its objects, which somebody must see to.
-            (Err(_), Some(cluster)) if app.object.namespace() == self.namespace() => around
-                .rules
-                .projects
-                .get(app.project())
-                .ok()
-                .map(|project| Mandate { project, cluster, identity: None }),
-            (Err(refusal), _) => return Err(refusal.into()),
-        };
-        Ok(Site { mandate, ..self.site(cluster_of(app)).await? })
+    pub fn site_of<'a>(&'a self, app: &'a Application) -> BoxFuture<'a, Result<Site, Error>> {
+        Box::pin(async move {
+            let Some(around) = self.surroundings().await? else { return self.site(cluster_of(app)).await };
+            let own = around.rules.clusters.resolve(&app.spec.destination).ok().filter(|cluster| cluster.is_own());
+            let mandate = match (around.admit(app), own) {
+                (Ok(mandate), _) => Some(mandate),
+                // An app of the administrators' that has stopped running still has its objects, which somebody must see to.
+                (Err(_), Some(cluster)) if app.object.namespace() == self.namespace() => around
+                    .rules
+                    .projects
+                    .get(app.project())
+                    .ok()
+                    .map(|project| Mandate { project, cluster, identity: None }),
+                (Err(refusal), _) => return Err(refusal.into()),
+            };
+            Ok(Site { mandate, ..self.site(cluster_of(app)).await? })
+        })
     }
 
     /// Their credentials are not to be used any longer.

@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use jiff::Timestamp;
 use wharf_argo::Settings;
 use wharf_argo::options::Options;
@@ -82,47 +83,49 @@ pub struct Survey {
 
 impl Survey {
     /// Brings `ledger` up to date, in memory, and plans.
-    pub async fn plan(&mut self, world: &World, goal: &Goal<'_>, ledger: &mut Ledger) -> Plan {
-        let app = ledger.app().clone();
-        let (siblings, is_observed) = loop {
-            let bodies = self.look(world, goal, ledger).await;
-            let others = world.board.others(&app, self.observed.live.keys());
-            self.observed.others = others.clone();
-            self.assume_held(world.board.unknown_holder(), ledger);
-            ledger.observe(goal.declaration, &self.observed, goal.adoption, Timestamp::now());
-            let compared = self.compare(world, goal, ledger, bodies).await;
-            self.gather_facts(world, goal, ledger).await;
-            // Nothing has been learnt since the ledger observed, and no other app or delete is involved.
-            if !compared && self.observed.facts.is_empty() && self.observed.others.is_empty() {
-                break (Siblings::default(), true);
+    pub fn plan<'a>(&'a mut self, world: &'a World, goal: &'a Goal<'a>, ledger: &'a mut Ledger) -> BoxFuture<'a, Plan> {
+        Box::pin(async move {
+            let app = ledger.app().clone();
+            let (siblings, is_observed) = loop {
+                let bodies = self.look(world, goal, ledger).await;
+                let others = world.board.others(&app, self.observed.live.keys());
+                self.observed.others = others.clone();
+                self.assume_held(world.board.unknown_holder(), ledger);
+                ledger.observe(goal.declaration, &self.observed, goal.adoption, Timestamp::now());
+                let compared = self.compare(world, goal, ledger, bodies).await;
+                self.gather_facts(world, goal, ledger).await;
+                // Nothing has been learnt since the ledger observed, and no other app or delete is involved.
+                if !compared && self.observed.facts.is_empty() && self.observed.others.is_empty() {
+                    break (Siblings::default(), true);
+                }
+                // A sibling posts that it has rendered along with what it declares, so the latter is read last.
+                let drops = self.observed.facts.keys().any(|key| !goal.declaration.objects.contains_key(key));
+                let siblings = if drops { world.board.siblings(&app.uid, &goal.moments) } else { Siblings::default() };
+                if world.board.others(&app, self.observed.live.keys()) == others {
+                    break (siblings, false);
+                }
+            };
+            let now = Timestamp::now();
+            if !is_observed {
+                ledger.observe(goal.declaration, &self.observed, goal.adoption, now);
             }
-            // A sibling posts that it has rendered along with what it declares, so the latter is read last.
-            let drops = self.observed.facts.keys().any(|key| !goal.declaration.objects.contains_key(key));
-            let siblings = if drops { world.board.siblings(&app.uid, &goal.moments) } else { Siblings::default() };
-            if world.board.others(&app, self.observed.live.keys()) == others {
-                break (siblings, false);
-            }
-        };
-        let now = Timestamp::now();
-        if !is_observed {
-            ledger.observe(goal.declaration, &self.observed, goal.adoption, now);
-        }
-        let Goal { purpose, confirm_data, approval, .. } = *goal;
-        let circumstances = Circumstances {
-            purpose,
-            siblings,
-            vital: world.vital.clone(),
-            rivals: rivals(goal.declaration, &goal.settings.namespace)
-                .filter(|_| world.is_ours_alone)
-                .cloned()
-                .collect(),
-            confirm_data,
-            approval,
-            abandoned: world.is_abandoned,
-        };
-        let plan = plan(goal.declaration, ledger, &self.observed, &circumstances);
-        ledger.note_holds(&plan, approval, now);
-        plan
+            let Goal { purpose, confirm_data, approval, .. } = *goal;
+            let circumstances = Circumstances {
+                purpose,
+                siblings,
+                vital: world.vital.clone(),
+                rivals: rivals(goal.declaration, &goal.settings.namespace)
+                    .filter(|_| world.is_ours_alone)
+                    .cloned()
+                    .collect(),
+                confirm_data,
+                approval,
+                abandoned: world.is_abandoned,
+            };
+            let plan = plan(goal.declaration, ledger, &self.observed, &circumstances);
+            ledger.note_holds(&plan, approval, now);
+            plan
+        })
     }
 
     /// Keeps the app from adopting anything.

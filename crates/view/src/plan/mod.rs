@@ -9,6 +9,7 @@ pub mod words;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use futures::future::BoxFuture;
 use wharf_argo::Application;
 use wharf_controller::{Preview, Proposal};
 use wharf_manifest::ObjectKey;
@@ -51,13 +52,19 @@ impl Observatory {
         Ok(self.describe(app, &preview).await?.0.objects.pop())
     }
 
-    async fn describe(&self, app: &Application, preview: &Preview) -> Result<(AppPlan, Vec<Unlisted>), Error> {
-        let (deletions, mut forecast, mut unlisted) = (deletions(&preview.plan), BTreeMap::new(), Vec::new());
-        if !deletions.is_empty() {
-            let listing = Listing::take(&preview.destination).await;
-            forecast = listing.forecast(&deletions).await;
-            unlisted = listing.unlisted();
-        }
-        Ok((describe(app, preview, forecast).conclude(), unlisted))
+    fn describe<'a>(
+        &'a self,
+        app: &'a Application,
+        preview: &'a Preview,
+    ) -> BoxFuture<'a, Result<(AppPlan, Vec<Unlisted>), Error>> {
+        Box::pin(async move {
+            let (deletions, mut forecast, mut unlisted) = (deletions(&preview.plan), BTreeMap::new(), Vec::new());
+            if !deletions.is_empty() {
+                let listing = Listing::take(&preview.destination).await;
+                forecast = listing.forecast(&deletions).await;
+                unlisted = listing.unlisted();
+            }
+            Ok((describe(app, preview, forecast).conclude(), unlisted))
+        })
     }
 }
