@@ -59,9 +59,9 @@ impl Holder {
                 let is_implied = |it: &Request| it.verb == "patch" && ["create", "bind", "escalate"].contains(&verb);
                 let uses =
                     |it: &Request| ["*", &it.resource].contains(&resource) && (it.verb == verb || is_implied(it));
-                // These two are for handing over to another replica.
+                // These are for handing over to another replica.
                 if !requests.iter().any(uses)
-                    && ![("patch", "ledgers"), ("delete", "leases")].contains(&(verb, resource))
+                    && ![("patch", "ledgers"), ("get", "leases"), ("delete", "leases")].contains(&(verb, resource))
                 {
                     faults.insert(format!("{}: unused {verb} {resource}", self.user));
                 }
