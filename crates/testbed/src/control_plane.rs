@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use rcgen::KeyPair;
@@ -16,6 +17,7 @@ use crate::pki::Authority;
 use crate::port::{free_port, is_listening};
 use crate::process::Process;
 use crate::scratch::Scratch;
+use crate::usage::Usage;
 use crate::{objects, programs};
 
 const TESTER: &str = "tester";
@@ -75,6 +77,11 @@ impl ControlPlane {
     /// The temporary folder, with a `<program>.log` for each program.
     pub fn folder(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// What its three programs have used together. Only Linux tells.
+    pub fn cpu(&self) -> Result<Duration> {
+        self.processes.iter().map(|process| Ok(Usage::of(process.id())?.cpu)).sum()
     }
 
     pub fn audit_mark(&self) -> Result<AuditMark> {

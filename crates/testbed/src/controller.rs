@@ -17,6 +17,7 @@ use crate::client::Client;
 use crate::control_plane::ControlPlane;
 use crate::port::free_port;
 use crate::process::{Process, output_of, read_log, tail};
+use crate::usage::Usage;
 use crate::{objects, programs};
 
 /// One installation of the controller, killed when dropped. Several can share a control plane, each with its own
@@ -171,14 +172,9 @@ impl Controller {
         read_log(&self.log_path())
     }
 
-    /// Its CPU time and peak memory so far, in words. Only Linux tells.
-    pub fn usage(&self) -> Result<String> {
-        let id = self.process.as_ref().context("the controller is not running")?.id();
-        let read = |name| fs::read_to_string(format!("/proc/{id}/{name}")).unwrap_or_default();
-        let (stat, status) = (read("stat"), read("status"));
-        let ticks: f64 = stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown");
-        Ok(format!("CPU {:.1} s and peak memory {} so far", ticks / 100.0, peak.trim()))
+    /// Since its last start. Only Linux tells.
+    pub fn usage(&self) -> Result<Usage> {
+        Usage::of(self.process.as_ref().context("the controller is not running")?.id())
     }
 
     pub fn log_path(&self) -> PathBuf {

@@ -45,6 +45,7 @@ pub mod remotes;
 mod scratch;
 mod sign_in;
 pub mod standins;
+mod usage;
 mod wait;
 mod webhook;
 
@@ -58,5 +59,6 @@ pub use controller::Controller;
 pub use git::{Content, GitServer, Repo, Traffic};
 pub use kubelet::Kubelet;
 pub use proxy::{Call, Fault, Proxy};
+pub use usage::Usage;
 pub use wait::{Outcome, throughout, until, within};
 pub use webhook::{Admission, Webhook};

@@ -21,6 +21,10 @@ pub fn build_wharf() -> Result<PathBuf> {
     build("build", &[])
 }
 
+pub fn build_optimised() -> Result<PathBuf> {
+    build("build", &["--release"])
+}
+
 /// On Linux it is static, so that it runs on any distribution and in any plugin's image.
 pub fn build_release() -> Result<PathBuf> {
     let linking: &[&str] = if cfg!(target_os = "linux") { &["--", "-Ctarget-feature=+crt-static"] } else { &[] };

@@ -1,5 +1,6 @@
 //! Chores, run as `cargo xtask`.
 
+mod bench;
 mod cargo;
 mod checksum;
 mod demo;
@@ -22,6 +23,8 @@ Usage:
   cargo xtask dist           Build the archive of a release, for this platform
   cargo xtask soak [--seeds 10] [--faults 1000] [--seed FIRST] [--jobs 5] [--wharf FILE] [--no-full-disk]
                              Inject faults while commits and strangers arrive, and check that nothing is lost
+  cargo xtask bench apps|objects|foreign [--count N] [--wharf FILE]
+                             Measure a release build with many apps, one large app, or large foreign objects
   cargo xtask demo [--exit]  Show the controller at work on a real control plane; --exit ends after the checks";
 
 fn main() -> ExitCode {
@@ -31,9 +34,10 @@ fn main() -> ExitCode {
         ["test", rest @ ..] => test(rest),
         ["dist"] => dist::run(),
         ["soak", rest @ ..] if !matches!(rest, ["--help" | "-h"]) => soak::run(rest),
+        ["bench", rest @ ..] if !matches!(rest, ["--help" | "-h"]) => bench::run(rest),
         ["demo"] => demo::run(Ending::Watch),
         ["demo", "--exit"] => demo::run(Ending::Exit),
-        ["help" | "--help" | "-h"] | ["demo" | "soak", "--help" | "-h"] => {
+        ["help" | "--help" | "-h"] | ["bench" | "demo" | "soak", "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
         }

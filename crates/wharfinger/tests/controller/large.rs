@@ -1,7 +1,7 @@
 //! One app with very many objects.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use wharf_testbed::{App, Content, within};
 
 use crate::stage::{Stage, policy};
 
-const LIMIT: Duration = Duration::from_secs(1800);
+const LIMIT: Duration = Duration::from_secs(300);
 
 /// The requests that one commit took, such as `get configmaps`, and the size of the status after it.
 struct Cost {
@@ -26,7 +26,7 @@ impl Cost {
 
 /// Declares so many ConfigMaps, and waits until the app has synced that.
 fn go_to(stage: &Stage, app: &App, count: usize, value: &str) -> Result<Cost> {
-    let (mark, began) = (stage.controller.audit_mark()?, Instant::now());
+    let mark = stage.controller.audit_mark()?;
     let maps: Vec<Value> = (0..count).map(|number| stage.config_map(&format!("map-{number}"), value)).collect();
     let commit = stage.repo.commit([("maps.yaml", Content::Objects(maps))])?;
     let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
@@ -42,21 +42,14 @@ fn go_to(stage: &Stage, app: &App, count: usize, value: &str) -> Result<Cost> {
         let dry_run = if request.dry_run { " (dry run)" } else { "" };
         *cost.requests.entry(format!("{} {}{dry_run}", request.verb, request.resource)).or_default() += 1;
     }
-    println!(
-        "to {count} objects of value {value}: {:.1?}, status {} bytes, {}, {:?}",
-        began.elapsed(),
-        cost.status,
-        stage.controller.usage()?,
-        cost.requests
-    );
     Ok(cost)
 }
 
 /// Creates, changes and prunes so many objects.
-fn life_of(name: &'static str, count: usize, propagation: &str) -> Result<[Cost; 3]> {
+fn life_of(name: &'static str, count: usize) -> Result<[Cost; 3]> {
     let stage = Stage::new(name)?;
     let stranger = stage.client.create(&stage.config_map("map-0-copy", "1"))?;
-    let options = policy(json!({"syncOptions": [format!("PrunePropagationPolicy={propagation}")]}));
+    let options = policy(json!({"syncOptions": ["PrunePropagationPolicy=background"]}));
     let app = stage.app(&[&objects::secret(name, "stays", json!({}))], merged(App::automated(), options))?;
     app.synced()?;
     let costs = [go_to(&stage, &app, count, "1")?, go_to(&stage, &app, count, "2")?, go_to(&stage, &app, 0, "2")?];
@@ -74,20 +67,10 @@ fn life_of(name: &'static str, count: usize, propagation: &str) -> Result<[Cost;
 #[test]
 fn hundreds_of_objects_are_read_by_the_page() -> Result<()> {
     let count = 300;
-    for cost in life_of("hundreds", count, "background")? {
+    for cost in life_of("hundreds", count)? {
         assert!(cost.of("patch configmaps (dry run)") <= count, "{:?}", cost.requests);
         let others = cost.requests.values().sum::<usize>() - count - cost.of("patch configmaps (dry run)");
         assert!(others < count / 3, "{:?}", cost.requests);
     }
     Ok(())
-}
-
-/// Run it on a release build, with `--ignored --nocapture`. `WHARF_OBJECTS` gives another count, and
-/// `WHARF_PROPAGATION=foreground` has the prune wait for the garbage collector.
-#[test]
-#[ignore = "it takes minutes, and prints figures"]
-fn ten_thousand_objects_are_synced_and_pruned() -> Result<()> {
-    let count = std::env::var("WHARF_OBJECTS").map_or(Ok(10_000), |count| count.parse())?;
-    let propagation = std::env::var("WHARF_PROPAGATION").unwrap_or_else(|_| "background".to_owned());
-    life_of("thousands", count, &propagation).map(drop)
 }
