@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wharf_manifest::{GroupKind, Object, ObjectKey, Path, to_canonical_json};
 
-use crate::digest::{Digest, Digester};
+use crate::digest::{Digest, Digester, rollout};
 use crate::guard::Protections;
 use crate::hook::Hook;
 use crate::prepare;
@@ -48,6 +48,8 @@ pub struct Desired {
     /// The file that declares it.
     pub file: String,
     pub digest: Digest,
+    /// It declares its [`rollout`], so only the server can compare it.
+    pub pins_rollout: bool,
 }
 
 impl Desired {
@@ -57,9 +59,9 @@ impl Desired {
         let Handling { manager, tracking, replace, force, validation, marks, ignore, .. } = &handling;
         let rules = format!("{:?}", (manager, tracking, replace, force, validation, marks, ignore, &fault));
         let digest = digester.of([to_canonical_json(body.json()), rules]);
-        let key = body.key();
+        let (key, pins_rollout) = (body.key(), rollout(&body).is_some());
         body.rest();
-        Self { key, body, fault, handling, file, digest }
+        Self { key, body, fault, handling, file, digest, pins_rollout }
     }
 
     pub fn is_tracked(&self) -> bool {

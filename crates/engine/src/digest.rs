@@ -10,6 +10,8 @@ use serde_json::Value;
 use sha2::Sha256;
 use wharf_manifest::{Object, managers, to_canonical_json};
 
+const ROLLOUT: &str = "deployment.kubernetes.io/revision";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Digest(u128);
 
@@ -44,10 +46,18 @@ impl Digester {
         Digest(mac.finalize().into_bytes().iter().take(16).fold(0, |sum, byte| sum << 8 | u128::from(*byte)))
     }
 
-    /// Covers all that a comparison reads: the object and who owns its fields, but not its status.
+    /// Covers all that a comparison reads: the object and who owns its fields, but not its status or its
+    /// [`rollout`].
     pub fn of_live(&self, live: &Object) -> Digest {
         let mut parts = fields(live.json(), &["apiVersion", "kind", "metadata", "status"]);
-        parts.extend(fields(live.at(&["metadata"]), &["generation", "managedFields", "resourceVersion"]));
+        let moving = ["generation", "managedFields", "resourceVersion"];
+        if is_deployment(live) {
+            parts.extend(fields(live.at(&["metadata"]), &[&moving[..], &["annotations"]].concat()));
+            parts.push(String::new());
+            parts.extend(fields(live.at(&["metadata", "annotations"]), &[ROLLOUT]));
+        } else {
+            parts.extend(fields(live.at(&["metadata"]), &moving));
+        }
         let mut owners: Vec<String> = managers(live)
             .filter(|entry| entry.subresource() != "status")
             .map(|entry| {
@@ -58,6 +68,16 @@ impl Digester {
         owners.sort_unstable();
         self.of(parts.iter().chain(&owners))
     }
+}
+
+fn is_deployment(object: &Object) -> bool {
+    object.kind() == "Deployment" && object.api_version().starts_with("apps/")
+}
+
+/// Kubernetes counts a Deployment's rollouts in an annotation. That is status in all but its place, and would cost a
+/// dry run after each write. Where Git declares it, the digest cannot vouch for the object.
+pub fn rollout(object: &Object) -> Option<&Value> {
+    object.at(&["metadata", "annotations"]).get(ROLLOUT).filter(|_| is_deployment(object))
 }
 
 fn fields(map: &Value, except: &[&str]) -> Vec<String> {
@@ -72,6 +92,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_count_of_rollouts_is_status_in_a_deployment_alone() {
+        let digest = |kind: &str, metadata: Value| {
+            let live = json!({"apiVersion": "apps/v1", "kind": kind, "metadata": metadata});
+            Digester::new([1; 64]).of_live(&Object::new(live))
+        };
+        let counted = json!({"annotations": {ROLLOUT: "2"}});
+        assert_eq!(digest("Deployment", counted.clone()), digest("Deployment", json!({})));
+        assert_ne!(digest("ReplicaSet", counted), digest("ReplicaSet", json!({})));
+        assert_ne!(digest("Deployment", json!({"annotations": {"a": "b"}})), digest("Deployment", json!({})));
+    }
 
     #[test]
     fn only_the_status_may_move_unnoticed() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wharf_manifest::{Object, ObjectKey, managers};
 
 use crate::compare::Comparison;
-use crate::digest::{Digest, Digester};
+use crate::digest::{Digest, Digester, rollout};
 use crate::guard::Facts;
 use crate::health::{self, Health};
 use crate::ledger::Entry;
@@ -19,6 +19,8 @@ const OUR_MANAGERS: [&str; 2] = ["argocd-controller", "kustomize-controller"];
 pub struct Record {
     pub uid: String,
     pub digest: Digest,
+    /// What the digest leaves out, so that a change of it is still news.
+    pub rollout: Option<Box<str>>,
     pub terminating: bool,
     pub written_by_us: bool,
     pub health: Option<Health>,
@@ -29,6 +31,7 @@ impl Record {
         Self {
             uid: live.uid().to_owned(),
             digest: digester.of_live(live),
+            rollout: rollout(live).and_then(|count| count.as_str()).map(Box::from),
             terminating: live.is_terminating(),
             written_by_us: managers(live).any(|entry| is_ours(entry.name())),
             health: health::assess(live),

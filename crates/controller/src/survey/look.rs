@@ -24,6 +24,8 @@ impl Survey {
         let (stale, has_dropped) = self.take_stock(goal, ledger);
         let mut bodies = Bodies::new();
         if has_dropped || !stale.is_empty() {
+            let pins_rollout = |key: &&ObjectKey| goal.declaration.objects.get(key).is_some_and(|it| it.pins_rollout);
+            self.check(stale.iter().copied().filter(pins_rollout));
             let catalog = self.catalog_for(world, goal, &stale).await;
             self.find_routes(world, goal, &stale, &catalog).await;
             self.follow_routes(world).await;

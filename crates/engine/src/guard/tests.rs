@@ -42,7 +42,14 @@ fn content(name: &str, owners: &[&str]) -> Content {
 
 fn present(name: &str) -> Sight {
     let (digest, health) = Default::default();
-    Sight::Present(Arc::new(Record { uid: name.into(), digest, terminating: false, written_by_us: true, health }))
+    Sight::Present(Arc::new(Record {
+        uid: name.into(),
+        digest,
+        rollout: None,
+        terminating: false,
+        written_by_us: true,
+        health,
+    }))
 }
 
 fn never_prune() -> Protections {

@@ -85,3 +85,25 @@ fn a_local_repository_needs_the_flag() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_count_of_rollouts_costs_no_dry_run_unless_git_declares_it() -> Result<()> {
+    const COUNT: &str = "deployment.kubernetes.io/revision";
+    let stage = Stage::new("rollouts")?;
+    let (web, mark) = (objects::deployment(stage.name, "web"), stage.controller.audit_mark()?);
+    let app = stage.app(&[&web], json!({}))?;
+    let is_counted = |count: &str| Ok(stage.client.live(&web)?["metadata"]["annotations"][COUNT] == count);
+    app.sync(json!({}))?;
+    until("the rollout is counted", || is_counted("1"))?;
+    app.refresh()?;
+    assert!(!stage.controller.requests_since(mark)?.iter().any(|request| request.dry_run));
+
+    // It is as in Git without a write of ours, so no field's owner tells of the next count.
+    app.push([("web.yaml", merged(web.clone(), json!({"metadata": {"annotations": {COUNT: "1"}}})))])?;
+    app.synced()?;
+    let counted = json!({"metadata": {"annotations": {COUNT: "2"}}});
+    let sets = stage.client.list("apps/v1", "ReplicaSet", stage.name)?;
+    sets.iter().try_for_each(|set| stage.client.patch(set, counted.clone()).map(drop))?;
+    until("the count moves", || is_counted("2"))?;
+    app.until("it is OutOfSync", |app| app["status"]["sync"]["status"] == "OutOfSync").map(drop)
+}

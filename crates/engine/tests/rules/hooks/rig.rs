@@ -136,7 +136,14 @@ impl Rig {
         let Some(live) = self.live.get(key) else { return Sight::Absent };
         let health = live.status.map(|status| Health { status, message: String::new() });
         let (uid, terminating) = (live.uid.to_string(), live.terminating);
-        Sight::Present(Arc::new(Record { uid, digest: Default::default(), terminating, written_by_us: true, health }))
+        Sight::Present(Arc::new(Record {
+            uid,
+            digest: Default::default(),
+            rollout: None,
+            terminating,
+            written_by_us: true,
+            health,
+        }))
     }
 
     fn found(&self, key: &ObjectKey) -> Found {

@@ -155,7 +155,14 @@ impl Rig {
             let health = self.health.get(name).map(|&status| Health { status, message: String::new() });
             let record = |uid: usize| {
                 let (digest, terminating) = Default::default();
-                Arc::new(Record { uid: uid.to_string(), digest, terminating, written_by_us: false, health })
+                Arc::new(Record {
+                    uid: uid.to_string(),
+                    digest,
+                    rollout: None,
+                    terminating,
+                    written_by_us: false,
+                    health,
+                })
             };
             let sight = match live {
                 _ if key.kind == "Widget" && !names.contains(&"widgets") => Sight::Unserved,
