@@ -23,8 +23,8 @@ Usage:
   cargo xtask dist           Build the archive of a release, for this platform
   cargo xtask soak [--seeds 10] [--faults 1000] [--seed FIRST] [--jobs 5] [--wharf FILE] [--no-full-disk]
                              Inject faults while commits and strangers arrive, and check that nothing is lost
-  cargo xtask bench apps|objects|foreign [--count N] [--wharf FILE]
-                             Measure a release build with many apps, one large app, or large foreign objects
+  cargo xtask bench apps|prunes|objects|foreign [--count N] [--wharf FILE]
+                             Measure a release build with many apps, their prunes, one large app, or large foreign objects
   cargo xtask demo [--exit]  Show the controller at work on a real control plane; --exit ends after the checks";
 
 fn main() -> ExitCode {

@@ -76,6 +76,13 @@ impl<'a> Bench<'a> {
         row.end_when(name, &self.controller, || Ok(self.plane.client().live(wanted)?["data"] == wanted["data"]))
     }
 
+    fn confirm(&self, count: usize, value: &str) -> Result<()> {
+        let live = self.plane.client().list("v1", "ConfigMap", NAMESPACE)?;
+        let ours: Vec<_> = live.iter().filter_map(|it| it["data"]["key"].as_str()).collect();
+        ensure!(ours == vec![value; count], "all is Synced, but the objects are not as in Git");
+        Ok(())
+    }
+
     fn drift(&self, declared: &Value) -> Result<()> {
         let row = self.begin()?;
         self.plane.client().patch(declared, json!({"data": {"key": "drifted"}}))?;
@@ -96,12 +103,19 @@ fn for_each_of(count: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Resul
     })
 }
 
-/// So many apps of one ConfigMap each, in one repository.
-pub fn apps(bench: &mut Bench, count: usize) -> Result<()> {
-    let file = |number: usize| format!("app-{number}/map.yaml");
+fn file(app: usize) -> String {
+    format!("app-{app}/map.yaml")
+}
+
+fn start_apps(bench: &mut Bench, count: usize) -> Result<()> {
     bench.repo.commit((0..count).map(|number| (file(number), map(number, "1"))))?;
     for_each_of(count, |number| bench.app(&format!("app-{number}")).map(drop))?;
-    bench.start("First sync")?;
+    bench.start("First sync")
+}
+
+/// So many apps of one ConfigMap each, in one repository.
+pub fn apps(bench: &mut Bench, count: usize) -> Result<()> {
+    start_apps(bench, count)?;
     bench.drift(&map(0, "1"))?;
 
     let (file, changed) = (file(count / 2), map(count / 2, "2"));
@@ -117,6 +131,16 @@ pub fn apps(bench: &mut Bench, count: usize) -> Result<()> {
     bench.start("A second replica takes half; its figures")
 }
 
+/// So many apps, of which each must hear all the others before it prunes.
+pub fn prunes(bench: &mut Bench, count: usize) -> Result<()> {
+    start_apps(bench, count)?;
+    bench.repo.commit((0..count).map(|number| (file(number), map(count + number, "2"))))?;
+    let row = bench.begin()?;
+    bench.announce(&file(0))?;
+    bench.end(&row, "One commit replaces the object of each")?;
+    bench.confirm(count, "2")
+}
+
 /// One app of so many ConfigMaps.
 pub fn objects(bench: &mut Bench, count: usize) -> Result<()> {
     let (file, mut largest) = ("large/maps.yaml", 0);
@@ -129,9 +153,7 @@ pub fn objects(bench: &mut Bench, count: usize) -> Result<()> {
         bench.announce(file)?;
         bench.end(&row, name)?;
         largest = largest.max(app.read()?.to_string().len());
-        let live = bench.plane.client().list("v1", "ConfigMap", NAMESPACE)?;
-        let ours: Vec<_> = live.iter().filter_map(|it| it["data"]["key"].as_str()).collect();
-        ensure!(ours == vec![value; count], "the app is Synced, but its objects are not as in Git");
+        bench.confirm(count, value)?;
         if value == "1" {
             bench.drift(&map(0, value))?;
             bench.restart()?;

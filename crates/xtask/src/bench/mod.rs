@@ -18,9 +18,10 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     let mut words = arguments.iter();
     let (load, mut count): (Load, usize) = match words.next() {
         Some(&"apps") => (loads::apps, 10_000),
+        Some(&"prunes") => (loads::prunes, 1_000),
         Some(&"objects") => (loads::objects, 10_000),
         Some(&"foreign") => (loads::foreign, 2_000),
-        _ => bail!("bench needs a load: apps, objects or foreign"),
+        _ => bail!("bench needs a load: apps, prunes, objects or foreign"),
     };
     let mut wharf: Option<PathBuf> = None;
     while let Some(&flag) = words.next() {
