@@ -61,6 +61,10 @@ impl Mailbox {
         std::mem::take(&mut lock(&self.mail))
     }
 
+    pub fn take_changed(&self) -> BTreeSet<ObjectKey> {
+        std::mem::take(&mut lock(&self.mail).changed)
+    }
+
     pub async fn rung(&self) {
         self.bell.notified().await;
     }

@@ -240,7 +240,7 @@ impl Supervisor {
             // The second time is for a write of the ledger that was still under way, and for a replica that died.
             for pause in was_here.then_some(Duration::ZERO).into_iter().chain([LANDING_TIME]) {
                 sleep(pause).await;
-                while let Err(error) = release_if_gone(&term, &app).await {
+                while let Err(error) = release_if_gone(&term, &app, pause.is_zero()).await {
                     tracing::warn!(app = app.name, uid = app.uid, %error, "cannot release the ledger yet");
                     sleep(5 * RETRY).await;
                 }
@@ -250,15 +250,18 @@ impl Supervisor {
 }
 
 /// Only a live read shows that an app is gone.
-async fn release_if_gone(term: &Term, app: &AppId) -> Result<(), Error> {
+async fn release_if_gone(term: &Term, app: &AppId, is_first: bool) -> Result<(), Error> {
     let live = term.world.api.get(&applications(), &app.namespace, &app.name).await?;
     if live.is_none_or(|live| live.uid() != app.uid) {
-        let shelf = term.world.ledgers.load(&app.uid).await?;
+        // A newer release may name its chunks in another way.
+        let ledgers = &term.world.ledgers;
+        let may_exist = is_first || term.world.board.unknown_holder().is_some() || ledgers.has_head(&app.uid).await?;
+        let shelf = if may_exist { ledgers.load(&app.uid).await? } else { Shelf::default() };
         if let Ok(Some(ledger)) = shelf.ledger() {
             let_go_of_hooks(term, ledger, None).await?;
         }
         if !shelf.is_empty() {
-            term.world.ledgers.release(&term.permit, &app.uid).await?;
+            ledgers.release(&term.permit, &app.uid).await?;
             tracing::info!(app = app.name, "the app is gone, and its ledger is released");
         }
         term.world.board.remove(&app.uid);

@@ -163,8 +163,7 @@ fn unescape(text: &str) -> String {
 /// Whether two addresses name one repository. Letter case, credentials, a final `.git` or `/`, and the two spellings
 /// of SSH make no difference.
 pub fn same_repository(a: &str, b: &str) -> bool {
-    let a = normalise(a);
-    !a.is_empty() && a == normalise(b)
+    !a.is_empty() && (a == b || normalise(a) == normalise(b))
 }
 
 /// One spelling for all those of a repository.

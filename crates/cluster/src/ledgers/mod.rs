@@ -150,6 +150,11 @@ impl Ledgers {
         Ok(Shelf::of(&self.objects(app_uid).await?, &self.cluster))
     }
 
+    /// Whether the first chunk exists, which is the first to be written and the last to be removed.
+    pub async fn has_head(&self, app_uid: &str) -> Result<bool, Error> {
+        Ok(!self.list(app_uid, Some(0)).await?.is_empty())
+    }
+
     /// After an error, what is stored is unknown, and the shelf must be loaded again.
     pub async fn store(&self, tenure: &Tenure, shelf: &mut Shelf, ledger: &Ledger) -> Result<(), Error> {
         let chunks = arrange(ledger, &shelf.chunks);
@@ -214,8 +219,19 @@ impl Ledgers {
         Query { labels: APP_LABEL.to_owned(), ..Query::whole(&self.namespace) }
     }
 
+    /// Nearly every ledger is one chunk, which is found by name. To find chunks by label, the server reads all ledgers.
     async fn objects(&self, app_uid: &str) -> Result<Vec<Object>, Error> {
-        let query = Query { labels: format!("{APP_LABEL}={app_uid}"), ..Query::whole(&self.namespace) };
+        let head = self.list(app_uid, Some(0)).await?;
+        let is_whole = |head: &Object| head.at(&["spec", "format"]) == FORMAT && head.at(&["spec", "chunks"]) == 1;
+        if head.first().is_some_and(is_whole) && self.list(app_uid, Some(1)).await?.is_empty() {
+            return Ok(head);
+        }
+        self.list(app_uid, None).await
+    }
+
+    async fn list(&self, app_uid: &str, index: Option<usize>) -> Result<Vec<Object>, Error> {
+        let fields = index.map(|index| format!("metadata.name={app_uid}-{index}")).unwrap_or_default();
+        let query = Query { labels: format!("{APP_LABEL}={app_uid}"), fields, ..Query::whole(&self.namespace) };
         self.api.list(&Self::resource(), &query).await
     }
 

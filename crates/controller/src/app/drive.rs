@@ -66,9 +66,7 @@ impl Drive {
                 Some(pause) => pause,
                 None => scene.hands().work(course).await?,
             };
-            if !scene.premises.allow(&step, scene.term, scene.world) {
-                return Err(Fault::Overtaken);
-            }
+            scene.confirm(&step)?;
             // The claim brings news of what other replicas have stored, which the plan must take in.
             if matches!(step, Step::Write(_) | Step::Delete(_)) && !scene.books.is_claimed() {
                 scene.books.claim(scene.term).await?;
@@ -83,7 +81,7 @@ impl Drive {
             }
             progress.begin(&step);
             tracing::debug!(?step, "taking a step");
-            match step {
+            match step.clone() {
                 Step::Check(keys, pause) => {
                     tokio::time::sleep(pause).await;
                     scene.survey.check(&keys);
@@ -92,6 +90,7 @@ impl Drive {
                 Step::Write(keys) => {
                     scene.books.store_entries_of(scene.term, &keys).await?;
                     for batch in items(&plan, &keys).chunks(BATCH) {
+                        scene.confirm(&step)?;
                         scene.write(batch, progress).await?;
                     }
                 }
@@ -102,6 +101,7 @@ impl Drive {
                 }
                 Step::Delete(keys) => {
                     for batch in items(&plan, &keys).chunks(BATCH) {
+                        scene.confirm(&step)?;
                         scene.delete(batch, progress).await?;
                     }
                 }
@@ -142,6 +142,10 @@ impl Scene<'_> {
     pub fn hands(&mut self) -> Hands<'_> {
         let Self { term, world, goal, premises, books, hooks, .. } = self;
         Hands { term, world, terms: goal.terms(), premises, books, hooks }
+    }
+
+    fn confirm(&self, step: &Step) -> Result<(), Fault> {
+        self.premises.allow(step, self.term, self.world).then_some(()).ok_or(Fault::Overtaken)
     }
 
     fn has_begun(&self, script: &Script) -> bool {

@@ -227,7 +227,7 @@ impl Actor {
             self.meter.end(began, outcome.is_ok());
             overtaken = if matches!(outcome, Err(Fault::Overtaken)) { overtaken + 1 } else { 0 };
             match outcome {
-                Ok(()) => {}
+                Ok(()) => self.draw_breath().await,
                 Err(Fault::Overtaken) => self.wake_in(Duration::from_millis(20) * (overtaken - 1).min(100)),
                 Err(fault) => {
                     tracing::warn!(%fault, "the pass was cut short");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use wharf_cluster::Urgency;
 
 use super::pass::Rendering;
@@ -16,6 +16,9 @@ use crate::mailbox::Mail;
 const MOST_AT_ONCE: usize = 16;
 /// A pass that takes longer goes on without its place.
 const TURN: Duration = Duration::from_secs(10);
+const BREATH_PER_OBJECT: Duration = Duration::from_micros(500);
+const SHORTEST_BREATH: Duration = Duration::from_millis(50);
+const LONGEST_BREATH: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Pace(Arc<Semaphore>);
@@ -27,10 +30,12 @@ impl Default for Pace {
 }
 
 impl Actor {
-    /// Whether to queue again between a sync and its report. Other apps' writes then go first, and the report takes in
-    /// what Kubernetes has made of ours meanwhile, which would otherwise need a second one.
-    pub(super) fn defers_report(&self) -> bool {
-        self.urgency == Urgency::Bulk && self.world.pace.0.available_permits() == 0
+    /// A pass costs by the app's size, and a sync that waits for thousands of objects has news all the time.
+    pub(super) async fn draw_breath(&self) {
+        let pause = BREATH_PER_OBJECT.saturating_mul(self.books.ledger.entries().len().try_into().unwrap_or(u32::MAX));
+        if (self.run.is_some() || self.deletion.is_some()) && pause >= SHORTEST_BREATH {
+            sleep(pause.min(LONGEST_BREATH)).await;
+        }
     }
 
     /// Runs the part of a pass that follows the render.
@@ -44,6 +49,8 @@ impl Actor {
                 // Only a target that nobody else holds can rest.
                 let failure = rendering.err();
                 let place = self.wait_for_place().await.ok_or(Fault::Overtaken)?;
+                let changed = self.mailbox.take_changed();
+                self.views().for_each(|view| view.survey.hint(changed.iter().cloned()));
                 let rendering = failure.map(Err).or_else(|| self.current.target.clone().map(Ok));
                 (place, rendering.ok_or(Fault::Overtaken)?)
             }

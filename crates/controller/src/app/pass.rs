@@ -81,11 +81,8 @@ impl Actor {
 
     /// Compares, syncs and reports.
     pub(super) async fn act(&mut self, rendering: Rendering) -> Result<(), Fault> {
-        let (mut plan, had_ended) = (None, self.ended.is_some());
+        let mut plan = None;
         let mut conditions = self.operate(&rendering, &mut plan).await?;
-        if self.ended.is_some() && !had_ended && self.defers_report() {
-            return Err(Fault::Overtaken);
-        }
         if self.run.is_none() {
             conditions.extend(self.tend_abandoned().await?);
         }
@@ -110,7 +107,9 @@ impl Actor {
             conditions.extend(status::about_fights(plan, &self.fights, Timestamp::now()));
         }
         let is_synced = plan.as_ref().is_some_and(|(_, plan)| plan.status() == SyncStatus::Synced);
-        let is_calm = is_synced && !is_busy && conditions.is_empty() && self.abandoned.is_empty();
+        // An intent that Git has dropped is in no plan, and only a pass lets it lapse.
+        let is_settled = self.abandoned.is_empty() && self.books.ledger.intents().next().is_none();
+        let is_calm = is_synced && !is_busy && is_settled && conditions.is_empty();
         let world = self.world.clone();
         let version_of = move |key: &_| world.version_of(key);
         let rendered = rendering.as_ref().ok().map(|target| (&target.edition, &target.tools[..]));

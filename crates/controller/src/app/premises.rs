@@ -1,4 +1,4 @@
-//! What a sync takes for granted. A pass can be long, so this is checked again before each step that changes anything.
+//! What a sync takes for granted. A pass can be long, so this is checked again before each batch of changes.
 
 use std::sync::Arc;
 

@@ -40,6 +40,8 @@ struct Posts {
     clusters: HashMap<String, Arc<str>>,
     /// The apps that wait to hear from their siblings.
     listening: HashSet<String>,
+    /// Those that need not look again before this one has spoken.
+    listening_to: HashMap<String, HashSet<String>>,
     /// Those that wait for the apps that they depend on.
     depending: HashSet<String>,
     /// Those with a ledger of a newer release.
@@ -72,6 +74,8 @@ impl Posts {
             self.restake(&uid, &before, &post.stakes);
         }
         if voice(&post) != voice_before {
+            let listeners = self.listening_to.remove(&*uid).into_iter().flatten();
+            listeners.filter_map(|other| self.by_app.get(other.as_str())).for_each(|other| other.mailbox.nudge());
             for waiting in [&mut self.listening, &mut self.depending] {
                 // Its own post is out of the map, and it goes on waiting.
                 waiting.retain(|other| self.by_app.get(other.as_str()).map(|other| other.mailbox.nudge()).is_none());

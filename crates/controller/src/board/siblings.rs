@@ -12,6 +12,9 @@ use wharf_source::same_repository;
 
 use super::{Board, Folder, Post, Posts, mark};
 
+/// An app that waits for more than so many is woken by one of them, and not by each.
+const FEW: usize = 10;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Render {
     /// The revision was resolved no earlier than this.
@@ -82,8 +85,17 @@ impl Posts {
     }
 }
 
+/// By name.
+#[derive(Default)]
+struct Unheard {
+    awaited: Vec<String>,
+    broken: Vec<String>,
+    /// The UID of one that is awaited, and will be until its own post changes.
+    straggler: Option<String>,
+}
+
 impl Posts {
-    fn ask(&self, uid: &str, moment: &Moment, siblings: &mut Siblings) {
+    fn ask(&self, uid: &str, moment: &Moment, siblings: &mut Unheard) {
         siblings.broken.extend(self.unborn(&moment.url, uid));
         // Which apps another replica's parent declares is known only from a render of our own.
         for parent in self.by_app.values().filter(|it| it.is_elsewhere && !it.follows.is_empty() && it.is_parent()) {
@@ -101,6 +113,7 @@ impl Posts {
             match post.rendered.as_ref().filter(|_| post.has_seen(moment)) {
                 None => {
                     post.ask_as_of(moment.since);
+                    siblings.straggler.get_or_insert_with(|| post.app.uid.clone());
                     siblings.awaited.push(post.app.name.clone());
                 }
                 Some(render) if !render.succeeded && moment.concerns(render, &revisions) => {
@@ -141,13 +154,58 @@ impl Board {
 
     /// Asks the apps that follow the same repositories to catch up with `moments`, and says which have not.
     pub fn siblings(&self, uid: &str, moments: &[Moment]) -> Siblings {
-        let (mut posts, mut siblings) = (lock(&self.posts), Siblings::default());
-        moments.iter().for_each(|moment| posts.ask(uid, moment, &mut siblings));
-        mark(&mut posts.listening, uid, siblings != Siblings::default());
-        for names in [&mut siblings.awaited, &mut siblings.broken] {
-            names.sort();
-            names.dedup();
+        let (mut posts, mut unheard) = (lock(&self.posts), Unheard::default());
+        moments.iter().for_each(|moment| posts.ask(uid, moment, &mut unheard));
+        let Unheard { awaited, broken, straggler } = unheard;
+        // If each of many renders woke each of many apps, a commit would cost their product.
+        let straggler = straggler.filter(|_| awaited.len() > FEW);
+        mark(&mut posts.listening, uid, straggler.is_none() && !(awaited.is_empty() && broken.is_empty()));
+        if let Some(straggler) = straggler {
+            posts.listening_to.entry(straggler).or_default().insert(uid.to_owned());
         }
-        siblings
+        drop(posts);
+        let [awaited, broken] = [awaited, broken].map(|mut names| {
+            names.sort_unstable();
+            names.dedup();
+            names.into()
+        });
+        Siblings { awaited, broken }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mailbox::Mailbox;
+
+    /// How often an app that wants to prune is woken while so many siblings render, one after the other.
+    fn wakes_among(count: usize) -> usize {
+        let (board, mailbox) = (Board::new("here"), Arc::<Mailbox>::default());
+        let (url, revision, since) = ("https://example.com/all".to_owned(), "main".to_owned(), Instant::now());
+        for uid in (0..=count).map(|number| number.to_string()) {
+            board.update(&uid, |post| {
+                (post.app.uid, post.app.name) = (uid.clone(), uid.clone());
+                post.follows = vec![(url.clone(), revision.clone())];
+            });
+        }
+        board.update("0", |post| post.deliver_to(mailbox.clone()));
+        let moments = [Moment { url, revision, commit: None, since }];
+        let (mut awaited, mut wakes) = (board.siblings("0", &moments).awaited.len(), 0);
+        assert_eq!(awaited, count);
+        for number in 1..=count {
+            let render = Render { as_of: since, revisions: Vec::new(), succeeded: true, spec: Arc::default() };
+            board.update(&number.to_string(), |post| post.rendered = Some(render));
+            if mailbox.take().nudged {
+                (awaited, wakes) = (board.siblings("0", &moments).awaited.len(), wakes + 1);
+            }
+        }
+        assert_eq!(awaited, 0);
+        wakes
+    }
+
+    #[test]
+    fn an_app_hears_each_of_a_few_siblings_and_the_last_of_many() {
+        assert_eq!(wakes_among(FEW), FEW);
+        assert!(wakes_among(1000) < 100);
     }
 }

@@ -46,7 +46,8 @@ impl Survey {
                 None => unsure.push((key, route.clone())),
             }
         }
-        let mut reads = Reads::new(&world.api, unsure).after_deleting(std::mem::take(&mut self.deleted));
+        let mut deleted = std::mem::take(&mut self.deleted);
+        let mut reads = Reads::new(&world.api, unsure).after_deleting(&deleted);
         let mut bodies = Bodies::new();
         while let Some(batch) = reads.next().await {
             for (key, read) in batch {
@@ -56,6 +57,9 @@ impl Survey {
                 bodies.extend(body.map(|body| (key.clone(), body)));
             }
         }
+        drop(reads);
+        deleted.retain(|key| self.observed.record(key).is_some_and(|live| live.terminating));
+        self.deleted = deleted;
         for key in stale {
             let is_absent = self.observed.record(key).is_none() && self.routes.contains_key(key);
             if is_absent && let Some(reason) = world.forbids(key) {

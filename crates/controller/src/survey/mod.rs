@@ -73,7 +73,7 @@ pub struct Survey {
     is_all_hinted: bool,
     /// To be read live.
     doubted: BTreeSet<ObjectKey>,
-    /// Those among them whose delete the server has accepted.
+    /// Those whose delete the server has accepted, until they are seen to be gone or replaced.
     deleted: BTreeSet<ObjectKey>,
     /// To be dry-run even if they are absent.
     to_check: BTreeSet<ObjectKey>,

@@ -18,7 +18,7 @@ pub type Read = Result<Option<Object>, Error>;
 pub struct Reads<'a> {
     api: &'a Api,
     /// Those whose delete the server has accepted.
-    deleted: BTreeSet<ObjectKey>,
+    deleted: Option<&'a BTreeSet<ObjectKey>>,
     lists: Vec<List<'a>>,
     singles: Vec<(&'a ObjectKey, Arc<Resource>)>,
 }
@@ -38,7 +38,7 @@ impl<'a> Reads<'a> {
         for (key, route) in objects {
             groups.entry((route, &key.namespace)).or_default().insert(key);
         }
-        let mut reads = Self { api, deleted: BTreeSet::new(), lists: Vec::new(), singles: Vec::new() };
+        let mut reads = Self { api, deleted: None, lists: Vec::new(), singles: Vec::new() };
         for ((route, namespace), unread) in groups {
             let pages_left = unread.len() / READS_PER_PAGE;
             let list = List { route, namespace, unread, from: String::new(), pages_left };
@@ -47,8 +47,8 @@ impl<'a> Reads<'a> {
         reads
     }
 
-    pub fn after_deleting(self, deleted: BTreeSet<ObjectKey>) -> Self {
-        Self { deleted, ..self }
+    pub fn after_deleting(self, deleted: &'a BTreeSet<ObjectKey>) -> Self {
+        Self { deleted: Some(deleted), ..self }
     }
 
     /// Each object comes once. No more than [`BATCH`] bodies come at once.
@@ -74,7 +74,7 @@ impl<'a> Reads<'a> {
         (list.from, list.pages_left) = (page.next, list.pages_left - 1);
         if list.from.is_empty() {
             // An aggregated API may leave objects out of a list, so that proves gone only what we have deleted.
-            let is_deleted = |key: &&ObjectKey| self.deleted.contains(*key);
+            let is_deleted = |key: &&ObjectKey| self.deleted.is_some_and(|deleted| deleted.contains(*key));
             reads.extend(list.unread.extract_if(.., is_deleted).map(|key| (key, Ok(None))));
         }
         if list.from.is_empty() || list.pages_left == 0 || list.unread.is_empty() {

@@ -1,6 +1,7 @@
 //! Why a delete waits, or a workload is not started, as a value that reaches the status.
 
 use std::fmt;
+use std::sync::Arc;
 
 use wharf_manifest::{Object, ObjectKey};
 
@@ -32,8 +33,8 @@ pub enum Hold {
     Shelters(Vec<Stake>),
     Unconfirmed,
     DeclaredBy(String),
-    AwaitingApps(Vec<String>),
-    BrokenApps(Vec<String>),
+    AwaitingApps(Arc<[String]>),
+    BrokenApps(Arc<[String]>),
     Vital,
     Contains(Vec<Stake>),
     UsedBy(Vec<Stake>),
@@ -103,8 +104,12 @@ impl fmt::Display for Hold {
             Self::Shelters(_) => write!(f, "it holds {stakes}, which must be kept"),
             Self::Unconfirmed => f.write_str("it is marked to need a confirmation"),
             Self::DeclaredBy(app) => write!(f, "the app {app} declares it"),
-            Self::AwaitingApps(apps) => write!(f, "it may have moved to {}, still to render this commit", list(apps)),
-            Self::BrokenApps(apps) => write!(f, "it may have moved to {}, unable to render this commit", list(apps)),
+            Self::AwaitingApps(apps) => {
+                write!(f, "it may have moved to {}, still to render this commit", list(apps.iter()))
+            }
+            Self::BrokenApps(apps) => {
+                write!(f, "it may have moved to {}, unable to render this commit", list(apps.iter()))
+            }
             Self::Abandoned => f.write_str("it is in a cluster that the app no longer targets"),
             Self::Rival => f.write_str("it is another controller for the apps that Wharfinger runs"),
             Self::Vital => f.write_str("the controller itself runs on it"),

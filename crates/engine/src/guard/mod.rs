@@ -7,6 +7,7 @@ mod hold;
 mod usage;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -106,9 +107,9 @@ pub enum Purpose {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Siblings {
     /// They have not rendered the commit yet.
-    pub awaited: Vec<String>,
+    pub awaited: Arc<[String]>,
     /// They cannot render it.
-    pub broken: Vec<String>,
+    pub broken: Arc<[String]>,
 }
 
 /// What holds for all of an app's deletes.
@@ -161,7 +162,7 @@ impl Candidate<'_> {
         RULES.iter().filter_map(|rule| rule(self)).collect()
     }
 
-    fn siblings(&self, which: fn(&Siblings) -> &Vec<String>) -> Option<Vec<String>> {
+    fn siblings(&self, which: fn(&Siblings) -> &Arc<[String]>) -> Option<Arc<[String]>> {
         let apps = which(&self.circumstances.siblings);
         (self.purpose != Purpose::Recreation && self.declared_by.is_none() && !apps.is_empty()).then(|| apps.clone())
     }

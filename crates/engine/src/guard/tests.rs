@@ -200,7 +200,7 @@ fn a_confirmation_can_be_asked_for() {
 fn what_another_app_declares_is_offered_to_it() {
     let mut scene = Scene::dropping(&["a"]);
     scene.observed.others.insert(key("a"), Others { holder: None, declared_by: Some("other".into()) });
-    scene.circumstances.siblings.awaited.push("third".into());
+    scene.circumstances.siblings.awaited = ["third".into()].into();
     scene.assert_stands("a", "DeclaredBy");
     assert_eq!(scene.ledger.entries()[&key("a")].state, State::Offered);
 }
@@ -208,15 +208,15 @@ fn what_another_app_declares_is_offered_to_it() {
 #[test]
 fn siblings_are_awaited() {
     let mut scene = Scene::dropping(&["a"]);
-    scene.circumstances.siblings.awaited.push("other".into());
+    scene.circumstances.siblings.awaited = ["other".into()].into();
     scene.assert_stands("a", "AwaitingApps");
 }
 
 #[test]
 fn a_sibling_that_cannot_render_is_named() {
     let mut scene = Scene::dropping(&["a"]);
-    scene.circumstances.siblings.broken.push("other".into());
-    assert_eq!(scene.holds("a"), [Hold::BrokenApps(vec!["other".into()])]);
+    scene.circumstances.siblings.broken = ["other".into()].into();
+    assert_eq!(scene.holds("a"), [Hold::BrokenApps(["other".into()].into())]);
     scene.assert_yields("a", "BrokenApps");
 }
 
@@ -262,7 +262,7 @@ fn what_a_controller_owns_waits_if_it_was_adopted() {
 fn a_recreation_is_guarded_but_waits_for_no_other_app() {
     let mut scene = Scene::dropping(&["a"]);
     scene.declare("a", Protections::default(), ChangeKind::Recreate);
-    scene.circumstances.siblings = Siblings { awaited: vec!["b".into()], broken: vec!["c".into()] };
+    scene.circumstances.siblings = Siblings { awaited: ["b".into()].into(), broken: ["c".into()].into() };
     scene.observed.others.insert(key("a"), Others { holder: None, declared_by: Some("other".into()) });
     assert_eq!(scene.reasons("a"), NONE);
     scene.declare("a", never_prune(), ChangeKind::Recreate);

@@ -165,3 +165,21 @@ fn an_object_that_moves_away_and_back_in_two_quick_commits_stays() -> Result<()>
     stage.spares(&live)?;
     a.synced().map(drop)
 }
+
+#[test]
+fn a_long_prune_ends_when_the_app_stops_asking_for_it() -> Result<()> {
+    let (stage, proxy) = behind_a_proxy("long-prune")?;
+    let maps: Vec<_> = (0..300).map(|number| stage.config_map(&format!("map-{number}"), "1")).collect();
+    stage.repo.commit([("maps.yaml", Content::Objects(maps))])?;
+    let app = stage.app(&[&objects::secret(stage.name, "stays", json!({}))], App::automated())?;
+    app.synced()?;
+    proxy.inject(|call| (call.method() == "DELETE").then_some(Fault::Delayed(Duration::from_millis(300))));
+    let mark = stage.controller.audit_mark()?;
+    stage.repo.commit([("maps.yaml", Content::Removed)])?;
+    stage.client.patch(app.address(), annotated(json!({}), "refresh", "normal"))?;
+    until("the deletes have begun", || Ok(!proxy.injected().is_empty()))?;
+    stage.client.patch(app.address(), json!({"spec": {"project": "absent"}}))?;
+    condition(&app, "InvalidSpecError", &["absent"])?;
+    assert!(stage.controller.writes_since(mark)?.iter().filter(|write| write.verb == "delete").count() < 300);
+    Ok(())
+}

@@ -135,3 +135,17 @@ fn a_newer_ledger_is_never_written_or_released_and_its_objects_are_left_alone() 
     }
     heir.synced().map(drop)
 }
+
+#[test]
+fn releasing_a_ledger_does_not_make_the_server_read_all_the_others() -> Result<()> {
+    let stage = Stage::new("by-name")?;
+    let app = stage.app(&[&stage.config_map("settings", "1")], App::automated())?;
+    app.synced()?;
+    let mark = stage.controller.audit_mark()?;
+    stage.client.delete(app.address())?;
+    until("the ledger is released", || Ok(stage.ledgers()?.is_empty()))?;
+    let requests = stage.controller.requests_since(mark)?;
+    let names: Vec<_> = requests.iter().filter(|it| it.resource == "ledgers").map(|it| &it.name).collect();
+    assert!(!names.is_empty() && names.iter().all(|name| !name.is_empty()), "{names:?}");
+    Ok(())
+}

@@ -8,6 +8,7 @@ use wharf_engine::share::{Cut, replica_for};
 use wharf_testbed::objects::{self, merged, text};
 use wharf_testbed::{App, Content, Controller, Fault, Proxy, throughout, until, within};
 
+use crate::clusters::{registration, to};
 use crate::metrics::shows;
 use crate::stage::{Stage, condition, plane};
 
@@ -27,13 +28,17 @@ fn join(stage: &Stage, mut second: Controller) -> Result<Controller> {
 
 /// For each of the two, a name that begins with its word and whose app falls to it.
 fn names(stage: &Stage, second: &Controller, words: [&str; 2]) -> [String; 2] {
+    names_in(wharf_argo::IN_CLUSTER_SERVER, stage, second, words)
+}
+
+fn names_in(server: &str, stage: &Stage, second: &Controller, words: [&str; 2]) -> [String; 2] {
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let replicas =
         [&stage.controller, second].map(|it| format!("{host}:{}", it.url().rsplit(':').next().unwrap_or_default()));
     [0, 1].map(|index| {
         let falls_to_it = |name: &String| {
             let app = format!("{}/{name}", second.namespace());
-            replica_for(&app, wharf_argo::IN_CLUSTER_SERVER, Cut::EachApp, &replicas) == Some(&replicas[index])
+            replica_for(&app, server, Cut::EachApp, &replicas) == Some(&replicas[index])
         };
         (0..).map(|number| format!("{}-{number}", words[index])).find(falls_to_it).unwrap_or_default()
     })
@@ -81,6 +86,22 @@ fn a_newcomer_is_handed_its_share_and_a_clean_stop_hands_over_without_waiting() 
         Ok(matches!(&holders(&stage)?[..], [it] if second.url().ends_with(it)))
     })?;
     heals(&stage, &second, &names[1])
+}
+
+#[test]
+fn a_cluster_is_watched_only_by_the_replica_that_runs_its_app() -> Result<()> {
+    let stage = Stage::new("watching")?;
+    let (second, secret) = (another(&stage)?, registration(&stage, "far", plane()?)?);
+    let server = text(&secret["stringData"]["server"]);
+    let [_, name] = names_in(server, &stage, &second, ["unused", "moves"]);
+    stage.client.create(&secret)?;
+    stage.repo.commit([(format!("{name}/all.yaml"), stage.config_map(&name, "git"))])?;
+    stage.app_for(&name, to("far"))?.synced()?;
+    shows(&stage.controller, "argocd_cluster_connection_status", &[server], 1.0)?;
+
+    let second = join(&stage, second)?;
+    shows(&second, "argocd_cluster_connection_status", &[server], 1.0)?;
+    until("the first has let go of the cluster", || Ok(!stage.controller.text("/metrics")?.contains(server)))
 }
 
 #[test]

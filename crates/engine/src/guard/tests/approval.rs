@@ -52,9 +52,9 @@ fn it_covers_no_new_reason() {
 #[test]
 fn it_covers_no_sibling_that_broke_since() {
     let mut scene = Scene::dropping(&["a"]);
-    scene.circumstances.siblings.broken.push("one".into());
+    scene.circumstances.siblings.broken = ["one".into()].into();
     scene.approve();
-    scene.circumstances.siblings.broken.push("two".into());
+    scene.circumstances.siblings.broken = ["one".into(), "two".into()].into();
     assert_eq!(scene.reasons("a"), ["BrokenApps"]);
 }
 

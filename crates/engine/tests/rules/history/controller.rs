@@ -69,13 +69,13 @@ impl World {
     }
 
     fn siblings(&self, commit: usize) -> Siblings {
-        let mut siblings = Siblings::default();
+        let (mut awaited, mut broken) = (Vec::new(), Vec::new());
         for (number, app) in self.apps.iter().enumerate() {
             if app.memory.rendered.as_ref().is_none_or(|(rendered, _)| *rendered < commit) {
-                if app.memory.broken { &mut siblings.broken } else { &mut siblings.awaited }.push(number.to_string());
+                if app.memory.broken { &mut broken } else { &mut awaited }.push(number.to_string());
             }
         }
-        siblings
+        Siblings { awaited: awaited.into(), broken: broken.into() }
     }
 
     fn observe(&self, app: usize, declaration: &Declaration) -> Observed {

@@ -74,9 +74,9 @@ fn a_hold_that_the_sync_may_have_ended_is_looked_at_once() {
 #[test]
 fn siblings_are_awaited_for_a_while() {
     let mut rig = Rig::new().dropped("Pod x");
-    rig.circumstances.siblings.awaited.push("other".into());
+    rig.circumstances.siblings.awaited = ["other".into()].into();
     assert_eq!(rig.run(), "Wait(Siblings) x | Done");
-    rig.meddle = |rig, _| rig.circumstances.siblings.awaited.clear();
+    rig.meddle = |rig, _| rig.circumstances.siblings = Default::default();
     assert_eq!(rig.run(), format!("Wait(Siblings) x | {} | Done", delete("x")));
 }
 
