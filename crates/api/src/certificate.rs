@@ -83,10 +83,11 @@ fn config(chain: &[u8], key: &[u8]) -> Result<Arc<ServerConfig>, CertificateErro
         CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().map_err(|_| CertificateError::NotPem)?;
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| CertificateError::NotPem)?;
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but spares us a second TLS provider")]
-    let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    let mut config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(Arc::new(config))
 }
 

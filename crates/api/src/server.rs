@@ -1,16 +1,22 @@
 //! Accepts connections. Whatever a client can be slow at happens in its own task, under a deadline.
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::header::HOST;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Request, StatusCode, Uri};
 use axum::response::Redirect;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use futures::TryFutureExt;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -26,6 +32,10 @@ const DEADLINE: Duration = Duration::from_secs(10);
 const MOST_CONNECTIONS: usize = 700;
 /// For a port that only probes and scrapers use.
 const MOST_PLAIN_CONNECTIONS: usize = 100;
+/// On one connection of HTTP/2.
+const MOST_STREAMS: u32 = 100;
+/// Finds clients that have gone without a word, and keeps proxies from closing a quiet stream.
+const PING: Duration = Duration::from_secs(30);
 /// No HTTP method starts with this byte.
 const TLS_HANDSHAKE: u8 = 0x16;
 
@@ -80,14 +90,43 @@ async fn connection(stream: TcpStream, routes: Router, plain: Router, certificat
     }
 }
 
-async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
-    let connection = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(DEADLINE)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
-    if let Err(error) = connection.await {
+/// HTTP/1.1 or HTTP/2, whichever the client begins with.
+async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, routes: Router) {
+    // Each request holds a copy of this until its answer has been sent.
+    let begun = Arc::new(AtomicBool::new(false));
+    let (routes, of_requests) = (TowerToHyperService::new(routes), Arc::downgrade(&begun));
+    let service = service_fn(move |request: Request<Incoming>| {
+        let (busy, answer) = (of_requests.upgrade(), routes.call(with_host(request)));
+        busy.iter().for_each(|begun| begun.store(true, Ordering::Relaxed));
+        answer.map_ok(|response| response.map(|body| body.map_err(move |error| (error, &busy).0)))
+    });
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(DEADLINE);
+    builder.http2().timer(TokioTimer::new()).keep_alive_interval(PING).max_concurrent_streams(MOST_STREAMS);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    let mut is_closing = false;
+    let outcome = loop {
+        match timeout(DEADLINE, connection.as_mut()).await {
+            Ok(outcome) => break outcome,
+            Err(_) if begun.swap(false, Ordering::Relaxed) || Arc::strong_count(&begun) > 1 => {}
+            Err(_) if is_closing => return,
+            Err(_) => {
+                connection.as_mut().graceful_shutdown();
+                is_closing = true;
+            }
+        }
+    };
+    if let Err(error) = outcome {
         tracing::debug!(%error, "a connection broke");
     }
+}
+
+/// HTTP/2 has the host in the address.
+fn with_host<B>(mut request: Request<B>) -> Request<B> {
+    if let Some(host) = request.uri().authority().and_then(|host| host.as_str().try_into().ok()) {
+        request.headers_mut().entry(HOST).or_insert(host);
+    }
+    request
 }
 
 async fn to_https(headers: HeaderMap, uri: Uri) -> Result<Redirect, StatusCode> {

@@ -2,18 +2,16 @@
 
 use std::time::Duration;
 
-use axum::body::to_bytes;
-use axum::extract::{FromRequest, Request};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::AuthError;
+use crate::{AuthError, Denied};
 
-const LARGEST_BODY: usize = 1 << 20;
+pub const LARGEST_BODY_MIB: usize = 1;
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
 
 /// gRPC's numbers.
@@ -21,9 +19,11 @@ const BODY_DEADLINE: Duration = Duration::from_secs(30);
 pub enum Code {
     InvalidArgument = 3,
     NotFound = 5,
+    AlreadyExists = 6,
     PermissionDenied = 7,
     ResourceExhausted = 8,
     FailedPrecondition = 9,
+    Aborted = 10,
     Unimplemented = 12,
     Unavailable = 14,
     Unauthenticated = 16,
@@ -34,6 +34,7 @@ impl Code {
         let status = match self {
             Self::InvalidArgument | Self::FailedPrecondition => StatusCode::BAD_REQUEST,
             Self::Unimplemented => StatusCode::NOT_IMPLEMENTED,
+            Self::AlreadyExists | Self::Aborted => StatusCode::CONFLICT,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::PermissionDenied => StatusCode::FORBIDDEN,
             Self::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
@@ -46,9 +47,9 @@ impl Code {
 
 #[derive(Debug)]
 pub struct ApiError {
-    code: Code,
+    pub code: Code,
     status: StatusCode,
-    message: String,
+    pub message: String,
 }
 
 impl ApiError {
@@ -71,6 +72,37 @@ impl From<AuthError> for ApiError {
             AuthError::Unavailable(_) => Code::Unavailable.saying(error),
             _ => Code::Unauthenticated.saying(error),
         }
+    }
+}
+
+impl From<Denied> for ApiError {
+    fn from(denied: Denied) -> Self {
+        Code::PermissionDenied.saying(denied)
+    }
+}
+
+impl From<wharf_proto::Error> for ApiError {
+    fn from(error: wharf_proto::Error) -> Self {
+        Code::InvalidArgument.saying(error)
+    }
+}
+
+impl ApiError {
+    /// For a write of what the caller sent, which may be at fault itself.
+    pub fn of_write(error: wharf_cluster::Error) -> Self {
+        match error.code() {
+            Some(400 | 413 | 422) => Code::InvalidArgument.saying(error),
+            Some(403) => Code::FailedPrecondition.saying(error),
+            Some(404) => Code::NotFound.saying(error),
+            Some(409) => Code::Aborted.saying(error),
+            _ => error.into(),
+        }
+    }
+}
+
+impl From<wharf_cluster::Error> for ApiError {
+    fn from(error: wharf_cluster::Error) -> Self {
+        Code::Unavailable.saying(error)
     }
 }
 
@@ -100,8 +132,7 @@ pub fn without_blanks(mut json: Value) -> Value {
     json
 }
 
-/// As a request's body it is bounded in size and time, and its errors quote nothing, for it may hold a password.
-pub struct Json<T = Value>(pub T);
+pub struct Json(pub Value);
 
 impl IntoResponse for Json {
     fn into_response(self) -> Response {
@@ -109,22 +140,24 @@ impl IntoResponse for Json {
     }
 }
 
-impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Json<T> {
-    type Rejection = ApiError;
+/// Bounded in size and time.
+pub async fn read_body(body: Body, most_mib: usize) -> Result<Bytes, ApiError> {
+    let refusal = |message: &str, status| Code::InvalidArgument.saying(message).with_status(status);
+    let too_large = format!("the body is larger than {most_mib} MiB, or broken off");
+    timeout(BODY_DEADLINE, to_bytes(body, most_mib << 20))
+        .await
+        .map_err(|_| refusal("the body did not arrive in time", StatusCode::REQUEST_TIMEOUT))?
+        .map_err(|_| refusal(&too_large, StatusCode::PAYLOAD_TOO_LARGE))
+}
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let refusal = |message, status| Code::InvalidArgument.saying(message).with_status(status);
-        let bytes = timeout(BODY_DEADLINE, to_bytes(request.into_body(), LARGEST_BODY))
-            .await
-            .map_err(|_| refusal("the body did not arrive in time", StatusCode::REQUEST_TIMEOUT))?
-            .map_err(|_| refusal("the body is larger than 1 MiB, or broken off", StatusCode::PAYLOAD_TOO_LARGE))?;
-        serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes }).map(Self).map_err(|error| {
-            let fault = if error.is_data() { "has an unknown field or a wrong type" } else { "is not JSON" };
-            Code::InvalidArgument.saying(format!(
-                "the body {fault} at line {}, column {}",
-                error.line(),
-                error.column()
-            ))
-        })
-    }
+/// Its errors quote nothing, for the body may hold a password.
+pub async fn read_json(body: Body) -> Result<Value, ApiError> {
+    let bytes = read_body(body, LARGEST_BODY_MIB).await?;
+    serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes }).map_err(|error| {
+        Code::InvalidArgument.saying(format!(
+            "the body is not JSON at line {}, column {}",
+            error.line(),
+            error.column()
+        ))
+    })
 }

@@ -105,8 +105,9 @@ impl Api {
         }
     }
 
-    /// Deletes this very object of the controller's own installation, and in the background what it owns.
-    pub async fn delete_installed(&self, permit: &Permit, resource: &Resource, live: &Object) -> Result<(), Error> {
+    /// Deletes this very object, and in the background what it owns. It is for the installation, and for Argo CD's own
+    /// objects when a person or a set says so; never for what an app manages.
+    pub async fn delete_named(&self, permit: &Permit, resource: &Resource, live: &Object) -> Result<(), Error> {
         let options = json!({"preconditions": {"uid": live.uid()}, "propagationPolicy": "Background"});
         self.remove(permit, resource, live.namespace(), live.name(), &options).await
     }

@@ -14,6 +14,7 @@ mod child;
 mod confine;
 mod dependencies;
 mod digest;
+mod errand;
 mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -37,6 +38,7 @@ mod web;
 
 pub use address::{Address, Files, Kind, Pinned};
 pub use basis::{Basis, Offer};
+pub use errand::Errand;
 pub use error::{Error, Problem};
 pub use git::Timings;
 pub use keyring::{Keyring, Permits, Trust};
@@ -50,6 +52,7 @@ pub use semver::Range;
 pub use sources::{Config, Sources};
 pub use tree::MAX_FILE_MIB;
 pub use url::{display_url, same_repository};
+pub use web::Response;
 pub use wharf_plugin::Roster;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -35,12 +35,14 @@ pub(crate) struct Request {
     pub accept: &'static str,
     /// Goes to the scheme, host and port of `url` only.
     pub authorization: Option<String>,
+    /// The body, URL-encoded.
+    pub form: Option<String>,
     pub max_mib: u64,
     /// Not for archives, which some servers call compressed for the way although they are stored so.
     pub may_compress: bool,
 }
 
-pub(crate) struct Response {
+pub struct Response {
     /// After redirects.
     pub url: String,
     pub status: u16,
@@ -50,7 +52,15 @@ pub(crate) struct Response {
 
 impl Request {
     pub fn get(url: impl Into<String>, authorization: Option<String>, max_mib: u64) -> Self {
-        Self { method: Method::GET, url: url.into(), accept: "*/*", authorization, max_mib, may_compress: false }
+        Self {
+            method: Method::GET,
+            url: url.into(),
+            accept: "*/*",
+            authorization,
+            form: None,
+            max_mib,
+            may_compress: false,
+        }
     }
 
     /// With the remote's proxy and trust. Any status is an answer.
@@ -66,7 +76,7 @@ impl Request {
         let (mut url, end) = (self.url.clone(), Instant::now() + DEADLINE);
         for _ in 0..=MAX_REDIRECTS {
             let response = self.exchange(remote, &url, end)?;
-            if !matches!(response.status, 301..=303 | 307 | 308) {
+            if self.form.is_some() || !matches!(response.status, 301..=303 | 307 | 308) {
                 return Ok(response);
             }
             url = join(&url, response.header("location"));
@@ -93,8 +103,16 @@ impl Request {
         if self.may_compress {
             request = request.header("Accept-Encoding", "gzip");
         }
-        let request = request.body(()).map_err(|_| format!("{} is not a valid address", shown(url)))?;
-        let (head, body) = config.build().new_agent().run(request).map_err(|error| explain(&error, url))?.into_parts();
+        let agent = config.build().new_agent();
+        let answer = match &self.form {
+            Some(form) => request
+                .header("Content-Type", "application/x-www-form-urlencoded")
+                .body(form.as_str())
+                .map(|it| agent.run(it)),
+            None => request.body(()).map(|it| agent.run(it)),
+        };
+        let answer = answer.map_err(|_| format!("{} is not a valid address", shown(url)))?;
+        let (head, body) = answer.map_err(|error| explain(&error, url))?.into_parts();
         let mut response =
             Response { url: url.to_owned(), status: head.status.as_u16(), headers: head.headers, body: Vec::new() };
         if head.status.is_success() {
@@ -117,7 +135,7 @@ impl Response {
     }
 
     /// An error never quotes the body, which may repeat the login.
-    pub fn success(self, remote: &Remote) -> Result<Self, Error> {
+    pub(crate) fn success(self, remote: &Remote) -> Result<Self, Error> {
         let cure = match self.status {
             200..300 => return Ok(self),
             401 | 403 if remote.login.credentials.is_empty() => "; it needs credentials, so add a repository Secret",
@@ -128,7 +146,7 @@ impl Response {
         Err(remote.failure(format!("{} answered with status {}{cure}", shown(&self.url), self.status)))
     }
 
-    pub fn json(self, remote: &Remote) -> Result<serde_json::Value, Error> {
+    pub(crate) fn json(self, remote: &Remote) -> Result<serde_json::Value, Error> {
         let Self { url, body, .. } = self.success(remote)?;
         serde_json::from_slice(&body).map_err(|_| remote.failure(format!("{} did not answer in JSON", shown(&url))))
     }

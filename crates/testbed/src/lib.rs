@@ -26,6 +26,7 @@
 //! ```
 
 mod app;
+mod argocd;
 mod audit;
 mod browser;
 mod client;
@@ -50,6 +51,7 @@ mod wait;
 mod webhook;
 
 pub use app::App;
+pub use argocd::Argocd;
 pub use audit::{AuditMark, Request};
 pub use browser::{Browser, Key, Scheme, Viewport};
 pub use client::{Client, Reply};

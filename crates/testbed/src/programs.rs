@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 pub const CONTROL_PLANE: &[&str] = &["etcd", "kube-apiserver", "kube-controller-manager"];
 
 /// What the tests call besides.
-pub const TOOLS: &[&str] = &["kubectl", "helm", "kustomize", "sops"];
+pub const TOOLS: &[&str] = &["kubectl", "helm", "kustomize", "sops", "argocd"];
 
 /// A conda-forge build whose programs are statically linked, so that it needs none of its declared dependencies.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +69,12 @@ pub const LINUX_64: &[Package] = &[
         file: "go-sops-3.13.1-hfc2019e_1.conda",
         sha256: "598feb84ead805c0e51c23eda80f109448a697752a54e98972ed2d0200d3e2a9",
         programs: &["sops"],
+    },
+    Package {
+        platform: "linux-64",
+        file: "argocd-cli-3.4.3-ha770c72_0.conda",
+        sha256: "168a21319ac98dd1275f133484d08936e771acf57e2de4f2eea80fae611d4fe4",
+        programs: &["argocd"],
     },
 ];
 

@@ -8,6 +8,7 @@ mod actions;
 mod apps;
 mod around;
 mod atlas;
+mod audit;
 mod detail;
 mod map;
 mod on_demand;
@@ -26,6 +27,7 @@ use wharf_controller::{Fleet, Inspector, Preview, Proposal, Surroundings, Tools,
 use wharf_engine::app_name;
 
 pub use actions::{Refresh, rollback_to};
+pub use audit::Deed;
 pub use detail::{EventLine, FieldOwner, field_owners};
 pub use map::{Map, Ownership, Standing, Tree, TreeNode};
 pub use site::{Site, cluster_of};
@@ -104,6 +106,14 @@ impl Observatory {
         &self.0.tools.api
     }
 
+    pub fn tools(&self) -> &Tools {
+        &self.0.tools
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.0.mode
+    }
+
     /// What people call the app, and what every method here that takes a name expects.
     pub fn name_of(&self, app: &Application) -> String {
         app_name::qualified(self.namespace(), app.object.namespace(), app.name())
@@ -155,7 +165,8 @@ impl Observatory {
         Ok(Inspector::over(&self.0.tools, self.namespace(), apps).await?.preview(app, proposal).await?)
     }
 
-    async fn surroundings(&self) -> Result<Option<Arc<Surroundings>>, Error> {
+    /// From a watch. None if they may not be read.
+    pub async fn surroundings(&self) -> Result<Option<Arc<Surroundings>>, Error> {
         let start = || Around::start(self.api(), self.namespace(), self.0.app_changes.clone());
         Ok(self.0.around.get(|_| true, start).current().await?)
     }

@@ -5,6 +5,7 @@ mod attempts;
 mod first_password;
 pub(crate) mod headers;
 mod token;
+mod user;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -23,6 +24,7 @@ use self::account::Account;
 use self::attempts::Attempts;
 use self::headers::COOKIE_NAME;
 pub(crate) use self::token::ISSUER;
+pub use self::user::{Denied, User};
 use crate::recent::Recent;
 use crate::secrets::{self, ARGOCD_SECRET};
 
@@ -33,11 +35,6 @@ const MOST_WAITING: usize = 64;
 /// How long a changed password or setting can go unnoticed.
 const FRESHNESS: Duration = Duration::from_secs(1);
 const PREPARATION: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct User {
-    pub name: String,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AuthError {

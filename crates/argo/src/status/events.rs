@@ -1,6 +1,6 @@
 //! The Events that a change of status calls for, with the reasons that Argo CD gives them.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use wharf_manifest::{OWN_MANAGER, Object};
 
@@ -31,21 +31,26 @@ pub fn events(before: &Application, after: &Application, now: Timestamp) -> Vec<
             (old != new).then(|| ("Normal", "ResourceUpdated", format!("Updated {aspect} status: {old} -> {new}"))),
         );
     }
-    let (app, time) = (&after.object, whole_seconds(now));
-    let stem = app.name()[..app.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
-    let event = |((severity, reason, message), nanosecond): ((&str, &str, String), i128)| {
-        let mut event = Object::new(json!({
-            "apiVersion": "v1", "kind": "Event",
-            "metadata": {"name": format!("{stem}.{nanosecond:x}"), "namespace": app.namespace()},
-            "involvedObject": {"apiVersion": app.api_version(), "kind": app.kind(), "namespace": app.namespace(), "name": app.name(), "uid": app.uid()},
-            "type": severity, "reason": reason, "message": message[..message.floor_char_boundary(LONGEST_MESSAGE)],
-            "source": {"component": OWN_MANAGER}, "firstTimestamp": time, "lastTimestamp": time, "count": 1,
-        }));
+    let queued = |((severity, reason, message), place): ((&str, &str, String), i64)| {
+        let mut event = event(&after.object, severity, reason, &message, now + SignedDuration::from_nanos(place));
         // It may wait long in a queue.
         event.rest();
         event
     };
-    notes.into_iter().zip(now.as_nanosecond()..).map(event).collect()
+    notes.into_iter().zip(0..).map(queued).collect()
+}
+
+/// It is named after its object and its nanosecond.
+pub fn event(about: &Object, severity: &str, reason: &str, message: &str, now: Timestamp) -> Object {
+    let stem = about.name()[..about.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
+    let (namespace, time) = (about.namespace(), whole_seconds(now));
+    Object::new(json!({
+        "apiVersion": "v1", "kind": "Event",
+        "metadata": {"name": format!("{stem}.{:x}", now.as_nanosecond()), "namespace": namespace},
+        "involvedObject": {"apiVersion": about.api_version(), "kind": about.kind(), "namespace": namespace, "name": about.name(), "uid": about.uid()},
+        "type": severity, "reason": reason, "message": message[..message.floor_char_boundary(LONGEST_MESSAGE)],
+        "source": {"component": OWN_MANAGER}, "firstTimestamp": time, "lastTimestamp": time, "count": 1,
+    }))
 }
 
 fn revision(state: &OperationState) -> String {

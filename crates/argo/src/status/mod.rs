@@ -13,7 +13,7 @@ use wharf_manifest::{Object, ObjectKey};
 use wharf_source::Tool;
 
 pub use self::conditions::{about_fights, about_plan, approval_advice, reasons_held, why_held};
-pub use self::events::events;
+pub use self::events::{event, events};
 pub use self::results::{SyncRecord, failure_message, set_hook_results};
 pub use self::types::Status;
 use self::types::{ConditionStatus, History};

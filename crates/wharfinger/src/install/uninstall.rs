@@ -143,7 +143,7 @@ async fn stop(api: &Api, namespace: &str) -> Result<()> {
         let mut left = installed(api, namespace).await?;
         left.retain(|(_, live)| !live.is_terminating());
         for (part, live) in &left {
-            let deleted = api.delete_installed(&Permit::for_command(), &part.resource, live).await;
+            let deleted = api.delete_named(&Permit::for_command(), &part.resource, live).await;
             deleted.with_context(|| format!("cannot delete {}", live.key()))?;
         }
         let has_pods = !api.list(&Resource::core("Pod", "pods"), &ours).await?.is_empty();

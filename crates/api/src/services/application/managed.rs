@@ -1,6 +1,5 @@
 //! An app's `managed-resources`: the plan, told as states before and after.
 
-use axum::extract::{Path, State};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 use wharf_controller::{Destination, Preview, Proposal};
@@ -8,26 +7,26 @@ use wharf_engine::compare::{Change, Verdict};
 use wharf_engine::ledger::Entry;
 use wharf_engine::plan::{Action, Item, SyncStatus};
 use wharf_manifest::{Object, redact};
-use wharf_view::{Error, Observatory, Site};
+use wharf_view::{Error, Site};
 
-use super::apps::find;
-use super::params::Params;
-use crate::wire::{ApiError, Json, without_blanks};
+use super::find::find_named;
+use crate::rpc::{Call, Reply};
+use crate::wire::without_blanks;
 
 const AT_ONCE: usize = 16;
 /// The plan does not count these as differences.
 const INCIDENTAL: [&[&str]; 3] = [&["metadata", "resourceVersion"], &["metadata", "generation"], &["status"]];
 
-pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, params: Params) -> Result<Json, ApiError> {
-    // `version` filters nothing in Argo CD either.
-    params.only(&["group", "version", "kind", "namespace", "name"])?;
-    let app = find(&view, &name, &params).await?;
+/// `version` filters nothing, as in Argo CD.
+pub async fn get(call: Call) -> Reply {
+    let app = find_named(&call, call.text("applicationName"), call.text("appNamespace"), "get").await?;
+    let view = &call.view;
     let (site, Preview { plan, destination, ledger, .. }) =
         (view.site_of(&app).await?, view.preview(&app, Proposal::Current).await?);
     let is_wanted = |item: &&Item| {
         let key = &item.key;
         let fields = [("group", &key.group), ("kind", &key.kind), ("namespace", &key.namespace), ("name", &key.name)];
-        fields.iter().all(|(name, value)| params.allows(name, value))
+        fields.iter().all(|(name, value)| call.allows(name, value))
             && item.desired.as_ref().is_none_or(|desired| desired.is_tracked())
     };
     let (wanted, mut items): (Vec<&Item>, _) = (plan.items.iter().filter(is_wanted).collect(), Vec::new());
@@ -36,7 +35,7 @@ pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, para
             try_join_all(batch.iter().map(|item| describe(&site, &destination, item, ledger.get(&item.key)))).await?,
         );
     }
-    Ok(Json(json!({"items": items})))
+    Ok(json!({"items": items}))
 }
 
 async fn describe(site: &Site, destination: &Destination, item: &Item, entry: Option<&Entry>) -> Result<Value, Error> {

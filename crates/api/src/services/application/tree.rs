@@ -1,20 +1,18 @@
 //! An app's `resource-tree`.
 
-use axum::extract::{Path, State};
 use serde_json::{Value, json};
-use wharf_view::{Observatory, Standing, Tree, TreeNode};
+use wharf_view::{Standing, Tree, TreeNode};
 
-use super::apps::find;
-use super::params::Params;
-use crate::wire::{ApiError, Json, without_blanks};
+use super::find::find_named;
+use crate::rpc::{Call, Reply};
+use crate::wire::without_blanks;
 
-pub async fn get(State(view): State<Observatory>, Path(name): Path<String>, params: Params) -> Result<Json, ApiError> {
-    // Argo CD takes these, and answers with the whole tree all the same.
-    params.only(&["group", "version", "kind", "namespace", "name"])?;
-    let app = find(&view, &name, &params).await?;
-    let site = view.site_of(&app).await?;
+/// Like Argo CD, it takes filters and answers with the whole tree all the same.
+pub async fn get(call: Call) -> Reply {
+    let app = find_named(&call, call.text("applicationName"), call.text("appNamespace"), "get").await?;
+    let site = call.view.site_of(&app).await?;
     let tree = site.tree(&*site.map().await?, &app);
-    Ok(Json(json!({"nodes": tree.nodes.iter().map(|node| describe(node, &tree)).collect::<Vec<_>>()})))
+    Ok(json!({"nodes": tree.nodes.iter().map(|node| describe(node, &tree)).collect::<Vec<_>>()}))
 }
 
 fn reference(node: &TreeNode) -> Value {

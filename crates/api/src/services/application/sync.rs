@@ -1,28 +1,21 @@
 //! Starts and stops syncs.
 
-use axum::Extension;
-use axum::extract::{Path, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wharf_argo::Application;
 use wharf_argo::operation::{Initiator, Operation, Selected, SyncRequest};
 use wharf_argo::spec::{Fields, Retry};
-use wharf_view::{Error, Observatory};
+use wharf_view::Error;
 
-use super::apps::{find, find_for};
-use super::params::Params;
-use crate::User;
-use crate::wire::{ApiError, Code, Json};
+use super::apps::shown;
+use super::find::find;
+use crate::rpc::{Call, Reply};
+use crate::wire::Code;
 
-/// Unknown fields are refused: a misspelt `dryRun` must not start a real sync. Clients send null for what is unset.
+/// Clients send null for what is unset.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Body {
-    /// The name in the path counts.
-    #[serde(rename = "name")]
-    _name: Option<String>,
-    app_namespace: Option<String>,
-    project: Option<String>,
+#[serde(rename_all = "camelCase")]
+struct Body {
     revision: Option<String>,
     dry_run: Option<bool>,
     prune: Option<bool>,
@@ -81,7 +74,7 @@ impl Body {
         Ok(asked)
     }
 
-    fn operation(&self, app: &Application, user: &User) -> Result<Operation, String> {
+    fn operation(&self, app: &Application, user: &str) -> Result<Operation, String> {
         let (asked, dry_run) = (self.revisions(app.sources().len())?, self.dry_run == Some(true));
         for (source, revision) in app.sources().iter().zip(&asked) {
             let target = if source.target_revision.is_empty() { "HEAD" } else { &source.target_revision };
@@ -111,40 +104,27 @@ impl Body {
             ..SyncRequest::at(app, asked)
         };
         Ok(Operation {
-            initiated_by: Initiator { automated: false, username: user.name.clone() },
+            initiated_by: Initiator { automated: false, username: user.to_owned() },
             retry: self.retry_strategy.as_ref().or(policy.retry.as_ref()).cloned().unwrap_or_default(),
             sync: Some(sync),
         })
     }
 }
 
-pub async fn start(
-    State(view): State<Observatory>,
-    Extension(user): Extension<User>,
-    Path(name): Path<String>,
-    params: Params,
-    Json(body): Json<Body>,
-) -> Result<Json, ApiError> {
-    params.only(&[])?;
+pub async fn start(call: Call) -> Reply {
+    let (app, body) = (find(&call, "sync").await?, call.parse::<Body>()?);
     if let Some(field) = body.unsupported_field() {
         return Err(Code::InvalidArgument.saying(format!("this release does not support {field} in a sync")));
     }
-    let app = find_for(&view, &name, &params, body.app_namespace.as_deref(), body.project.as_deref()).await?;
-    let name = view.name_of(&app);
-    let app = view.operate(&name, &user.name, |app| body.operation(app, &user).map_err(Error::Refused)).await?;
-    Ok(Json(super::apps::shown(&app)))
+    let (name, user) = (call.view.name_of(&app), &call.user.name);
+    Ok(shown(&call.view.operate(&name, user, |app| body.operation(app, user).map_err(Error::Refused)).await?))
 }
 
-pub async fn terminate(
-    State(view): State<Observatory>,
-    Path(name): Path<String>,
-    params: Params,
-) -> Result<Json, ApiError> {
-    params.only(&[])?;
-    let app = find(&view, &name, &params).await?;
-    match view.terminate(&view.name_of(&app)).await {
+pub async fn terminate(call: Call) -> Reply {
+    let app = find(&call, "sync").await?;
+    match call.view.terminate(&call.view.name_of(&app)).await {
         Err(Error::Refused(reason)) => Err(Code::InvalidArgument.saying(reason)),
-        other => Ok(other.map(|_| Json(json!({})))?),
+        other => Ok(other.map(|_| json!({}))?),
     }
 }
 
@@ -156,7 +136,7 @@ mod tests {
         let policy = json!({"automated": {}, "syncOptions": ["A=b"], "retry": {"limit": 2}});
         let app = Application::new(json!({"spec": {"source": {"repoURL": "r"}, "syncPolicy": policy}}).into());
         let body: Body = serde_json::from_value(body).map_err(|error| error.to_string())?;
-        body.operation(&app, &User { name: "admin".into() }).map(|operation| json!(operation))
+        body.operation(&app, "admin").map(|operation| json!(operation))
     }
 
     #[test]
@@ -178,7 +158,7 @@ mod tests {
     fn revisions_go_to_the_sources_at_their_positions() {
         let app = Application::new(json!({"spec": {"sources": [{"repoURL": "a"}, {"repoURL": "b"}]}}).into());
         let sync = |body: Value| {
-            let operation = Body::deserialize(body).unwrap().operation(&app, &User { name: "admin".into() });
+            let operation = Body::deserialize(body).unwrap().operation(&app, "admin");
             operation.map(|operation| json!(operation.sync)).ok()
         };
         assert_eq!(sync(json!({})), Some(json!({})));
@@ -191,6 +171,6 @@ mod tests {
 
     #[test]
     fn a_misspelling_starts_nothing() {
-        assert!(operation(json!({"dryrun": true})).is_err() && operation(json!({"strategy": {"aply": {}}})).is_err());
+        assert!(operation(json!({"strategy": {"aply": {}}})).is_err());
     }
 }

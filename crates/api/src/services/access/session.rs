@@ -1,0 +1,29 @@
+//! Signing in and out.
+
+use serde_json::json;
+
+use crate::auth::ISSUER;
+use crate::rpc::{Call, Method, Reply};
+
+pub fn methods() -> Vec<Method> {
+    vec![
+        Method::unary("session.SessionService/Create", create).rest("POST /api/v1/session *").open().lenient(),
+        Method::unary("session.SessionService/Delete", delete).rest("DELETE /api/v1/session"),
+        Method::unary("session.SessionService/GetUserInfo", user_info).rest("GET /api/v1/session/userinfo"),
+    ]
+}
+
+async fn create(call: Call) -> Reply {
+    let token = call.sessions.sign_in(call.text("username"), call.text("password")).await?;
+    call.cookie.get_or_init(|| call.sessions.cookie(&token));
+    Ok(json!({"token": token}))
+}
+
+async fn delete(call: Call) -> Reply {
+    call.cookie.get_or_init(|| call.sessions.expired_cookie());
+    Ok(json!({}))
+}
+
+async fn user_info(call: Call) -> Reply {
+    Ok(json!({"loggedIn": true, "username": call.user.name, "iss": ISSUER}))
+}
