@@ -3,6 +3,7 @@
 mod access;
 mod application;
 mod registry;
+mod sets;
 
 use serde_json::json;
 
@@ -12,5 +13,5 @@ use crate::rpc::Method;
 pub fn methods() -> Vec<Method> {
     let version = |_| async { Ok(json!({"Version": concat!("v", env!("CARGO_PKG_VERSION"))})) };
     let version = Method::unary("version.VersionService/Version", version).rest("GET /api/version").open();
-    [vec![version], access::methods(), application::methods(), registry::methods()].concat()
+    [vec![version], access::methods(), application::methods(), registry::methods(), sets::methods()].concat()
 }

@@ -33,7 +33,11 @@ pub fn send(tls: TlsConfig, method: &str, url: &str, headers: &[(&str, &str)], b
     let request = Request::builder().method(method).uri(url);
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
     let agent = config.build().new_agent();
-    let response = if method == "POST" { agent.run(request.body(body)?) } else { agent.run(request.body(())?) };
+    let response = if ["POST", "PUT", "PATCH"].contains(&method) {
+        agent.run(request.body(body)?)
+    } else {
+        agent.run(request.body(())?)
+    };
     let (parts, mut body) = response?.into_parts();
     let body = serde_json::from_str(&body.read_to_string()?).unwrap_or_default();
     Ok(Answer { status: parts.status.as_u16(), headers: parts.headers, body })

@@ -1,0 +1,7 @@
+//! ApplicationSets.
+
+use crate::rpc::Method;
+
+pub fn methods() -> Vec<Method> {
+    Vec::new()
+}

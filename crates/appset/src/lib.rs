@@ -1,0 +1,1 @@
+//! What an ApplicationSet generates, and what must change for that.

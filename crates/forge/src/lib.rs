@@ -1,0 +1,1 @@
+//! Pull requests and repositories, from the APIs of GitHub and GitLab.

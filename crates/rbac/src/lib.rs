@@ -1,0 +1,1 @@
+//! Argo CD's policies, and what they allow.

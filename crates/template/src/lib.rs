@@ -1,0 +1,1 @@
+//! The two styles of template that ApplicationSets have.
