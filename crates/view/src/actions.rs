@@ -11,7 +11,7 @@ use wharf_cluster::Permit;
 use wharf_controller::applications;
 use wharf_manifest::Object;
 
-use crate::{Error, Observatory};
+use crate::{Deed, Error, Observatory};
 
 const REFRESH_DEADLINE: Duration = Duration::from_secs(50);
 /// The controller writes the same object, so a conditional patch can lose a few times.
@@ -53,9 +53,17 @@ pub fn rollback_to(app: &Application, id: i64) -> Result<SyncRequest, Error> {
 impl Observatory {
     /// Returns the app once it has been compared with Git again.
     pub async fn refresh(&self, name: &str, kind: Refresh) -> Result<Application, Error> {
+        self.refresh_for(name, kind, "").await
+    }
+
+    /// The same for a person, whose name is left in an Event.
+    pub async fn refresh_for(&self, name: &str, kind: Refresh, username: &str) -> Result<Application, Error> {
         let value = if kind == Refresh::Hard { "hard" } else { "normal" };
         let mut app =
             self.patch_app(name, |_| Ok(json!({"metadata": {"annotations": {Application::REFRESH: value}}}))).await?;
+        if !username.is_empty() {
+            self.record(&app.object, username, Deed::ResourceUpdated, &format!("asked for a {value} refresh")).await;
+        }
         let began = Instant::now();
         while app.refresh().is_some() {
             if began.elapsed() > REFRESH_DEADLINE {
@@ -89,7 +97,10 @@ impl Observatory {
             let initiated_by = Initiator { automated: false, username: username.to_owned() };
             Ok(Operation { initiated_by, sync: Some(sync), ..Operation::default() })
         };
-        self.operate(name, username, operation).await
+        let app = self.operate(name, username, operation).await?;
+        // The controller's own Event cannot tell a rollback from a sync.
+        self.record(&app.object, username, Deed::OperationStarted, &format!("initiated rollback to {id}")).await;
+        Ok(app)
     }
 
     /// Asks for the operation that `make` works out, from the very version of the app that it is then written to.
@@ -126,6 +137,15 @@ impl Observatory {
         self.patch_app(name, patch).await
     }
 
+    /// Argo CD would carry a request out by its own rules, and not by the plan that we show.
+    pub(crate) fn require_ours(&self, app: &Application) -> Result<(), Error> {
+        if runner(app, self.0.mode) == Runner::Us {
+            return Ok(());
+        }
+        let name = self.name_of(app);
+        Err(Error::Refused(format!("Wharfinger does not run {name}: ask Argo CD, or run `wharf takeover {name}`")))
+    }
+
     /// The patch applies only to the version of the app that it was made for.
     async fn patch_app(
         &self,
@@ -135,13 +155,7 @@ impl Observatory {
         let mut conflicts = 0;
         loop {
             let app = self.app(name).await?;
-            // Argo CD would carry the request out, by its own rules and not by the plan that we show.
-            if runner(&app, self.0.mode) != Runner::Us {
-                let name = self.name_of(&app);
-                return Err(Error::Refused(format!(
-                    "Wharfinger does not run {name}: ask Argo CD, or run `wharf takeover {name}`"
-                )));
-            }
+            self.require_ours(&app)?;
             let mut patch = Object::new(make(&app)?);
             patch.set(&["metadata", "resourceVersion"], app.object.resource_version());
             match self

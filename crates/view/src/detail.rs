@@ -1,7 +1,5 @@
 //! One object close up. A Secret's values are masked before they leave this module.
 
-use std::time::Instant;
-
 use jiff::Timestamp;
 use wharf_cluster::{Query, Resource};
 use wharf_manifest::{Object, ObjectKey, managers, redact};
@@ -32,10 +30,8 @@ impl Site {
     /// Read live, in `version` or else the preferred one.
     pub async fn object(&self, key: &ObjectKey, version: Option<&str>) -> Result<Option<Object>, Error> {
         self.check(key)?;
-        let (kind, mut catalog) = (key.group_kind(), self.catalog());
-        if catalog.preferred(&kind).is_none() {
-            catalog = self.ground.discovery.refresh(Instant::now()).await.map_err(|error| self.failure(error))?;
-        }
+        let kind = key.group_kind();
+        let catalog = self.catalog_with(&kind).await?;
         let resource = version.and_then(|version| catalog.in_version(&kind, version)).or(catalog.preferred(&kind));
         let Some(resource) = resource else { return Ok(None) };
         let live = self.api().get(resource, &key.namespace, &key.name).await.map_err(|error| self.failure(error))?;

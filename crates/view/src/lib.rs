@@ -10,9 +10,11 @@ mod around;
 mod atlas;
 mod audit;
 mod detail;
+mod lens;
 mod map;
 mod on_demand;
 pub mod plan;
+mod resource_actions;
 mod site;
 
 use std::collections::HashMap;
@@ -29,7 +31,9 @@ use wharf_engine::app_name;
 pub use actions::{Refresh, rollback_to};
 pub use audit::Deed;
 pub use detail::{EventLine, FieldOwner, field_owners};
+pub use lens::{Lens, Member, Viewer};
 pub use map::{Map, Ownership, Standing, Tree, TreeNode};
+pub use resource_actions::{Arguments, Parameter, ResourceAction, right_to_run};
 pub use site::{Site, cluster_of};
 
 use crate::apps::Apps;

@@ -121,6 +121,7 @@ pub struct Map {
     unseen: BTreeSet<GroupKind>,
     /// The apps that deploy here from the controller's cluster. They are in the graph for look-alikes to hang from.
     guests: BTreeSet<ObjectKey>,
+    residence: Residence,
 }
 
 /// An app's objects, and all that descends from them.
@@ -193,7 +194,7 @@ impl Map {
         let problems = rules.problems.iter().cloned().chain(dark).collect();
         let nodes = sightings.into_iter().map(|sighting| sighting.node).collect();
         let graph = Graph::new(nodes, rules, |node| owners.get(&node.key).map(|ownership| ownership.app.clone()));
-        Self { graph, problems, owners, unseen, guests }
+        Self { graph, problems, owners, unseen, guests, residence: residence.clone() }
     }
 
     /// Whether the node stands for an Application that is in the controller's cluster, and not in this one.
@@ -204,6 +205,33 @@ impl Map {
     /// An object of this cluster.
     pub fn find(&self, key: &ObjectKey) -> Option<NodeId> {
         self.graph.find(key).filter(|id| !self.is_guest(*id))
+    }
+
+    /// If the node is one of the controller's apps, its name.
+    pub fn application(&self, id: NodeId) -> Option<String> {
+        let key = &self.graph.node(id).key;
+        let is_ours =
+            key.is(GROUP, "Application") && (self.is_guest(id) || self.residence.runs_apps_in(&key.namespace));
+        is_ours.then(|| self.graph.app_name(id))
+    }
+
+    /// The app that the object is from or else, along each line of its parents, the nearest app that one is from.
+    pub fn origins(&self, id: NodeId) -> BTreeSet<String> {
+        let (mut origins, mut seen, mut pending) = (BTreeSet::new(), BTreeSet::from([id]), vec![id]);
+        while let Some(here) = pending.pop() {
+            if let Some(app) = self.graph.app_of(here) {
+                origins.insert(app.to_owned());
+                continue;
+            }
+            for edge in self.graph.parents(here).iter().filter(|edge| seen.insert(edge.parent)) {
+                if edge.evidence.is_look_alike() || self.application(edge.parent).is_some() {
+                    origins.insert(self.graph.app_name(edge.parent));
+                } else {
+                    pending.push(edge.parent);
+                }
+            }
+        }
+        origins
     }
 
     pub fn strays(&self) -> Vec<Stray> {

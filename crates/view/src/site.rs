@@ -1,6 +1,7 @@
 //! One cluster: the controller's own, or one that a Secret registers.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::future::BoxFuture;
 use wharf_argo::admission::{Mandate, Rules, targets_this_cluster};
@@ -9,7 +10,7 @@ use wharf_argo::spec::Destination;
 use wharf_argo::{Application, IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
 use wharf_cluster::{Api, Catalog, Discovery};
 use wharf_controller::Fleet;
-use wharf_manifest::ObjectKey;
+use wharf_manifest::{GroupKind, ObjectKey};
 
 use crate::atlas::{Atlas, Ground};
 use crate::{Error, Map, Observatory, Tree};
@@ -57,6 +58,11 @@ impl Residence {
             (None, Some((_, there))) => there.is_own(),
             (None, None) => app.names_home,
         }
+    }
+
+    /// Whether an Application in that namespace of this cluster is one of the controller's.
+    pub fn runs_apps_in(&self, namespace: &str) -> bool {
+        self.remote.is_none() && self.rules.as_ref().is_none_or(|rules| rules.namespaces.contains(namespace))
     }
 
     pub fn has_the_rules_of(&self, other: &Self) -> bool {
@@ -150,7 +156,7 @@ impl Observatory {
     }
 }
 
-fn destination(cluster: &str) -> Destination {
+pub(crate) fn destination(cluster: &str) -> Destination {
     let (server, name) = if cluster.contains("://") { (cluster, "") } else { ("", cluster) };
     Destination { server: server.to_owned(), name: name.to_owned(), namespace: String::new() }
 }
@@ -169,6 +175,14 @@ impl Site {
         self.ground.discovery.catalog()
     }
 
+    /// Discovery is asked again if the kind is not known yet.
+    pub(crate) async fn catalog_with(&self, kind: &GroupKind) -> Result<Arc<Catalog>, Error> {
+        match self.catalog() {
+            catalog if catalog.preferred(kind).is_some() => Ok(catalog),
+            _ => self.ground.discovery.refresh(Instant::now()).await.map_err(|error| self.failure(error)),
+        }
+    }
+
     /// Whether the app deploys to this cluster.
     pub fn hosts(&self, app: &Application) -> bool {
         self.residence.hosts(&Resident::of(app))
@@ -185,7 +199,7 @@ impl Site {
         atlas.map(&self.residence).await.map_err(|error| self.failure(error))
     }
 
-    /// `map` is this site's.
+    /// For somebody who may see every app; for others, see [`crate::Lens::tree`]. `map` is this site's.
     pub fn tree(&self, map: &Map, app: &Application) -> Tree {
         map.tree(app, &self.observatory.name_of(app), &|key| self.check(key).is_ok())
     }

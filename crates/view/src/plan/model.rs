@@ -82,6 +82,11 @@ pub struct ObjectPlan {
     /// `manifest` or `changes`, for people.
     #[serde(skip)]
     pub diff: Vec<String>,
+    /// How many more it takes along that the reader may not see, and how many of those hold data.
+    #[serde(skip)]
+    pub hidden_losses: usize,
+    #[serde(skip)]
+    pub hidden_data: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -149,6 +154,6 @@ impl AppPlan {
 impl ObjectPlan {
     /// How many objects with data its deletion destroys.
     pub fn data_at_stake(&self) -> usize {
-        usize::from(self.data) + self.takes_along.iter().filter(|loss| loss.data).count()
+        usize::from(self.data) + self.hidden_data + self.takes_along.iter().filter(|loss| loss.data).count()
     }
 }

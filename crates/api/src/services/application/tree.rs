@@ -1,17 +1,29 @@
 //! An app's `resource-tree`.
 
 use serde_json::{Value, json};
-use wharf_view::{Standing, Tree, TreeNode};
+use wharf_view::{Standing, Tree, TreeNode, Viewer};
 
 use super::find::find_named;
+use crate::User;
 use crate::rpc::{Call, Reply};
 use crate::wire::without_blanks;
+
+impl Viewer for User {
+    fn can(&self, resource: &str, action: &str, object: &str) -> bool {
+        Self::can(self, resource, action, object)
+    }
+
+    fn can_in(&self, resource: &str, action: &str, project: &str, namespace: &str, name: &str) -> bool {
+        Self::can_in(self, resource, action, project, namespace, name)
+    }
+}
 
 /// Like Argo CD, it takes filters and answers with the whole tree all the same.
 pub async fn get(call: Call) -> Reply {
     let app = find_named(&call, call.text("applicationName"), call.text("appNamespace"), "get").await?;
     let site = call.view.site_of(&app).await?;
-    let tree = site.tree(&*site.map().await?, &app);
+    let map = site.map().await?;
+    let tree = call.view.lens(&call.user).await?.tree(&site, &map, &app);
     Ok(json!({"nodes": tree.nodes.iter().map(|node| describe(node, &tree)).collect::<Vec<_>>()}))
 }
 

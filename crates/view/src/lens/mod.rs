@@ -1,0 +1,165 @@
+//! What one person may see of apps and clusters.
+//!
+//! An object is seen through an app that they may get, and whose tree has it. What came from no app belongs to the
+//! whole cluster, and takes rights over that.
+
+mod member;
+mod plans;
+mod veil;
+
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+use wharf_argo::admission::Rules;
+use wharf_argo::clusters::Cluster;
+use wharf_argo::takeover::key_of;
+use wharf_argo::{Application, GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
+use wharf_engine::app_name;
+use wharf_engine::lineage::NodeId;
+use wharf_manifest::Object;
+
+pub use self::member::Member;
+use self::veil::{Named, veil};
+use crate::site::destination;
+use crate::{Error, Map, Observatory, cluster_of};
+
+/// Somebody with rights, in the words of `argocd-rbac-cm`.
+pub trait Viewer: Sync {
+    fn can(&self, resource: &str, action: &str, object: &str) -> bool;
+
+    fn can_in(&self, resource: &str, action: &str, project: &str, namespace: &str, name: &str) -> bool;
+}
+
+/// It holds the apps of one moment, so it is for one request or one redraw.
+pub struct Lens<'a> {
+    observatory: &'a Observatory,
+    viewer: &'a dyn Viewer,
+    /// By name, and then by namespace.
+    apps: Vec<Arc<Application>>,
+    rules: Option<Arc<Rules>>,
+    sees_every_app: OnceLock<bool>,
+}
+
+impl Observatory {
+    pub async fn lens<'a>(&'a self, viewer: &'a dyn Viewer) -> Result<Lens<'a>, Error> {
+        let (apps, rules) = (self.apps().await?, self.rules().await?);
+        Ok(Lens { observatory: self, viewer, apps, rules, sees_every_app: OnceLock::new() })
+    }
+}
+
+impl Lens<'_> {
+    /// Those that may be seen, by name.
+    pub fn apps(&self) -> impl Iterator<Item = &Arc<Application>> {
+        self.apps.iter().filter(|app| self.may_get(app))
+    }
+
+    /// None if it is missing or forbidden.
+    pub fn app(&self, name: &str) -> Option<&Arc<Application>> {
+        self.find(name).filter(|app| self.may_get(app))
+    }
+
+    /// An app that is gone has no project to go by, so only who may get any app is told of it.
+    pub fn sees(&self, name: &str) -> bool {
+        self.find(name).map_or_else(|| self.gets_any_app(), |app| self.may_get(app))
+    }
+
+    pub fn sees_every_app(&self) -> bool {
+        *self.sees_every_app.get_or_init(|| self.gets_any_app() && self.apps.iter().all(|app| self.may_get(app)))
+    }
+
+    /// Whether they may know the names of what came from no app in the cluster.
+    pub fn may_list(&self, cluster: &str) -> bool {
+        self.gets_any_app() && self.can_in_cluster("get", cluster)
+    }
+
+    /// Whether they may read it too. That is any object, the ledgers and settings included, so it takes more.
+    pub fn may_open(&self, cluster: &str) -> bool {
+        self.may_list(cluster) && self.can_in_cluster("update", cluster) && self.sees_every_app()
+    }
+
+    /// Whether they have any business in the cluster. If not, they are not told whether it exists.
+    pub fn may_enter(&self, cluster: &str) -> bool {
+        let server = |cluster| self.cluster(cluster).map(|cluster| cluster.server.clone());
+        let here = server(cluster);
+        self.may_list(cluster)
+            || here.as_deref() == Some(IN_CLUSTER_SERVER)
+            || (here.is_some() && self.apps().any(|app| server(cluster_of(app)) == here))
+    }
+
+    /// Whether the object is a forbidden app, or comes from none but forbidden apps.
+    pub fn conceals(&self, map: &Map, id: NodeId) -> bool {
+        if let Some(name) = map.application(id) {
+            return !self.sees(&name);
+        }
+        let origins = map.origins(id);
+        !origins.is_empty() && !origins.iter().any(|name| self.sees(name))
+    }
+
+    /// A message of the controller's, without the names of forbidden apps and of objects that may be theirs.
+    pub fn veil(&self, message: &str) -> String {
+        self.veil_with(message, &|_| self.sees_every_app())
+    }
+
+    /// The same for the status of an app or a set. Any other object stays as it is.
+    pub fn veil_object(&self, mut object: Object) -> Object {
+        if object.is(GROUP, "Application") {
+            let own = object.items(&["status", "resources"]).to_vec();
+            let shows = |key: &str| own.iter().any(|it| key_of(it).to_string() == key) || self.sees_every_app();
+            let mut edit = |holder: &mut Value| {
+                if let Some(Value::String(message)) = holder.get_mut("message") {
+                    *message = self.veil_with(message, &shows);
+                }
+            };
+            for place in ["/status/conditions", "/status/operationState", "/status/operationState/syncResult/resources"]
+            {
+                match object.json_mut().pointer_mut(place) {
+                    Some(Value::Array(holders)) => holders.iter_mut().for_each(&mut edit),
+                    holder => holder.into_iter().for_each(&mut edit),
+                }
+            }
+        } else if object.is(GROUP, "ApplicationSet") {
+            let namespace = object.namespace().to_owned();
+            for (place, field) in [("/status/resources", "name"), ("/status/applicationStatus", "application")] {
+                if let Some(Value::Array(apps)) = object.json_mut().pointer_mut(place) {
+                    apps.retain(|app| self.sees(&format!("{namespace}/{}", app[field].as_str().unwrap_or_default())));
+                }
+            }
+        }
+        object
+    }
+
+    fn veil_with(&self, message: &str, shows_object: &dyn Fn(&str) -> bool) -> String {
+        veil(message, &|named, name| if named == Named::App { self.sees(name) } else { shows_object(name) })
+    }
+
+    fn find(&self, name: &str) -> Option<&Arc<Application>> {
+        let (namespace, name) = app_name::split(self.observatory.namespace(), name)?;
+        let place = self.apps.binary_search_by(|app| (app.name(), app.object.namespace()).cmp(&(name, namespace)));
+        self.apps.get(place.ok()?)
+    }
+
+    fn may_get(&self, app: &Application) -> bool {
+        self.viewer.can_in("applications", "get", app.project(), app.object.namespace(), app.name())
+    }
+
+    /// No project or app has this name, so only a pattern that fits them all fits it.
+    fn gets_any_app(&self) -> bool {
+        self.viewer.can("applications", "get", "*/*")
+    }
+
+    fn can_in_cluster(&self, action: &str, cluster: &str) -> bool {
+        let object = match self.cluster(cluster) {
+            Some(cluster) if cluster.project.is_empty() => cluster.server.clone(),
+            Some(cluster) => format!("{}/{}", cluster.project, cluster.server),
+            None => "*".to_owned(),
+        };
+        self.viewer.can("clusters", action, &object)
+    }
+
+    /// As [`Observatory::site`] names it.
+    fn cluster(&self, name: &str) -> Option<Arc<Cluster>> {
+        let name = if name.is_empty() { IN_CLUSTER_SERVER } else { name };
+        let registered = self.rules.as_ref().and_then(|rules| rules.clusters.resolve(&destination(name)).ok());
+        registered.or_else(|| matches!(name, IN_CLUSTER_SERVER | IN_CLUSTER_NAME).then(|| Cluster::own().into()))
+    }
+}
