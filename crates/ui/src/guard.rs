@@ -54,7 +54,7 @@ pub async fn require_user(State(ui): State<Ui>, mut request: Request, next: Next
     let address = request.uri().path_and_query().map_or("/", |address| address.as_str()).to_owned();
     match ui.sessions.identify(request.headers()).await {
         Ok(user) => {
-            let visit = Visit { ui, user: user.name, address, headers: request.headers().clone() };
+            let visit = Visit { ui, user, address, headers: request.headers().clone() };
             request.extensions_mut().insert(visit);
             next.run(request).await
         }

@@ -9,16 +9,17 @@ mod links;
 mod live;
 mod page;
 mod pages;
+mod rights;
+mod routes;
 mod status;
 mod text;
 
 use axum::Router;
-use axum::middleware::{from_fn, from_fn_with_state};
-use axum::routing::{get, post};
+use axum::middleware::from_fn;
 use wharf_api::Sessions;
 use wharf_view::Observatory;
 
-use crate::pages::{app, apps, history, object, plan, progress, session, tree, unmanaged};
+pub use crate::routes::ROUTES;
 
 #[derive(Clone)]
 struct Ui {
@@ -29,24 +30,5 @@ struct Ui {
 /// Every page, and the fallback for addresses that nothing else serves.
 pub fn router(observatory: Observatory, sessions: Sessions) -> Router {
     let ui = Ui { observatory, sessions };
-    let signed_in = Router::new()
-        .route("/", get(apps::show))
-        .route("/apps/{name}", get(tree::show))
-        .route("/apps/{name}/plan", get(plan::show))
-        .route("/apps/{name}/sync", get(progress::show).post(plan::sync))
-        .route("/apps/{name}/terminate", post(progress::terminate))
-        .route("/apps/{name}/refresh", post(app::refresh))
-        .route("/apps/{name}/history", get(history::show))
-        .route("/objects/{kind}/{namespace}/{name}", get(object::show))
-        .route("/unmanaged", get(unmanaged::show))
-        .route("/theme", post(session::choose_theme))
-        .route("/logout", post(session::sign_out))
-        .fallback(page::not_found)
-        .layer(from_fn_with_state(ui.clone(), guard::require_user));
-    Router::new()
-        .route("/login", get(session::form).post(session::sign_in))
-        .route("/static/{file}", get(assets::serve))
-        .merge(signed_in)
-        .layer(from_fn(guard::protect))
-        .with_state(ui)
+    routes::router(&ui).layer(from_fn(guard::protect)).with_state(ui)
 }

@@ -22,8 +22,16 @@ pub fn object(key: &ObjectKey, cluster: &str) -> String {
 }
 
 pub fn object_path(key: &ObjectKey) -> String {
+    format!("/objects/{}", key_path(key))
+}
+
+pub fn action(app_name: &str, action: &str, key: &ObjectKey) -> String {
+    format!("{}/actions/{}/{}", app(app_name), encode(action), key_path(key))
+}
+
+fn key_path(key: &ObjectKey) -> String {
     let namespace = if key.namespace.is_empty() { NO_NAMESPACE } else { &key.namespace };
-    format!("/objects/{}/{}/{}", encode(&key.group_kind().to_string()), encode(namespace), encode(&key.name))
+    format!("{}/{}/{}", encode(&key.group_kind().to_string()), encode(namespace), encode(&key.name))
 }
 
 /// The reverse of [`object_path`], from decoded parts. None if they could lead elsewhere in Kubernetes' API.

@@ -9,12 +9,11 @@ use http::HeaderMap;
 use http::header::ACCEPT;
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep_until, timeout};
-use wharf_view::Observatory;
 
 use crate::page::{Rendered, Visit};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(400);
-/// Ages move on and tokens expire with no signal. Events and logs have no watch either.
+/// Ages move on, tokens expire and rights change with no signal. Events and logs have no watch either.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A page that is costly to draw rests this many times as long as that took.
 const REST: u32 = 4;
@@ -32,26 +31,27 @@ pub fn is_asked_for(headers: &HeaderMap) -> bool {
 }
 
 /// Answers with the page or with its stream, whichever was asked for.
-pub async fn serve<A, F>(visit: Visit, follows: Follows, about: A, render: fn(Observatory, A) -> F) -> Response
+pub async fn serve<A, F>(visit: Visit, follows: Follows, about: A, render: fn(Visit, A) -> F) -> Response
 where
     A: Clone + Send + 'static,
     F: Future<Output = Rendered> + Send + 'static,
 {
-    let observatory = visit.ui.observatory.clone();
     if !is_asked_for(&visit.headers) {
-        return visit.frame(render(observatory, about).await, true);
+        return visit.frame(render(visit.clone(), about).await, true);
     }
-    let (apps, map) = (observatory.app_changes(), observatory.map_changes());
+    let (apps, map) = (visit.ui.observatory.app_changes(), visit.ui.observatory.map_changes());
     let feed = Feed { visit, follows, apps, map, sent: None, not_before: Instant::now() };
     let events = futures::stream::unfold(Some((feed, about)), move |state| async move {
         let (mut feed, about) = state?;
         loop {
             feed.await_news().await;
-            if feed.visit.ui.sessions.identify(&feed.visit.headers).await.is_err() {
+            // Each drawing goes by the rights of that moment.
+            let Ok(user) = feed.visit.ui.sessions.identify(&feed.visit.headers).await else {
                 return Some((Ok::<_, Infallible>(Event::default().event("signed-out").data("true")), None));
-            }
+            };
+            feed.visit.user = user;
             let began = Instant::now();
-            let page = render(feed.visit.ui.observatory.clone(), about.clone()).await;
+            let page = render(feed.visit.clone(), about.clone()).await;
             let content = page.unwrap_or_else(|failure| failure.page()).content;
             feed.not_before = Instant::now() + (began.elapsed() * REST).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             if feed.sent.as_ref() != Some(&content) {

@@ -4,6 +4,7 @@ use askama::Template;
 use axum::Extension;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use http::{HeaderMap, StatusCode, header};
+use wharf_api::User;
 
 use crate::Ui;
 
@@ -14,7 +15,7 @@ pub const THEMES: [&str; 3] = ["system", "light", "dark"];
 #[derive(Clone)]
 pub struct Visit {
     pub ui: Ui,
-    pub user: String,
+    pub user: User,
     /// The path and the query.
     pub address: String,
     pub headers: HeaderMap,
@@ -57,6 +58,7 @@ impl Failure {
     fn heading(&self) -> &'static str {
         match self.status {
             StatusCode::NOT_FOUND => "Not found",
+            StatusCode::FORBIDDEN => "Not allowed",
             StatusCode::BAD_GATEWAY => "The cluster did not answer",
             _ => "That could not be done",
         }
@@ -95,10 +97,10 @@ impl Visit {
     }
 
     /// The answer to a form: on to the next page, or why not.
-    pub fn proceed<T>(&self, outcome: Result<T, wharf_view::Error>, next: &str) -> Response {
-        match outcome {
-            Ok(_) => Redirect::to(next).into_response(),
-            Err(error) => self.frame(Err(error.into()), false),
+    pub fn proceed(&self, next: Result<String, Failure>) -> Response {
+        match next {
+            Ok(next) => Redirect::to(&next).into_response(),
+            Err(failure) => self.frame(Err(failure), false),
         }
     }
 

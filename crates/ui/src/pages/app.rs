@@ -1,7 +1,5 @@
 //! The head that an app's pages share.
 
-use std::sync::Arc;
-
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::extract::Path;
@@ -12,7 +10,7 @@ use serde_json::Value;
 use wharf_argo::Application;
 use wharf_argo::spec::Source;
 use wharf_engine::app_name;
-use wharf_view::{Error, Observatory, Refresh, cluster_of};
+use wharf_view::{Refresh, cluster_of};
 
 use crate::page::Visit;
 use crate::status::{Badge, Choice, Moment, Prose};
@@ -143,27 +141,19 @@ pub struct Head<'a> {
     tabs: Vec<Choice>,
     /// What follows the app's address in the present page's.
     here: &'static str,
+    may_sync: bool,
 }
 
 impl HtmlSafe for Head<'_> {}
 
 impl<'a> Head<'a> {
-    pub fn new(observatory: &Observatory, app: &'a Application, here: &'static str) -> Self {
-        let it = Summary::new(app, observatory.namespace());
+    pub fn new(visit: &Visit, app: &'a Application, here: &'static str) -> Self {
+        let it = Summary::new(app, visit.ui.observatory.namespace());
         let sync = if app.operation().is_some() { "Progress" } else { "Last sync" };
         let tabs = [("Tree", ""), ("Plan", "/plan"), (sync, "/sync"), ("History", "/history")];
         let tab =
             |(label, end): (&str, &str)| Choice { label: label.into(), href: it.href() + end, current: end == here };
-        Self { tabs: tabs.map(tab).into(), it, here }
-    }
-}
-
-/// From the watch, so that redrawing costs the cluster nothing. That may not have seen a new app yet.
-pub async fn watched(observatory: &Observatory, name: &str) -> Result<Arc<Application>, Error> {
-    let place = app_name::split(observatory.namespace(), name);
-    match observatory.apps().await?.into_iter().find(|app| Some((app.object.namespace(), app.name())) == place) {
-        Some(app) => Ok(app),
-        None => observatory.app(name).await.map(Arc::new),
+        Self { tabs: tabs.map(tab).into(), it, here, may_sync: visit.user.can_on(app, "sync") }
     }
 }
 
@@ -173,6 +163,12 @@ pub struct Return {
     next: String,
 }
 
+/// As in Argo CD, whoever may see an app may refresh it.
 pub async fn refresh(Extension(visit): Extension<Visit>, Path(name): Path<String>, Form(to): Form<Return>) -> Response {
-    visit.proceed(visit.ui.observatory.refresh(&name, Refresh::Normal).await, links::local(&to.next))
+    let next = async {
+        visit.app(&name, "get").await?;
+        visit.ui.observatory.refresh_for(&name, Refresh::Normal, &visit.user.name).await?;
+        Ok(links::local(&to.next).to_owned())
+    };
+    visit.proceed(next.await)
 }

@@ -9,7 +9,6 @@ use axum::extract::Query;
 use axum::response::Response;
 use serde::Deserialize;
 use wharf_argo::Application;
-use wharf_view::Observatory;
 use wharf_view::plan::words::Gravity;
 
 use super::app::Summary;
@@ -126,9 +125,9 @@ pub async fn show(Extension(visit): Extension<Visit>, Query(filter): Query<Filte
     live::serve(visit, Follows::Apps, filter, render).await
 }
 
-async fn render(observatory: Observatory, filter: Filter) -> Rendered {
-    let apps = observatory.apps().await?;
-    Page::of("Apps", &List::new(&apps, observatory.namespace(), &filter))
+async fn render(visit: Visit, filter: Filter) -> Rendered {
+    let apps: Vec<_> = visit.lens().await?.apps().cloned().collect();
+    Page::of("Apps", &List::new(&apps, visit.ui.observatory.namespace(), &filter))
 }
 
 #[cfg(test)]

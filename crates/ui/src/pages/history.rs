@@ -9,9 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use wharf_argo::Edition;
 use wharf_argo::operation::Initiator;
-use wharf_view::Observatory;
 
-use super::app::{Head, watched};
+use super::app::Head;
 use crate::live::{self, Follows};
 use crate::page::{Page, Rendered, Visit};
 use crate::status::Moment;
@@ -24,6 +23,7 @@ struct History<'a> {
     href: String,
     entries: Vec<Entry>,
     is_automated: bool,
+    may_sync: bool,
 }
 
 struct Entry {
@@ -65,10 +65,11 @@ pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) 
     live::serve(visit, Follows::Apps, name, render).await
 }
 
-async fn render(observatory: Observatory, name: String) -> Rendered {
-    let app = watched(&observatory, &name).await?;
+async fn render(visit: Visit, name: String) -> Rendered {
+    let app = visit.watched(&visit.lens().await?, &name).await?;
     let entries = app.object.items(&["status", "history"]).iter().rev().map(Entry::of).collect();
-    let (head, name) = (Head::new(&observatory, &app, "/history"), observatory.name_of(&app));
-    let history = History { head, href: links::app(&name), entries, is_automated: app.automated().is_some() };
+    let (head, name) = (Head::new(&visit, &app, "/history"), visit.ui.observatory.name_of(&app));
+    let (is_automated, may_sync) = (app.automated().is_some(), visit.user.can_on(&app, "sync"));
+    let history = History { head, href: links::app(&name), entries, is_automated, may_sync };
     Page::of(format!("History · {name}"), &history)
 }

@@ -1,5 +1,6 @@
 //! One module for each page: what it reads, and what its template gets.
 
+pub mod action;
 pub mod app;
 pub mod apps;
 pub mod history;

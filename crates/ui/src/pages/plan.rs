@@ -15,7 +15,7 @@ use wharf_argo::source::Origins;
 use wharf_controller::Proposal;
 use wharf_view::plan::words::{Gravity, count, data_lost, summary, verdicts, words};
 use wharf_view::plan::{AppPlan, ObjectPlan, Outcome, Verb};
-use wharf_view::{Error, Observatory, cluster_of, rollback_to};
+use wharf_view::{Error, cluster_of, rollback_to};
 
 use super::app::Head;
 use super::listing::Listing;
@@ -27,6 +27,7 @@ use crate::{links, text};
 const MOST_OBJECTS: usize = 300;
 const MOST_LINES: usize = 200;
 const MOST_LOSSES: usize = 50;
+const OVERRIDE_SETTING: &str = "application.sync.requireOverridePrivilegeForRevisionSync";
 
 /// What a sync would do to one object.
 #[derive(Template)]
@@ -116,24 +117,25 @@ pub struct Wish {
 }
 
 pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>, Query(wish): Query<Wish>) -> Response {
-    visit.frame(render(&visit.ui.observatory, &name, wish.rollback).await, false)
+    visit.frame(render(&visit, &name, wish.rollback).await, false)
 }
 
-async fn render(observatory: &Observatory, name: &str, rollback: Option<i64>) -> Rendered {
-    let app = observatory.app(name).await?;
+async fn render(visit: &Visit, name: &str, rollback: Option<i64>) -> Rendered {
+    let (observatory, app) = (&visit.ui.observatory, visit.app(name, "get").await?);
     let name = &observatory.name_of(&app);
     let earlier = rollback.map(|id| rollback_to(&app, id)).transpose()?.map(|request| request.edition());
-    let (plan, unlisted) =
+    let (mut plan, unlisted) =
         match observatory.plan(&app, earlier.as_ref().map_or(Proposal::Current, Proposal::Rollback)).await {
             Err(Error::Comparison(condition)) => (AppPlan::failed(name, condition.message), Vec::new()),
             other => other?,
         };
+    visit.lens().await?.veil_plan(&app, &mut plan.objects).await?;
     let unlisted =
         unlisted.iter().map(|it| format!("Deletes may take along more: {} could not be listed: {}", it.kind, it.error));
     let errors = plan.error.iter().map(|error| (Gravity::Bad, error.clone()));
     let warnings = plan.warnings.iter().cloned().chain(unlisted).map(|warning| (Gravity::Warning, warning));
     let page = PlanPage {
-        head: Head::new(observatory, &app, "/plan"),
+        head: Head::new(visit, &app, "/plan"),
         href: links::app(name),
         summary: if plan.error.is_some() { "there is no plan".to_owned() } else { summary(&plan) },
         notes: errors
@@ -141,7 +143,7 @@ async fn render(observatory: &Observatory, name: &str, rollback: Option<i64>) ->
             .chain(warnings)
             .map(|(gravity, it)| Badge::graded(gravity, it.replace("[DATA]", "“data”")))
             .collect(),
-        offer: Offer::of(&plan),
+        offer: Offer::of(&plan).filter(|_| visit.user.can_on(&app, "sync")),
         busy: app.operation().is_some(),
         rollback,
         left_out: plan.objects.len().saturating_sub(MOST_OBJECTS),
@@ -166,27 +168,45 @@ pub struct Order {
 }
 
 pub async fn sync(Extension(visit): Extension<Visit>, Path(name): Path<String>, Form(order): Form<Order>) -> Response {
-    if order.revision.is_empty() {
-        let failure = Failure::new(StatusCode::BAD_REQUEST, "a sync needs the commit of a plan: open the plan first");
-        return visit.frame(Err(failure), false);
-    }
-    visit.proceed(start(&visit, &name, order).await, &(links::app(&name) + "/sync"))
+    visit.proceed(start(&visit, &name, order).await.map(|_| links::app(&name) + "/sync"))
 }
 
 /// A later sync may have made objects that the plan's commit lacks. Nobody has agreed to prune those.
-async fn start(visit: &Visit, name: &str, order: Order) -> Result<Application, Error> {
+async fn start(visit: &Visit, name: &str, order: Order) -> Result<Application, Failure> {
     let (observatory, prune) = (&visit.ui.observatory, order.prune.is_some());
-    let app = observatory.app(name).await?;
+    let app = visit.app(name, "sync").await?;
+    if order.revision.is_empty() {
+        return Err(Failure::new(StatusCode::BAD_REQUEST, "a sync needs the commit of a plan: open the plan first"));
+    }
     let earlier = order.rollback.map(|id| rollback_to(&app, id)).transpose()?.map(|request| request.edition());
+    if earlier.is_none() {
+        check_revision(visit, &app, &order.revision).await?;
+    }
     let proposal = earlier.as_ref().map_or(Proposal::Revision(&order.revision), Proposal::Rollback);
     if prune && observatory.deletes_at(&app, proposal).await? != order.deletes {
-        return Err(Error::Refused("what this sync would delete has changed: open the plan again".to_owned()));
+        return Err(Error::Refused("what this sync would delete has changed: open the plan again".to_owned()).into());
     }
-    let request = SyncRequest { prune, ..SyncRequest::at(&app, Origins::of(&app)?.split(&order.revision)) };
-    match order.rollback {
-        Some(id) => observatory.rollback(name, id, &request, &visit.user).await,
-        None => observatory.sync(name, &request, &visit.user).await,
+    let revisions = Origins::of(&app).map_err(Error::from)?.split(&order.revision);
+    let request = SyncRequest { prune, ..SyncRequest::at(&app, revisions) };
+    Ok(match order.rollback {
+        Some(id) => observatory.rollback(name, id, &request, &visit.user.name).await?,
+        None => observatory.sync(name, &request, &visit.user.name).await?,
+    })
+}
+
+/// The form can name any commit. Where another than the app's own takes `override`, it must still be the plan's.
+async fn check_revision(visit: &Visit, app: &Application, revision: &str) -> Result<(), Failure> {
+    let (observatory, around) = (&visit.ui.observatory, visit.ui.observatory.surroundings().await?);
+    let setting = around.as_ref().and_then(|around| around.settings.get(OVERRIDE_SETTING));
+    let is_free = setting.is_none_or(|word| matches!(word.trim().to_lowercase().as_str(), "false" | "f" | "0"));
+    if is_free
+        || visit.user.can_on(app, "override")
+        || observatory.preview(app, Proposal::Current).await?.commit.as_deref() == Some(revision)
+    {
+        return Ok(());
     }
+    let reason = "this is no longer the app's own revision, and another takes the right override: open the plan again";
+    Err(Failure::new(StatusCode::FORBIDDEN, reason))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use axum::extract::Path;
 use axum::response::Response;
 use wharf_argo::operation::{OperationState, Phase, ResourceResult};
 use wharf_manifest::ObjectKey;
-use wharf_view::{Observatory, cluster_of};
+use wharf_view::{Deed, cluster_of};
 
 use super::app::Head;
 use super::history::initiator;
@@ -23,6 +23,7 @@ struct Progress<'a> {
     cluster: &'a str,
     /// A sync has been asked for, and has not ended.
     busy: bool,
+    may_sync: bool,
     run: Option<Run>,
 }
 
@@ -63,16 +64,23 @@ pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) 
     live::serve(visit, Follows::Apps, name, render).await
 }
 
-async fn render(observatory: Observatory, name: String) -> Rendered {
+async fn render(visit: Visit, name: String) -> Rendered {
     // The watch signals changes, but may not have seen a request that was made a moment ago.
-    let (_, app) = tokio::try_join!(observatory.apps(), observatory.app(&name))?;
-    let busy = app.operation().is_some();
+    let app = visit.app(&name, "get").await?;
+    let (busy, may_sync) = (app.operation().is_some(), visit.user.can_on(&app, "sync"));
     let run = app.operation_state().filter(|state| !(busy && state.phase.is_final())).map(Run::of);
-    let (head, name) = (Head::new(&observatory, &app, "/sync"), observatory.name_of(&app));
-    let progress = Progress { head, href: links::app(&name), cluster: cluster_of(&app), busy, run };
+    let (head, name) = (Head::new(&visit, &app, "/sync"), visit.ui.observatory.name_of(&app));
+    let progress = Progress { head, href: links::app(&name), cluster: cluster_of(&app), busy, may_sync, run };
     Ok(Page { in_motion: busy, ..Page::of(format!("Sync · {name}"), &progress)? })
 }
 
 pub async fn terminate(Extension(visit): Extension<Visit>, Path(name): Path<String>) -> Response {
-    visit.proceed(visit.ui.observatory.terminate(&name).await, &(links::app(&name) + "/sync"))
+    let next = async {
+        visit.app(&name, "sync").await?;
+        let app = visit.ui.observatory.terminate(&name).await?;
+        let what = "terminated running operation";
+        visit.ui.observatory.record(&app.object, &visit.user.name, Deed::ResourceUpdated, what).await;
+        Ok(links::app(&name) + "/sync")
+    };
+    visit.proceed(next.await)
 }

@@ -8,9 +8,9 @@ use axum::extract::{Path, Query};
 use axum::response::Response;
 use serde::Deserialize;
 use wharf_view::plan::words::count;
-use wharf_view::{Error, Observatory, Standing, cluster_of};
+use wharf_view::{Error, Standing, cluster_of};
 
-use super::app::{Head, watched};
+use super::app::Head;
 use crate::graph::{self, Drawing, Form};
 use crate::live::{self, Follows};
 use crate::page::{Page, Rendered, Visit};
@@ -54,12 +54,13 @@ pub async fn show(
     live::serve(visit, Follows::AppsAndMap, (name, it), render).await
 }
 
-async fn render(observatory: Observatory, (name, unfolded): (String, Unfolded)) -> Rendered {
-    let app = watched(&observatory, &name).await?;
-    let (head, name) = (Head::new(&observatory, &app, ""), observatory.name_of(&app));
+async fn render(visit: Visit, (name, unfolded): (String, Unfolded)) -> Rendered {
+    let (observatory, lens) = (&visit.ui.observatory, visit.lens().await?);
+    let app = visit.watched(&lens, &name).await?;
+    let (head, name) = (Head::new(&visit, &app, ""), observatory.name_of(&app));
     let sight = async {
         let site = observatory.site_of(&app).await?;
-        site.map().await.map(|map| (site.tree(&map, &app), map))
+        site.map().await.map(|map| (lens.tree(&site, &map, &app), map))
     };
     let (tree, map) = match sight.await {
         Ok(sight) => sight,

@@ -4,13 +4,14 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Query;
 use axum::response::Response;
+use http::StatusCode;
 use serde::Deserialize;
 use wharf_engine::lineage::{Node, Stray};
-use wharf_view::{Error, Observatory};
+use wharf_view::Error;
 
 use crate::links;
 use crate::live::{self, Follows};
-use crate::page::{Page, Rendered, Visit};
+use crate::page::{Failure, Page, Rendered, Visit};
 use crate::status::{Badge, Moment, Pager};
 
 #[derive(Clone, Default, Deserialize)]
@@ -48,14 +49,27 @@ pub async fn show(Extension(visit): Extension<Visit>, Query(filter): Query<Filte
     live::serve(visit, Follows::AppsAndMap, filter, render).await
 }
 
-async fn render(observatory: Observatory, filter: Filter) -> Rendered {
-    let clusters = observatory.other_clusters().await?;
+async fn render(visit: Visit, filter: Filter) -> Rendered {
+    let (observatory, lens) = (&visit.ui.observatory, visit.lens().await?);
+    if !lens.may_list(&filter.cluster) {
+        let reason = "this view is of a whole cluster, so it takes the rights clusters, get on that and applications, \
+                      get on */*";
+        return Err(Failure::new(StatusCode::FORBIDDEN, reason));
+    }
+    let mut clusters = observatory.other_clusters().await?;
+    clusters.retain(|cluster| lens.may_list(cluster));
     let (map, failure) = match async { observatory.site(&filter.cluster).await?.map().await }.await {
         Err(Error::Remote(failure)) => (None, Some(failure)),
         map => (Some(map?), None),
     };
-    let strays =
-        map.iter().flat_map(|map| map.strays().into_iter().map(move |stray| (&**map.graph.node(stray.id), stray)));
+    let strays = map.iter().flat_map(|map| {
+        let lens = &lens;
+        let strays = map.strays().into_iter().filter(move |stray| !lens.conceals(map, stray.id));
+        strays.map(move |mut stray| {
+            stray.looks_like.take_if(|app| !lens.sees(app));
+            (&**map.graph.node(stray.id), stray)
+        })
+    });
     let mut rows: Vec<(&Node, Stray)> = strays.filter(|(node, _)| filter.finds(node)).collect();
     let built_in = rows.iter().filter(|(node, _)| node.built_in).count();
     rows.retain(|(node, _)| !node.built_in || !filter.builtin.is_empty());

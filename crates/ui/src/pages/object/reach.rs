@@ -79,7 +79,9 @@ impl Reach {
         let key = &self.map.graph.node(id).key;
         let is_in_tree = |member: &Member| member.tree.nodes.iter().any(|node| node.live.is_some() && node.key == *key);
         !lens.conceals(&self.map, id)
-            && (self.lists_cluster || self.map.application(id).is_some() || self.member.as_ref().is_some_and(is_in_tree))
+            && (self.lists_cluster
+                || self.map.application(id).is_some()
+                || self.member.as_ref().is_some_and(is_in_tree))
     }
 
     pub fn may_read_logs(&self, visit: &Visit) -> bool {
