@@ -106,8 +106,11 @@ impl Api {
         call: Call<'_>,
         each: impl FnMut(&[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let body = self.with_own_lane(1).open(&call).await?.body;
-        read_pieces(body, each).await
+        read_pieces(self.open_stream(call).await?, each).await
+    }
+
+    pub(crate) async fn open_stream(&self, call: Call<'_>) -> Result<Body, Error> {
+        Ok(self.with_own_lane(1).open(&call).await?.body)
     }
 
     /// Whether the server would answer. The answer is not read.

@@ -17,11 +17,13 @@
 mod decode;
 mod encode;
 mod json;
+mod patch;
 mod schema;
 #[cfg(test)]
 mod tests;
 mod unknown;
 
+pub use patch::patched;
 pub use schema::{Message, SIGNATURES, Signature};
 
 /// It names fields, and quotes no value, for that may be a password.

@@ -39,7 +39,7 @@ pub fn is_asked_for(call: &Call, app: &Application) -> bool {
 }
 
 /// The API server is the judge of what a selector means.
-async fn uids_selected_by(view: &Observatory, selector: &str) -> Result<HashSet<String>, ApiError> {
+pub async fn uids_selected_by(view: &Observatory, selector: &str) -> Result<HashSet<String>, ApiError> {
     let query = Query { labels: selector.to_owned(), ..Query::metadata(&view.scope().await?) };
     match view.api().list(&applications(), &query).await {
         Err(error) if error.code() == Some(400) => Err(Code::InvalidArgument.saying(format!("bad selector: {error}"))),

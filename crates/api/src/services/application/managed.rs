@@ -6,9 +6,10 @@ use wharf_controller::{Destination, Preview, Proposal};
 use wharf_engine::compare::{Change, Verdict};
 use wharf_engine::ledger::Entry;
 use wharf_engine::plan::{Action, Item, SyncStatus};
-use wharf_manifest::{Object, redact};
+use wharf_manifest::{LAST_APPLIED, Object, redact};
 use wharf_view::{Error, Site};
 
+use super::client_diff::stand_in;
 use super::find::find_named;
 use crate::rpc::{Call, Reply};
 use crate::wire::without_blanks;
@@ -28,17 +29,28 @@ pub async fn get(call: Call) -> Reply {
         let fields = [("group", &key.group), ("kind", &key.kind), ("namespace", &key.namespace), ("name", &key.name)];
         fields.iter().all(|(name, value)| call.allows(name, value))
             && item.desired.as_ref().is_none_or(|desired| desired.is_tracked())
+            // The program would count it as a difference, and the plan does not.
+            && !(call.is_grpc && item.desired.is_none() && item.disposal.tolerated)
     };
     let (wanted, mut items): (Vec<&Item>, _) = (plan.items.iter().filter(is_wanted).collect(), Vec::new());
     for batch in wanted.chunks(AT_ONCE) {
         items.extend(
-            try_join_all(batch.iter().map(|item| describe(&site, &destination, item, ledger.get(&item.key)))).await?,
+            try_join_all(
+                batch.iter().map(|item| describe(&site, &destination, item, ledger.get(&item.key), call.is_grpc)),
+            )
+            .await?,
         );
     }
     Ok(json!({"items": items}))
 }
 
-async fn describe(site: &Site, destination: &Destination, item: &Item, entry: Option<&Entry>) -> Result<Value, Error> {
+async fn describe(
+    site: &Site,
+    destination: &Destination,
+    item: &Item,
+    entry: Option<&Entry>,
+    for_program: bool,
+) -> Result<Value, Error> {
     let confidential = entry.is_some_and(|entry| entry.confidential)
         || item.desired.as_ref().is_some_and(|it| it.handling.confidential);
     let hide = |object: Object| if confidential { redact::confidential(object) } else { redact::object(object) };
@@ -51,7 +63,7 @@ async fn describe(site: &Site, destination: &Destination, item: &Item, entry: Op
         Some(Verdict::Change(change)) => Some(change.as_ref()),
         _ => None,
     };
-    let target = body.map(|body| masked(hide(body.clone()), change));
+    let mut target = body.map(|body| masked(hide(body.clone()), change));
     let predicted = match (&item.action, change) {
         (Action::Nothing | Action::Shared(_) | Action::Unknown(_), _) => live.clone(),
         (_, Some(change)) => Some(masked(hide(outcome(destination, change).await?), Some(change))),
@@ -59,15 +71,42 @@ async fn describe(site: &Site, destination: &Destination, item: &Item, entry: Op
     };
     let state = |object: Option<&Object>| object.map_or(&Value::Null, Object::json).to_string();
     let normal_state = |object: Option<Object>| state(object.map(|it| normalized(it, live.as_ref())).as_ref());
+    let mut compared = normal_state(live.clone());
+    if let Some((target, desired)) = target.as_mut().zip(item.desired.as_ref()).filter(|_| for_program) {
+        target.remove(&["metadata", "annotations", LAST_APPLIED]);
+        let mut differences = change.map_or(&[][..], |change| &change.differences);
+        // The program fails on a mask that stands for a number.
+        if confidential && !key.is("", "Secret") {
+            let metadata = without_blanks(json!({"name": key.name, "namespace": key.namespace}));
+            *target = json!({"apiVersion": target.api_version(), "kind": key.kind, "metadata": metadata}).into();
+            differences = &[];
+        }
+        if live.is_some() || matches!(item.action, Action::Unknown(_)) {
+            compared = state(Some(&stand_in(target, differences, reason(&item.action), &desired.handling.marks)));
+        }
+    }
     Ok(without_blanks(json!({
         "group": key.group, "kind": key.kind, "namespace": key.namespace, "name": key.name,
         "resourceVersion": live.as_ref().map(Object::resource_version),
         "targetState": state(target.as_ref()),
         "liveState": state(live.as_ref()),
-        "normalizedLiveState": normal_state(live.clone()),
+        "normalizedLiveState": compared,
         "predictedLiveState": normal_state(predicted),
         "modified": item.status() == SyncStatus::OutOfSync,
     })))
+}
+
+/// It names no other app, which the user may have no right to see.
+fn reason(action: &Action) -> Option<&'static str> {
+    match action {
+        Action::Nothing => None,
+        Action::Write(_) | Action::Delete => Some("a sync would change it"),
+        Action::Refused(_) | Action::Unserved => Some("the API server refuses it"),
+        Action::Shared(_) => Some("another app owns it"),
+        Action::Unknown(_) => Some("it cannot be compared"),
+        Action::Held(_) => Some("a guard holds its recreation"),
+        Action::Vanishing => Some("it is being deleted"),
+    }
 }
 
 /// The server's answer to the plan's own request; or the request, if it depends on an earlier step of the sync.
@@ -91,7 +130,7 @@ fn masked(mut object: Object, change: Option<&Change>) -> Object {
     object
 }
 
-fn normalized(mut object: Object, live: Option<&Object>) -> Object {
+pub fn normalized(mut object: Object, live: Option<&Object>) -> Object {
     object.remove(&["metadata", "managedFields"]);
     for path in INCIDENTAL {
         match live.map(|live| live.at(path)).filter(|value| !value.is_null()) {

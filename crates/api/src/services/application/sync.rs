@@ -1,16 +1,19 @@
 //! Starts and stops syncs.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wharf_argo::Application;
 use wharf_argo::operation::{Initiator, Operation, Selected, SyncRequest};
 use wharf_argo::spec::{Fields, Retry};
-use wharf_view::Error;
+use wharf_view::{Deed, Error};
 
 use super::apps::shown;
 use super::find::find;
 use crate::rpc::{Call, Reply};
-use crate::wire::Code;
+use crate::wire::{ApiError, Code};
+
+const OVERRIDE_SETTING: &str = "application.sync.requireOverridePrivilegeForRevisionSync";
 
 /// Clients send null for what is unset.
 #[derive(Deserialize)]
@@ -76,11 +79,8 @@ impl Body {
 
     fn operation(&self, app: &Application, user: &str) -> Result<Operation, String> {
         let (asked, dry_run) = (self.revisions(app.sources().len())?, self.dry_run == Some(true));
-        for (source, revision) in app.sources().iter().zip(&asked) {
-            let target = if source.target_revision.is_empty() { "HEAD" } else { &source.target_revision };
-            if app.automated().is_some() && !dry_run && !revision.is_empty() && revision != target {
-                return Err(format!("automated sync follows {target}: turn it off to sync another revision"));
-            }
+        if let Some(target) = other_than_followed(app, &asked).filter(|_| app.automated().is_some() && !dry_run) {
+            return Err(format!("automated sync follows {target}: turn it off to sync another revision"));
         }
         let policy = &app.spec.sync_policy;
         let selected = self.resources.iter().flatten().map(|resource| Selected {
@@ -111,10 +111,34 @@ impl Body {
     }
 }
 
+/// The revision that a source follows, if another is asked for in its place.
+fn other_than_followed<'a>(app: &'a Application, asked: &[String]) -> Option<&'a str> {
+    let followed =
+        app.sources().iter().map(|it| if it.target_revision.is_empty() { "HEAD" } else { &it.target_revision });
+    followed.zip(asked).find(|(followed, asked)| !asked.is_empty() && followed != asked).map(|(followed, _)| followed)
+}
+
+/// From the request's `revision`, or its `revisions` and `sourcePositions`.
+pub fn revisions_asked(call: &Call, sources: usize) -> Result<Vec<String>, ApiError> {
+    call.parse::<Body>()?.revisions(sources).map_err(|reason| Code::InvalidArgument.saying(reason))
+}
+
 pub async fn start(call: Call) -> Reply {
     let (app, body) = (find(&call, "sync").await?, call.parse::<Body>()?);
     if let Some(field) = body.unsupported_field() {
         return Err(Code::InvalidArgument.saying(format!("this release does not support {field} in a sync")));
+    }
+    let asked = revisions_asked(&call, app.sources().len()).unwrap_or_default();
+    if let Some(around) = call.view.surroundings().await? {
+        if around.settings.switch(OVERRIDE_SETTING) == Some(true) && other_than_followed(&app, &asked).is_some() {
+            call.user.require_on(&app, "override")?;
+        }
+        // Over REST the sync waits for its window. The `argocd` program would hang on that, and expects a refusal.
+        if let (Ok(mandate), true) = (around.admit(&app), call.is_grpc && !call.flag("dryRun"))
+            && let Some(reason) = mandate.project.window(&app, &mandate.cluster, true, None, Timestamp::now()).blocked
+        {
+            return Err(Code::PermissionDenied.saying(format!("cannot sync: blocked by sync window: {reason}")));
+        }
     }
     let (name, user) = (call.view.name_of(&app), &call.user.name);
     Ok(shown(&call.view.operate(&name, user, |app| body.operation(app, user).map_err(Error::Refused)).await?))
@@ -122,10 +146,12 @@ pub async fn start(call: Call) -> Reply {
 
 pub async fn terminate(call: Call) -> Reply {
     let app = find(&call, "sync").await?;
-    match call.view.terminate(&call.view.name_of(&app)).await {
-        Err(Error::Refused(reason)) => Err(Code::InvalidArgument.saying(reason)),
-        other => Ok(other.map(|_| json!({}))?),
-    }
+    let app = match call.view.terminate(&call.view.name_of(&app)).await {
+        Err(Error::Refused(reason)) => return Err(Code::InvalidArgument.saying(reason)),
+        other => other?,
+    };
+    call.view.record(&app.object, &call.user.name, Deed::ResourceUpdated, "terminated running operation").await;
+    Ok(json!({}))
 }
 
 #[cfg(test)]
