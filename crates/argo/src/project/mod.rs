@@ -8,8 +8,10 @@ mod limits;
 mod namespaces;
 mod pattern;
 mod spec;
+pub mod stored;
 #[cfg(test)]
 mod tests;
+pub mod tokens;
 mod window;
 
 use std::collections::BTreeMap;
@@ -17,14 +19,13 @@ use std::sync::Arc;
 
 pub use namespaces::{NamespacePatterns, application_namespaces};
 use serde::Deserialize;
-use serde_json::json;
 pub use spec::{KindPattern, Orphans, ProjectSpec};
 use wharf_manifest::Object;
 pub use window::Gate;
 
 use crate::spec::set_fields;
 
-const DEFAULT: &str = "default";
+pub const DEFAULT: &str = "default";
 
 /// Every project, or why its apps are refused.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,12 +49,7 @@ impl Default for Projects {
 impl Projects {
     /// `projects` is keyed by name, and `global_projects` is the key `globalProjects` of `argocd-cm`.
     pub fn read(projects: &BTreeMap<String, Object>, global_projects: Option<&str>) -> Self {
-        // Argo CD's server creates this project whenever it is absent.
-        let default = Object::new(json!({"spec": {
-            "sourceRepos": ["*"],
-            "destinations": [{"server": "*", "namespace": "*"}],
-            "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
-        }}));
+        let default = stored::implied_default("");
         let mut objects: BTreeMap<&str, &Object> = projects.iter().map(|(name, object)| (&**name, object)).collect();
         objects.entry(DEFAULT).or_insert(&default);
         let globals = global_projects.map_or(Ok(Vec::new()), global::read);

@@ -1,7 +1,9 @@
-//! What apps refer to: projects, repositories and clusters.
+//! What apps refer to: projects, repositories and clusters. All are read live, so that a command sees the one before.
+
+mod project;
 
 use crate::rpc::Method;
 
 pub fn methods() -> Vec<Method> {
-    Vec::new()
+    project::methods()
 }
