@@ -31,6 +31,14 @@ impl Lens<'_> {
         map.tree(app, &name, &|key| self.may_read(site, map, &name, key))
     }
 
+    /// Without any other app's objects, for what takes more than the right to get an app, such as logs.
+    pub fn own_tree(&self, site: &Site, map: &Map, app: &Application) -> Tree {
+        let name = self.observatory.name_of(app);
+        // Any app can declare what is another's, and must gain no rights over it by that.
+        let is_own = |key: &ObjectKey| map.find(key).is_none_or(|id| map.origins(id).contains(&name));
+        map.tree(app, &name, &|key| self.may_read(site, map, &name, key) && is_own(key))
+    }
+
     /// None if the object is not this app's. The caller checks the right to the app itself.
     pub async fn member(&self, app: &Application, key: &ObjectKey) -> Result<Option<Member>, Error> {
         let site = self.observatory.site_of(app).await?;
