@@ -1,4 +1,4 @@
-//! Sign-in, TLS and the REST routes, through the port of a real `wharf serve`.
+//! The API, through the port of a real `wharf serve`.
 
 #[path = "api/access/mod.rs"]
 mod access;
@@ -10,6 +10,8 @@ mod apps;
 mod clusters;
 #[path = "api/probes.rs"]
 mod probes;
+#[path = "api/program.rs"]
+mod program;
 #[path = "api/registry/mod.rs"]
 mod registry;
 #[path = "api/server.rs"]

@@ -7,7 +7,7 @@ use wharf_argo::Application;
 use wharf_cluster::Query;
 use wharf_controller::applications;
 use wharf_manifest::redact;
-use wharf_view::{Error, Observatory, Refresh};
+use wharf_view::{Error, Lens, Observatory, Refresh};
 
 use super::find::{check_namespace, find, projects};
 use crate::rpc::{Call, Reply};
@@ -20,11 +20,11 @@ pub async fn list(call: Call) -> Reply {
         "" => None,
         selector => Some(uids_selected_by(&call.view, selector).await?),
     };
-    let apps = call.view.apps().await?;
+    let (apps, lens) = (call.view.apps().await?, call.view.lens(&call.user).await?);
     let wanted = apps
         .iter()
         .filter(|app| is_asked_for(&call, app) && selected.as_ref().is_none_or(|uids| uids.contains(app.object.uid())));
-    let items: Vec<Value> = wanted.map(|app| shown(app)).collect();
+    let items: Vec<Value> = wanted.map(|app| shown(&lens, app)).collect();
     Ok(json!({"metadata": {}, "items": items}))
 }
 
@@ -51,14 +51,19 @@ pub async fn uids_selected_by(view: &Observatory, selector: &str) -> Result<Hash
 pub async fn get(call: Call) -> Reply {
     let app = find(&call, "get").await?;
     let name = call.view.name_of(&app);
-    Ok(shown(&match call.text("refresh") {
+    let app = match call.text("refresh") {
         "" => app,
         "hard" => call.view.refresh(&name, Refresh::Hard).await?,
         _ => call.view.refresh(&name, Refresh::Normal).await?,
-    }))
+    };
+    answer(&call, &app).await
 }
 
-/// Without the credentials in its addresses.
-pub fn shown(app: &Application) -> Value {
-    redact::object(app.object.clone()).into_json()
+/// Without the credentials in its addresses, and without the names of apps that the user may not get.
+pub fn shown(lens: &Lens, app: &Application) -> Value {
+    lens.veil_object(redact::object(app.object.clone())).into_json()
+}
+
+pub async fn answer(call: &Call, app: &Application) -> Reply {
+    Ok(shown(&call.view.lens(&call.user).await?, app))
 }

@@ -36,7 +36,11 @@ pub async fn start(call: Call) -> Result<Replies, ApiError> {
         time => time.parse().map_err(|_| Code::InvalidArgument.saying("untilTime must be a time as in RFC 3339"))?,
     };
     let site = call.view.site_of(&app).await?;
-    let pods = selected(&call, &site.tree(&*site.map().await?, &app));
+    let map = site.map().await?;
+    let (mut pods, name) =
+        (selected(&call, &call.view.lens(&call.user).await?.tree(&site, &map, &app)), call.view.name_of(&app));
+    // Any app can declare what is another's.
+    pods.retain(|pod| map.find(pod).is_some_and(|id| map.origins(id).contains(&name)));
     if pods.len() > MOST_PODS {
         let reason = format!("{} Pods match, and the limit is {MOST_PODS}: name a kind or an object", pods.len());
         return Err(Code::InvalidArgument.saying(reason));

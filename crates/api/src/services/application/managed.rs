@@ -7,7 +7,7 @@ use wharf_engine::compare::{Change, Verdict};
 use wharf_engine::ledger::Entry;
 use wharf_engine::plan::{Action, Item, SyncStatus};
 use wharf_manifest::{LAST_APPLIED, Object, redact};
-use wharf_view::{Error, Site};
+use wharf_view::{Error, Lens, Site};
 
 use super::client_diff::stand_in;
 use super::find::find_named;
@@ -21,7 +21,7 @@ const INCIDENTAL: [&[&str]; 3] = [&["metadata", "resourceVersion"], &["metadata"
 /// `version` filters nothing, as in Argo CD.
 pub async fn get(call: Call) -> Reply {
     let app = find_named(&call, call.text("applicationName"), call.text("appNamespace"), "get").await?;
-    let view = &call.view;
+    let (view, lens) = (&call.view, call.view.lens(&call.user).await?);
     let (site, Preview { plan, destination, ledger, .. }) =
         (view.site_of(&app).await?, view.preview(&app, Proposal::Current).await?);
     let is_wanted = |item: &&Item| {
@@ -36,7 +36,9 @@ pub async fn get(call: Call) -> Reply {
     for batch in wanted.chunks(AT_ONCE) {
         items.extend(
             try_join_all(
-                batch.iter().map(|item| describe(&site, &destination, item, ledger.get(&item.key), call.is_grpc)),
+                batch
+                    .iter()
+                    .map(|item| describe(&lens, &site, &destination, item, ledger.get(&item.key), call.is_grpc)),
             )
             .await?,
         );
@@ -45,6 +47,7 @@ pub async fn get(call: Call) -> Reply {
 }
 
 async fn describe(
+    lens: &Lens<'_>,
     site: &Site,
     destination: &Destination,
     item: &Item,
@@ -56,7 +59,11 @@ async fn describe(
     let hide = |object: Object| if confidential { redact::confidential(object) } else { redact::object(object) };
     let (key, body) = (&item.key, item.desired.as_ref().map(|desired| &desired.body));
     let live = match item.live {
-        Some(_) if site.check(key).is_ok() => site.object(key, body.map(Object::version)).await?.map(hide),
+        // Any app can declare what is another's.
+        _ if matches!(&item.action, Action::Shared(owner) if !lens.sees(owner)) => None,
+        Some(_) if site.check(key).is_ok() => {
+            site.object(key, body.map(Object::version)).await?.map(|live| lens.veil_object(hide(live)))
+        }
         _ => None,
     };
     let change = match item.comparison.as_ref().map(|comparison| &comparison.verdict) {
@@ -81,7 +88,7 @@ async fn describe(
             *target = json!({"apiVersion": target.api_version(), "kind": key.kind, "metadata": metadata}).into();
             differences = &[];
         }
-        if live.is_some() || matches!(item.action, Action::Unknown(_)) {
+        if live.is_some() || matches!(item.action, Action::Unknown(_) | Action::Shared(_)) {
             compared = state(Some(&stand_in(target, differences, reason(&item.action), &desired.handling.marks)));
         }
     }

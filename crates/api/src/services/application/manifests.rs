@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use wharf_controller::{Preview, Proposal};
 use wharf_engine::desired::Desired;
-use wharf_manifest::redact;
+use wharf_manifest::{ObjectKey, redact};
 use wharf_plugin::unpack::{Rules, unpack};
 
 use super::find::{find, find_named};
@@ -64,4 +64,17 @@ fn rendered(Preview { declared, commit, .. }: &Preview) -> Value {
         hide(desired.body.clone()).json().to_string()
     };
     json!({"manifests": declared.declaration.tracked().chain(hooks).map(shown).collect::<Vec<_>>(), "revision": commit})
+}
+
+pub async fn of_object(call: Call) -> Reply {
+    let (app, lens) = (find(&call, "get").await?, call.view.lens(&call.user).await?);
+    let [group, kind, namespace, name] =
+        ["group", "kind", "namespace", "resourceName"].map(|it| call.text(it).to_owned());
+    let key = ObjectKey { group, kind, namespace, name };
+    let absent = || Code::InvalidArgument.saying(format!("{key} not found as part of application {}", app.name()));
+    let mut member = lens.member(&app, &key).await?.ok_or_else(absent)?;
+    if !call.text("version").is_empty() {
+        call.text("version").clone_into(&mut member.version);
+    }
+    Ok(json!({"manifest": lens.read(&member).await?.ok_or_else(absent)?.json().to_string()}))
 }

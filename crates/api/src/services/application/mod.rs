@@ -51,6 +51,8 @@ pub fn methods() -> Vec<Method> {
             .rest("POST /api/v1/applications/{name}/resource/actions action"),
         Method::unary("application.ApplicationService/RunResourceActionV2", actions::run)
             .rest("POST /api/v1/applications/{name}/resource/actions/v2 *"),
+        Method::unary("application.ApplicationService/GetResource", manifests::of_object)
+            .rest("GET /api/v1/applications/{name}/resource"),
         Method::streaming("application.ApplicationService/PodLogs", logs::start)
             .rest("GET /api/v1/applications/{name}/logs")
             .rest("GET /api/v1/applications/{name}/pods/{podName}/logs"),

@@ -2,7 +2,7 @@
 
 use wharf_argo::operation::SyncRequest;
 
-use super::apps::shown;
+use super::apps::answer;
 use super::find::find;
 use crate::rpc::{Call, Reply};
 use crate::wire::Code;
@@ -13,5 +13,5 @@ pub async fn start(call: Call) -> Reply {
     let id = call.request["id"].as_i64();
     let id = id.ok_or_else(|| Code::InvalidArgument.saying("give the id of an entry of status.history"))?;
     let how = SyncRequest { prune: call.flag("prune"), dry_run: call.flag("dryRun"), ..SyncRequest::default() };
-    Ok(shown(&call.view.rollback(&call.view.name_of(&app), id, &how, &call.user.name).await?))
+    answer(&call, &call.view.rollback(&call.view.name_of(&app), id, &how, &call.user.name).await?).await
 }

@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use wharf_argo::Application;
 use wharf_argo::operation::{Initiator, Operation, Selected, SyncRequest};
 use wharf_argo::spec::{Fields, Retry};
 use wharf_view::{Deed, Error};
 
-use super::apps::shown;
+use super::apps::answer;
 use super::find::find;
 use crate::rpc::{Call, Reply};
 use crate::wire::{ApiError, Code};
@@ -26,8 +26,7 @@ struct Body {
     resources: Option<Vec<Resource>>,
     retry_strategy: Option<Retry>,
     sync_options: Option<SyncOptions>,
-    manifests: Option<Vec<Value>>,
-    infos: Option<Vec<Value>>,
+    infos: Option<Vec<Fields>>,
     source_positions: Option<Vec<usize>>,
     revisions: Option<Vec<String>>,
 }
@@ -48,11 +47,6 @@ struct Resource {
 }
 
 impl Body {
-    fn unsupported_field(&self) -> Option<&'static str> {
-        let lists = [("manifests", &self.manifests), ("infos", &self.infos)];
-        lists.into_iter().find(|(_, list)| list.iter().any(|list| !list.is_empty())).map(|(name, _)| name)
-    }
-
     /// One for each source, and empty where the source's own is meant. Positions count from 1.
     fn revisions(&self, sources: usize) -> Result<Vec<String>, String> {
         let (positions, revisions) =
@@ -125,8 +119,11 @@ pub fn revisions_asked(call: &Call, sources: usize) -> Result<Vec<String>, ApiEr
 
 pub async fn start(call: Call) -> Reply {
     let (app, body) = (find(&call, "sync").await?, call.parse::<Body>()?);
-    if let Some(field) = body.unsupported_field() {
-        return Err(Code::InvalidArgument.saying(format!("this release does not support {field} in a sync")));
+    if !call.texts("manifests").is_empty() {
+        return Err(Code::InvalidArgument.saying("a sync is from Git, and not from local manifests: commit them"));
+    }
+    if body.infos.as_ref().is_some_and(|infos| !infos.is_empty()) {
+        return Err(Code::InvalidArgument.saying("this release does not support infos in a sync"));
     }
     let asked = revisions_asked(&call, app.sources().len()).unwrap_or_default();
     if let Some(around) = call.view.surroundings().await? {
@@ -141,7 +138,7 @@ pub async fn start(call: Call) -> Reply {
         }
     }
     let (name, user) = (call.view.name_of(&app), &call.user.name);
-    Ok(shown(&call.view.operate(&name, user, |app| body.operation(app, user).map_err(Error::Refused)).await?))
+    answer(&call, &call.view.operate(&name, user, |app| body.operation(app, user).map_err(Error::Refused)).await?).await
 }
 
 pub async fn terminate(call: Call) -> Reply {
@@ -156,6 +153,8 @@ pub async fn terminate(call: Call) -> Reply {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     fn operation(body: Value) -> Result<Value, String> {

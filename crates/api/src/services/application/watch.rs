@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch::Receiver;
 use tokio::time::{sleep, timeout};
@@ -12,13 +12,16 @@ use wharf_argo::Application;
 
 use super::apps::{is_asked_for, shown, uids_selected_by};
 use super::find::{check_namespace, find};
-use crate::rpc::{Call, Replies};
+use crate::rpc::{Call, Replies, Reply};
 use crate::wire::{ApiError, Code};
 
 /// Tokens expire and rights change with no signal.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A look that is costly rests this many times as long as it took.
 const REST: u32 = 10;
+
+/// How many changes are made ready to send at once.
+const BATCH: usize = 100;
 
 type Apps = BTreeMap<String, Arc<Application>>;
 
@@ -82,8 +85,13 @@ impl Feed {
     fn replies(self) -> Replies {
         stream::try_unfold(self, async |mut feed| {
             loop {
-                if let Some((kind, app)) = feed.due.pop_front() {
-                    return Ok(Some((json!({"type": kind, "application": shown(&app)}), feed)));
+                if !feed.due.is_empty() {
+                    let lens = feed.call.view.lens(&feed.call.user).await?;
+                    let change =
+                        |(kind, app): (_, Arc<_>)| Ok(json!({"type": kind, "application": shown(&lens, &app)}));
+                    let batch: Vec<Reply> = feed.due.drain(..feed.due.len().min(BATCH)).map(change).collect();
+                    drop(lens);
+                    return Ok::<_, ApiError>(Some((stream::iter(batch), feed)));
                 }
                 sleep(feed.rest).await;
                 timeout(LONGEST_PAUSE, feed.changes.changed()).await.ok();
@@ -91,6 +99,7 @@ impl Feed {
                 feed.look().await?;
             }
         })
+        .try_flatten()
         .boxed()
     }
 

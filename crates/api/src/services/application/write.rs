@@ -10,7 +10,7 @@ use wharf_controller::{Proposal, Surroundings, applications};
 use wharf_manifest::Object;
 use wharf_view::{Deed, Error};
 
-use super::apps::shown;
+use super::apps::answer;
 use super::edit;
 use super::find::{check_namespace, find_named};
 use crate::rpc::{Call, Reply};
@@ -35,8 +35,12 @@ pub async fn create(call: Call) -> Reply {
         Ok(old) if old.object.is_terminating() => {
             return Err(Code::FailedPrecondition.saying("an app of that name is still being deleted"));
         }
-        Ok(old) if call.user.can_on(&old, "get") && upserted(&old.object)? == old.object => return Ok(shown(&old)),
-        Ok(_) if call.flag("upsert") => return Ok(shown(&change(&call, new.name(), namespace, upserted).await?)),
+        Ok(old) if call.user.can_on(&old, "get") && upserted(&old.object)? == old.object => {
+            return answer(&call, &old).await;
+        }
+        Ok(_) if call.flag("upsert") => {
+            return answer(&call, &change(&call, new.name(), namespace, upserted).await?).await;
+        }
         Ok(_) => {
             return Err(
                 Code::InvalidArgument.saying("existing application spec is different, use upsert flag to force update")
@@ -48,13 +52,13 @@ pub async fn create(call: Call) -> Reply {
     let created = call.view.api().put(&Permit::for_command(), &applications(), new.object).await;
     let created = created.map_err(ApiError::of_write)?;
     call.view.record(&created, &call.user.name, Deed::ResourceCreated, "created application").await;
-    Ok(shown(&Application::new(created)))
+    answer(&call, &Application::new(created)).await
 }
 
 pub async fn update(call: Call) -> Reply {
     let sent = Object::new(call.request["application"].clone());
     let replaced = |stored: &Object| Ok(edit::replaced(stored, &with_unseen(&call, stored, sent.clone())));
-    Ok(shown(&change(&call, sent.name(), sent.namespace(), replaced).await?))
+    answer(&call, &change(&call, sent.name(), sent.namespace(), replaced).await?).await
 }
 
 pub async fn update_spec(call: Call) -> Reply {
@@ -63,7 +67,8 @@ pub async fn update_spec(call: Call) -> Reply {
         sent.set(&["spec"], call.request["spec"].clone());
         Ok(edit::replaced(stored, &with_unseen(&call, stored, sent)))
     };
-    Ok(shown(&change(&call, call.text("name"), call.text("appNamespace"), replaced).await?)["spec"].take())
+    let app = change(&call, call.text("name"), call.text("appNamespace"), replaced).await?;
+    Ok(answer(&call, &app).await?["spec"].take())
 }
 
 pub async fn patch(call: Call) -> Reply {
@@ -72,7 +77,7 @@ pub async fn patch(call: Call) -> Reply {
         let seen = wharf_manifest::redact::object(stored.clone()).into_json();
         Ok(edit::replaced(stored, &wharf_proto::patched(seen, call.text("patchType"), call.text("patch"))?.into()))
     };
-    Ok(shown(&change(&call, call.text("name"), call.text("appNamespace"), patched).await?))
+    answer(&call, &change(&call, call.text("name"), call.text("appNamespace"), patched).await?).await
 }
 
 fn with_unseen(call: &Call, stored: &Object, mut sent: Object) -> Object {
