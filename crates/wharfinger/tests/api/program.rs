@@ -22,13 +22,13 @@ fn words(line: &str) -> Vec<&str> {
 
 #[test]
 fn an_app_lives_and_dies_over_tls_and_each_change_names_its_user() -> Result<()> {
-    let (client, mut controller) = (plane()?.client(), Server::install("life-home")?.with_tls());
-    controller.start()?;
+    let (client, server) = (plane()?.client(), Server::start(Server::install("life-home")?.with_tls())?);
     client.ensure_namespace("life")?;
     let repo = GitServer::start()?.repo("life")?;
     let settings = objects::config_map("life", "settings", json!({}));
     repo.commit([("a/all.yaml", &settings), ("b/all.yaml", &settings)])?;
-    let argocd = Argocd::bearing(&controller, &controller.token()?)?;
+    let (argocd, address) = (Argocd::new(&["--insecure"])?, server.0.url().replace("http://", ""));
+    argocd.run(&["login", &address, "--username", "admin", "--password", &server.password()?])?;
     let create = format!("app create life --repo {} --dest-server {HERE} --dest-namespace life --path", repo.url());
     assert!(argocd.refused(&words(&format!("{create} missing")))?.contains("InvalidArgument"));
     argocd.run(&words(&format!("{create} a")))?;
