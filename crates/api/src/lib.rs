@@ -13,6 +13,7 @@ mod webhook;
 mod wire;
 
 pub use auth::headers::is_same_origin;
+pub use auth::sso::{SIGN_IN_ROUTES, sign_in_router};
 pub use auth::{AuthError, Denied, SessionOptions, Sessions, User};
 pub use certificate::{CertificateError, Certificates};
 pub use monitoring::Monitoring;

@@ -16,7 +16,7 @@ use wharf_controller::Monitor;
 
 use crate::Sessions;
 use crate::recent::Recent;
-use crate::wire::ApiError;
+use crate::wire::{ApiError, Code};
 
 #[derive(Clone)]
 pub struct Monitoring {
@@ -40,11 +40,16 @@ impl Monitoring {
         self.probes().route("/metrics", get(metrics).with_state(self.clone()))
     }
 
-    /// For the main port, which listens on `address`. The metrics name apps and repositories.
+    /// For the main port, which listens on `address`. The metrics name every app, repository and cluster.
     pub fn guarded(&self, sessions: Sessions, address: SocketAddr) -> Router {
         let guarded = async move |state: State<Self>, headers: HeaderMap| -> Result<Response, ApiError> {
             if !(address.ip().is_loopback() && is_direct(&headers)) {
-                sessions.identify(&headers).await?;
+                let user = sessions.identify(&headers).await?;
+                if !["applications", "repositories", "clusters"].iter().all(|resource| user.can_all(resource, "get")) {
+                    let cure =
+                        "the metrics need the right to get every app, repository and cluster, as role:readonly has";
+                    return Err(Code::PermissionDenied.saying(format!("permission denied: {cure}")));
+                }
             }
             Ok(metrics(state).await)
         };

@@ -1,4 +1,4 @@
-//! Signs in to a controller as its administrator, the way that Argo CD's users do.
+//! Signs in to a controller, as its administrator or as another account, the way that Argo CD's users do.
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -23,6 +23,23 @@ impl Controller {
         let url = format!("{}/api/v1/session", self.url());
         let answer = loopback::request("POST", &url, None, Some(&credentials))?.json()?;
         Ok(answer["token"].as_str().context("signing in gave no token")?.to_owned())
+    }
+
+    /// Makes a local account with these lines of policy, such as `g, NAME, role:readonly`, and returns a token of it.
+    /// Called again for that name, it replaces the lines. They hold when it returns.
+    pub fn account(&self, name: &str, policy: &str) -> Result<String> {
+        let labels = json!({"metadata": {"labels": {"app.kubernetes.io/part-of": "argocd"}}});
+        for (map, data) in [
+            ("argocd-cm", json!({format!("accounts.{name}"): "apiKey"})),
+            ("argocd-rbac-cm", json!({format!("policy.{name}.csv"): policy})),
+        ] {
+            // Under a manager of its own, so that other accounts and `configure` leave it alone.
+            let map = objects::merged(objects::config_map(self.namespace(), map, data), labels.clone());
+            self.client().apply_as(&format!("account-{name}"), &map)?;
+        }
+        let url = format!("{}/api/v1/account/{name}/token", self.url());
+        let answer = loopback::request("POST", &url, Some(&self.token()?), Some(&json!({})))?.json()?;
+        Ok(answer["token"].as_str().context("the account got no token")?.to_owned())
     }
 
     /// A URL that opens the web UI, signed in.

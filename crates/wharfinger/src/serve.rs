@@ -89,8 +89,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let observatory = Observatory::new(tools.clone(), &config.namespace, config.mode);
     let options = SessionOptions { tls: !args.insecure, read_only: args.alongside };
     let sessions = Sessions::new(&tools.api, &config.namespace, options);
-    let pages =
-        monitoring.guarded(sessions.clone(), address).merge(wharf_ui::router(observatory.clone(), sessions.clone()));
+    let pages = monitoring
+        .guarded(sessions.clone(), address)
+        .merge(wharf_api::sign_in_router(sessions.clone()))
+        .merge(wharf_ui::router(observatory.clone(), sessions.clone()));
     let routes = wharf_api::router(observatory, sessions.clone(), monitor.doorbell(), config.mode, pages);
     let certificates = (!args.insecure).then(|| Certificates::new(&tools.api, &config.namespace)).transpose()?;
     let server = async {

@@ -1,62 +1,113 @@
-//! What `argocd-secret` and `argocd-cm` say about the admin.
+//! The local accounts, which `argocd-cm` names and whose passwords and tokens are in `argocd-secret`.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use wharf_argo::spec::parse_duration;
+use serde::{Deserialize, Serialize};
 use wharf_manifest::Object;
+use wharf_rbac::ADMIN;
 
-use super::AuthError;
-use crate::secrets::{self, ARGOCD_SECRET};
+use crate::secrets;
 
-pub const HASH: &str = "admin.password";
-pub const CHANGED: &str = "admin.passwordMtime";
-pub const KEY: &str = "server.secretkey";
-const DAY: Duration = Duration::from_hours(24);
+pub const LOGIN: &str = "login";
+pub const API_KEY: &str = "apiKey";
 
 /// Not `Debug`, so that it cannot be logged.
+#[derive(Clone)]
 pub struct Account {
+    pub name: String,
     pub enabled: bool,
-    pub session: Duration,
-    pub password_changed: Option<Timestamp>,
+    pub capabilities: Vec<&'static str>,
     pub hash: Option<String>,
-    pub key: Option<Vec<u8>>,
+    /// In seconds. No token from before then holds.
+    pub password_changed: i64,
+    pub tokens: Vec<ApiToken>,
+}
+
+/// What is kept of a token, which is not enough to make it again.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct ApiToken {
+    pub id: String,
+    pub iat: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exp: Option<i64>,
+}
+
+/// By name. The admin is always among them.
+pub fn read_all(secret: &Object, settings: &Object, warnings: &mut Vec<String>) -> BTreeMap<String, Account> {
+    let mut admin = Account::stored(ADMIN, secret);
+    admin.capabilities.push(LOGIN);
+    admin.enabled = switch(settings.text(&["data", "admin.enabled"])) != Some(false);
+    let mut accounts = BTreeMap::from([(ADMIN.to_owned(), admin)]);
+    for (key, text) in settings.at(&["data"]).as_object().into_iter().flatten() {
+        let (Some(rest), Some(text)) = (key.strip_prefix("accounts."), text.as_str()) else { continue };
+        let (name, field) = rest.split_once('.').unwrap_or((rest, ""));
+        if name.is_empty() || !["", "enabled"].contains(&field) {
+            warnings.push(format!("{key} in argocd-cm is passed over: an account's name has no dot"));
+            continue;
+        }
+        let account = accounts.entry(name.to_owned()).or_insert_with(|| Account::stored(name, secret));
+        if field == "enabled" {
+            account.enabled = switch(text) == Some(true);
+            warnings.extend(switch(text).is_none().then(|| format!("{key} in argocd-cm is taken for false")));
+            continue;
+        }
+        for word in text.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+            match [LOGIN, API_KEY].into_iter().find(|known| *known == word) {
+                Some(capability) if !account.may(capability) => account.capabilities.push(capability),
+                Some(_) => {}
+                None => warnings.push(format!("{word:?} in {key} of argocd-cm is neither {LOGIN} nor {API_KEY}")),
+            }
+        }
+    }
+    accounts
+}
+
+/// As Go reads a boolean.
+pub fn switch(text: &str) -> Option<bool> {
+    match text.trim().to_lowercase().as_str() {
+        "true" | "t" | "1" => Some(true),
+        "false" | "f" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// Where `argocd-secret` has that field of the account.
+pub fn key(name: &str, field: &str) -> String {
+    if name == ADMIN { format!("{ADMIN}.{field}") } else { format!("accounts.{name}.{field}") }
+}
+
+pub fn set_password(secret: &mut Object, name: &str, hash: &str) {
+    secrets::set(secret, &key(name, "password"), hash);
+    secrets::set(secret, &key(name, "passwordMtime"), &format!("{:.0}", Timestamp::now()));
+}
+
+pub fn set_tokens(secret: &mut Object, name: &str, tokens: &[ApiToken]) {
+    if tokens.is_empty() {
+        secret.remove(&["data", &key(name, "tokens")]);
+    } else {
+        secrets::set(secret, &key(name, "tokens"), &serde_json::json!(tokens).to_string());
+    }
 }
 
 impl Account {
-    pub fn read(secret: Option<&Object>, settings: Option<&Object>) -> Self {
-        let setting = |key| settings.map_or("", |map| map.text(&["data", key])).trim();
-        let text = |key| secrets::text(secret?, key);
+    fn stored(name: &str, secret: &Object) -> Self {
+        let text = |field| secrets::text(secret, &key(name, field));
+        let changed = text("passwordMtime").and_then(|time| time.parse().ok());
         Self {
-            enabled: !matches!(setting("admin.enabled").to_lowercase().as_str(), "false" | "f" | "0"),
-            session: duration(setting("users.session.duration")).unwrap_or(DAY),
-            password_changed: text(CHANGED).and_then(|time| time.parse().ok()),
-            hash: text(HASH),
-            key: secret.and_then(|secret| secrets::bytes(secret, KEY)),
+            name: name.to_owned(),
+            enabled: true,
+            capabilities: Vec::new(),
+            hash: text("password"),
+            password_changed: changed.map_or(i64::MIN, Timestamp::as_second),
+            tokens: text("tokens").and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default(),
         }
     }
 
-    pub fn is_complete(&self) -> bool {
-        self.key.is_some() && (self.hash.is_some() || !self.enabled)
+    pub fn may(&self, capability: &str) -> bool {
+        self.capabilities.contains(&capability)
     }
-
-    pub fn hash(&self) -> Result<&str, AuthError> {
-        self.hash.as_deref().ok_or_else(|| lacking(HASH))
-    }
-
-    pub fn key(&self) -> Result<&[u8], AuthError> {
-        self.key.as_deref().ok_or_else(|| lacking(KEY))
-    }
-}
-
-fn lacking(key: &str) -> AuthError {
-    AuthError::Unavailable(format!("{ARGOCD_SECRET} has no {key}"))
-}
-
-/// This one setting also takes days.
-fn duration(text: &str) -> Option<Duration> {
-    let days = || DAY.checked_mul(text.strip_suffix('d')?.parse().ok()?);
-    days().or_else(|| parse_duration(text)).filter(|duration| !duration.is_zero())
 }
 
 #[cfg(test)]
@@ -66,13 +117,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn settings_have_defaults_and_a_disabled_admin_needs_no_password() {
-        let secret = Object::new(json!({"data": {KEY: "aw==", HASH: ""}}));
-        let read = |data| Account::read(Some(&secret), Some(&json!({"data": data}).into()));
-        let plain = read(json!({"users.session.duration": "soon"}));
-        assert!(plain.enabled && !plain.is_complete() && plain.session == DAY);
-        let set = read(json!({"admin.enabled": "False", "users.session.duration": "7d"}));
-        assert!(!set.enabled && set.is_complete() && set.session == DAY * 7);
-        assert_eq!(duration("90m"), Some(Duration::from_mins(90)));
+    fn accounts_are_named_in_the_settings_and_completed_from_the_secret() {
+        let mut secret = Object::new(json!({}));
+        set_password(&mut secret, "ann", "hash");
+        set_password(&mut secret, "unnamed", "hash");
+        set_tokens(&mut secret, ADMIN, &[ApiToken { id: "one".into(), iat: 5, exp: None }]);
+        assert_eq!(secrets::text(&secret, "admin.tokens").unwrap(), r#"[{"iat":5,"id":"one"}]"#);
+        let settings = json!({"data": {
+            "accounts.admin": "apiKey, login", "accounts.ann": "login, sudo", "accounts.a.b": "login",
+            "accounts.bob": "apiKey", "accounts.bob.enabled": "no",
+        }});
+        let mut warnings = Vec::new();
+        let accounts = read_all(&secret, &settings.into(), &mut warnings);
+        let shown = |it: &Account| format!("{} {} {:?} {}", it.name, it.enabled, it.hash, it.capabilities.join("+"));
+        let expected = ["admin true None login+apiKey", "ann true Some(\"hash\") login", "bob false None apiKey"];
+        assert_eq!(accounts.values().map(shown).collect::<Vec<_>>(), expected);
+        assert_eq!((warnings.len(), accounts[ADMIN].tokens.len()), (3, 1));
     }
 }

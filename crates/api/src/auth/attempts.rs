@@ -1,28 +1,30 @@
-//! The limit on failed sign-ins. Other names than the admin's always fail, and alike, so they need no count.
+//! The limit on wrong passwords. A name that is no account's always fails, and alike, so it needs no count.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 const MOST_FAILURES: u32 = 5;
 const WINDOW: Duration = Duration::from_mins(5);
 
+/// By account: the failures in a row, and when the last one was.
 #[derive(Default)]
-pub struct Attempts {
-    failures: u32,
-    last_failure: Option<Instant>,
-}
+pub struct Attempts(HashMap<String, (u32, Instant)>);
 
 impl Attempts {
     /// Whether to let this attempt in. One made during a lockout does not prolong it.
-    pub fn admit(&mut self, is_right: bool, now: Instant) -> bool {
-        if self.last_failure.is_some_and(|last| now.duration_since(last) > WINDOW) {
-            *self = Self::default();
-        }
-        if self.failures >= MOST_FAILURES {
+    pub fn admit(&mut self, account: &str, is_right: bool, now: Instant) -> bool {
+        self.0.retain(|_, (_, last)| now.duration_since(*last) <= WINDOW);
+        let failures = self.0.get(account).map_or(0, |(failures, _)| *failures);
+        if failures >= MOST_FAILURES {
             return false;
         }
-        *self = if is_right { Self::default() } else { Self { failures: self.failures + 1, last_failure: Some(now) } };
-        if self.failures == MOST_FAILURES {
-            tracing::warn!(seconds = WINDOW.as_secs(), "too many wrong passwords: the admin is locked out");
+        if is_right {
+            self.0.remove(account);
+        } else {
+            self.0.insert(account.to_owned(), (failures + 1, now));
+            if failures + 1 == MOST_FAILURES {
+                tracing::warn!(account, seconds = WINDOW.as_secs(), "too many wrong passwords: locked out");
+            }
         }
         is_right
     }
@@ -33,13 +35,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn five_failures_in_a_row_lock_for_the_window() {
+    fn five_failures_in_a_row_lock_one_account_for_the_window() {
         let (mut attempts, now) = (Attempts::default(), Instant::now());
         for (failures, admitted) in [(4, true), (4, true), (5, false)] {
-            assert!((0..failures).all(|_| !attempts.admit(false, now)));
-            assert_eq!(attempts.admit(true, now), admitted);
+            assert!((0..failures).all(|_| !attempts.admit("ann", false, now)));
+            assert!(attempts.admit("bob", true, now));
+            assert_eq!(attempts.admit("ann", true, now), admitted);
         }
-        assert!(!attempts.admit(false, now + WINDOW));
-        assert!(attempts.admit(true, now + WINDOW + Duration::from_secs(1)));
+        assert!(!attempts.admit("ann", false, now + WINDOW));
+        assert!(attempts.admit("ann", true, now + WINDOW + Duration::from_secs(1)) && attempts.0.is_empty());
     }
 }

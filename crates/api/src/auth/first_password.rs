@@ -3,20 +3,18 @@
 //! Every write is conditional, so any number of processes may try at once. The password is published before its hash
 //! is stored, so a crash between the two locks nobody out.
 
-use jiff::Timestamp;
 use serde_json::json;
 use wharf_cluster::{Api, Permit};
 use wharf_manifest::Object;
+use wharf_rbac::ADMIN;
 
-use super::account::{Account, CHANGED, HASH, KEY};
-use super::{AuthError, random_text};
+use super::config::KEY;
+use super::{AuthError, MOST_ROUNDS, account, password, random_text};
 use crate::secrets::{self, ARGOCD_SECRET};
 
 const INITIAL_SECRET: &str = "argocd-initial-admin-secret";
 /// The version of `argocd-secret` that a published password is for. One left from before a reset is not used again.
 const MADE_FOR: &str = "wharfinger.dev/made-for";
-const COST: u32 = 10;
-const MOST_ROUNDS: usize = 10;
 
 pub async fn complete(api: &Api, namespace: &str, needs_password: bool) -> Result<(), AuthError> {
     let resource = secrets::resource();
@@ -24,20 +22,17 @@ pub async fn complete(api: &Api, namespace: &str, needs_password: bool) -> Resul
         // In this order, a password published for a later version than we see makes our own write conflict.
         let initial = api.get(&resource, namespace, INITIAL_SECRET).await?;
         let secret = api.get(&resource, namespace, ARGOCD_SECRET).await?;
-        let account = Account::read(secret.as_ref(), None);
         let mut secret = secret.unwrap_or_else(|| empty(namespace, ARGOCD_SECRET));
         let mut initial = initial.unwrap_or_else(|| empty(namespace, INITIAL_SECRET));
         let published = secrets::text(&initial, "password")
             .filter(|_| initial.annotation(MADE_FOR) == Some(secret.resource_version()));
-        let next = if account.key.is_none() {
+        let next = if secrets::bytes(&secret, KEY).is_none() {
             secrets::set(&mut secret, KEY, &random_text::<32>()?);
             secret
-        } else if account.hash.is_some() || !needs_password {
+        } else if secrets::text(&secret, &account::key(ADMIN, "password")).is_some() || !needs_password {
             return Ok(());
         } else if let Some(password) = published {
-            let hash = tokio::task::spawn_blocking(move || bcrypt::hash(password, COST)).await;
-            secrets::set(&mut secret, HASH, &hash.map_err(AuthError::unavailable)?.map_err(AuthError::unavailable)?);
-            secrets::set(&mut secret, CHANGED, &format!("{:.0}", Timestamp::now()));
+            account::set_password(&mut secret, ADMIN, &password::hash(password).await?);
             tracing::info!(secret = INITIAL_SECRET, "the admin has a first password");
             secret
         } else {

@@ -1,39 +1,47 @@
-//! Signing in as the admin, and telling who sent a request.
+//! Signing in, and telling who sent a request.
 
-mod account;
+pub(crate) mod account;
 mod attempts;
+mod config;
 mod first_password;
 pub(crate) mod headers;
-mod token;
+mod identify;
+mod jwt;
+pub(crate) mod password;
+mod roles;
+mod sign_out;
+pub(crate) mod sso;
+pub(crate) mod token;
 mod user;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use jiff::Timestamp;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::timeout;
 use wharf_argo::settings::CONFIG_MAP;
-use wharf_cluster::Api;
+use wharf_cluster::{Api, lock};
 use wharf_controller::config_maps;
 
-use self::account::Account;
 use self::attempts::Attempts;
+pub(crate) use self::config::Config;
+use self::config::Stored;
 use self::headers::COOKIE_NAME;
+use self::roles::Roles;
 pub(crate) use self::token::ISSUER;
+pub(crate) use self::user::Origin;
 pub use self::user::{Denied, User};
 use crate::recent::Recent;
 use crate::secrets::{self, ARGOCD_SECRET};
 
-const ADMIN: &str = "admin";
-/// bcrypt ignores whatever follows.
-const LONGEST_PASSWORD: usize = 72;
 const MOST_WAITING: usize = 64;
-/// How long a changed password or setting can go unnoticed.
-const FRESHNESS: Duration = Duration::from_secs(1);
+/// How often a conditional write is tried.
+pub(crate) const MOST_ROUNDS: usize = 10;
+/// How long a changed password, policy or setting can go unnoticed.
+pub(crate) const FRESHNESS: Duration = Duration::from_secs(1);
 const PREPARATION: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +49,7 @@ pub enum AuthError {
     /// Also the answer after too many failures, so that guessing on teaches nothing.
     #[error("Invalid username or password")]
     WrongPassword,
-    #[error("the admin account is disabled")]
+    #[error("the account is disabled")]
     Disabled,
     #[error("no session information")]
     NoToken,
@@ -51,6 +59,9 @@ pub enum AuthError {
     Busy,
     #[error("nobody can sign in: {0}")]
     Unavailable(String),
+    /// The identity provider has failed us, or its settings have.
+    #[error("single sign-on does not work: {0}")]
+    Provider(String),
 }
 
 impl AuthError {
@@ -59,6 +70,7 @@ impl AuthError {
             Self::WrongPassword | Self::Disabled | Self::NoToken | Self::BadToken(_) => StatusCode::UNAUTHORIZED,
             Self::Busy => StatusCode::TOO_MANY_REQUESTS,
             Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Provider(_) => StatusCode::BAD_GATEWAY,
         }
     }
 
@@ -88,7 +100,11 @@ struct Shared {
     api: Api,
     namespace: String,
     options: SessionOptions,
-    account: Recent<Result<Arc<Account>, AuthError>>,
+    config: Recent<Result<Arc<Config>, AuthError>>,
+    /// Kept while its objects stay the same, so that a policy is compiled, and complained of, once.
+    last_config: std::sync::Mutex<Option<Arc<Config>>>,
+    roles: Roles,
+    sso: sso::State,
     /// Held while a password is checked, so that checks use one core and every failure counts before the next try.
     attempts: Arc<Mutex<Attempts>>,
     waiting: Semaphore,
@@ -98,10 +114,13 @@ impl Sessions {
     /// `namespace` is the controller's. Nothing is read yet.
     pub fn new(api: &Api, namespace: &str, options: SessionOptions) -> Self {
         Self(Arc::new(Shared {
-            api: api.with_own_lane(2),
+            api: api.with_own_lane(4),
             namespace: namespace.to_owned(),
             options,
-            account: Recent::default(),
+            config: Recent::default(),
+            last_config: std::sync::Mutex::default(),
+            roles: Roles::default(),
+            sso: sso::State::default(),
             attempts: Arc::default(),
             waiting: Semaphore::new(MOST_WAITING),
         }))
@@ -109,43 +128,22 @@ impl Sessions {
 
     /// Makes the first password and the signing key if there are none. After a failure, each sign-in tries again.
     pub async fn prepare(&self) {
-        let prepared = timeout(PREPARATION, self.completed_account()).await;
+        let prepared = timeout(PREPARATION, self.completed_config()).await;
         if let Err(error) = prepared.unwrap_or_else(|_| Err(AuthError::unavailable("the API server is slow"))) {
             tracing::warn!(%error, "sign-in is not ready");
         }
     }
 
-    /// Returns a token.
-    pub async fn sign_in(&self, username: &str, password: &str) -> Result<String, AuthError> {
-        if password.is_empty() || password.len() > LONGEST_PASSWORD {
-            return Err(AuthError::WrongPassword);
-        }
-        let _place = self.0.waiting.try_acquire().map_err(|_| AuthError::Busy)?;
-        let mut attempts = self.0.attempts.clone().lock_owned().await;
-        let account = self.completed_account().await?;
-        if !account.enabled {
-            return Err(AuthError::Disabled);
-        }
-        let (hash, password, is_admin) = (account.hash()?.to_owned(), password.to_owned(), username == ADMIN);
-        // This runs to its end even if the client hangs up, and costs the same for any name.
-        let check = move || {
-            let matches = bcrypt::verify(password, &hash)
-                .map_err(|_| AuthError::unavailable("admin.password in argocd-secret is not a bcrypt hash"))?;
-            if is_admin && attempts.admit(matches, Instant::now()) { Ok(()) } else { Err(AuthError::WrongPassword) }
-        };
-        tokio::task::spawn_blocking(check).await.map_err(AuthError::unavailable)??;
-        tracing::info!(user = ADMIN, "signed in");
-        token::issue(&account, &random_text::<16>()?, Timestamp::now())
-    }
-
-    /// By the header `token`, a bearer token or the cookie, whichever comes first.
-    pub async fn identify(&self, headers: &HeaderMap) -> Result<User, AuthError> {
-        let token = headers::explicit_token(headers).or_else(|| headers::cookie_token(headers));
-        self.verify(token.ok_or(AuthError::NoToken)?).await
-    }
-
-    pub async fn verify(&self, token: &str) -> Result<User, AuthError> {
-        token::check(token, &*self.account(FRESHNESS).await?, Timestamp::now())
+    /// It holds while the role lists its ID.
+    pub async fn project_token(
+        &self,
+        project: &str,
+        role: &str,
+        id: &str,
+        issued_at: i64,
+        expires_at: Option<i64>,
+    ) -> Result<String, AuthError> {
+        token::issue(&*self.config(FRESHNESS).await?, &format!("proj:{project}:{role}"), id, issued_at, expires_at)
     }
 
     /// The value of a `Set-Cookie` header.
@@ -158,27 +156,45 @@ impl Sessions {
         format!("{}; Max-Age=0", self.cookie(""))
     }
 
-    async fn completed_account(&self) -> Result<Arc<Account>, AuthError> {
-        let account = self.account(Duration::ZERO).await?;
-        if account.is_complete() || self.0.options.read_only {
-            return Ok(account);
+    async fn completed_config(&self) -> Result<Arc<Config>, AuthError> {
+        let config = self.config(Duration::ZERO).await?;
+        let needs_password = config.lacks_first_password();
+        if (config.key().is_ok() && !needs_password) || self.0.options.read_only {
+            return Ok(config);
         }
-        first_password::complete(&self.0.api, &self.0.namespace, account.enabled).await?;
-        self.account(Duration::ZERO).await
+        first_password::complete(&self.0.api, &self.0.namespace, needs_password).await?;
+        self.config(Duration::ZERO).await
     }
 
-    async fn account(&self, age: Duration) -> Result<Arc<Account>, AuthError> {
-        let Shared { api, namespace, account, .. } = &*self.0;
-        let read = async {
-            let secret = api.get(&secrets::resource(), namespace, ARGOCD_SECRET).await?;
-            let settings = api.get(&config_maps(), namespace, CONFIG_MAP).await?;
-            Ok(Arc::new(Account::read(secret.as_ref(), settings.as_ref())))
-        };
-        account.get(age, read).await
+    /// As it was at most `age` ago.
+    pub(crate) async fn config(&self, age: Duration) -> Result<Arc<Config>, AuthError> {
+        self.0.config.get(age, self.read_config()).await
+    }
+
+    async fn read_config(&self) -> Result<Arc<Config>, AuthError> {
+        let Shared { api, namespace, last_config, .. } = &*self.0;
+        let (secrets, maps) = (secrets::resource(), config_maps());
+        let read = futures::try_join!(
+            api.get(&secrets, namespace, ARGOCD_SECRET),
+            api.get(&maps, namespace, CONFIG_MAP),
+            api.get(&maps, namespace, wharf_rbac::CONFIG_MAP),
+            api.get(&maps, namespace, sign_out::CONFIG_MAP),
+        )?;
+        let stored = Stored::of(read.into());
+        let mut last = lock(last_config);
+        if let Some(same) = last.as_ref().filter(|last| last.stored.versions() == stored.versions()) {
+            return Ok(same.clone());
+        }
+        let config = Arc::new(Config::read(stored));
+        for warning in config.warnings.iter().filter(|it| last.as_ref().is_none_or(|last| !last.warnings.contains(it)))
+        {
+            tracing::warn!("{warning}");
+        }
+        Ok(last.insert(config).clone())
     }
 }
 
-fn random_text<const BYTES: usize>() -> Result<String, AuthError> {
+pub(crate) fn random_text<const BYTES: usize>() -> Result<String, AuthError> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(AuthError::unavailable)?;
     Ok(URL_SAFE_NO_PAD.encode(bytes))

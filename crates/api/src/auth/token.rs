@@ -1,99 +1,109 @@
-//! JWTs that Argo CD and we accept from each other.
-//!
-//! The algorithm is always HS256, whatever a token says, and nothing in one is read before its signature holds.
+//! The tokens that Argo CD and we accept from each other: of sign-ins, of API keys and of project roles.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use hmac::{Hmac, KeyInit, Mac};
-use jiff::Timestamp;
-use serde_json::{Value, json};
-use sha2::Sha256;
+use serde_json::json;
+use wharf_rbac::project_role;
 
-use super::account::Account;
-use super::{ADMIN, AuthError, User};
+use super::AuthError;
+use super::account::{API_KEY, LOGIN};
+use super::config::Config;
+use super::jwt::{self, Jwt};
 
 pub const ISSUER: &str = "argocd";
-/// The same key signs for Argo CD's other accounts, its project roles and its API keys, which can be revoked.
-const SUBJECT: &str = "admin:login";
-/// How far another replica's clock may be ahead of ours.
-const SKEW_SECONDS: i64 = 60;
 
-pub fn issue(account: &Account, id: &str, now: Timestamp) -> Result<String, AuthError> {
-    let now = now.as_second();
-    let expiry = now.saturating_add_unsigned(account.session.as_secs());
-    let claims = json!({"iss": ISSUER, "sub": SUBJECT, "iat": now, "nbf": now, "exp": expiry, "jti": id});
-    sign(&json!({"alg": "HS256", "typ": "JWT"}), &claims, account)
+#[derive(Debug, PartialEq, Eq)]
+pub enum Bearer<'a> {
+    SignedIn(&'a str),
+    ApiKey(&'a str),
+    /// Whether it has been revoked is for that project to say.
+    RoleIn(&'a str),
 }
 
-pub fn check(token: &str, account: &Account, now: Timestamp) -> Result<User, AuthError> {
-    let claims = signed_claims(token, mac(account)?).ok_or(AuthError::BadToken("the token is not signed by us"))?;
-    let (now, time) = (now.as_second(), |name: &str| claims[name].as_i64());
-    let changed = account.password_changed.map_or(i64::MIN, Timestamp::as_second);
-    let fault = if claims["iss"] != ISSUER || claims["sub"] != SUBJECT {
-        "the token is not from a sign-in of the admin"
-    } else if time("exp").is_none_or(|expiry| expiry <= now) {
-        "the token has expired"
-    } else if time("nbf").is_some_and(|start| start > now + SKEW_SECONDS) {
-        "the token is not valid yet"
-    } else if time("iat").is_none_or(|issued| issued < changed) {
-        "the password has changed since the token was issued"
-    } else if !account.enabled {
-        return Err(AuthError::Disabled);
+/// `subject` is `ACCOUNT:login`, `ACCOUNT:apiKey` or `proj:PROJECT:ROLE`.
+pub fn issue(config: &Config, subject: &str, id: &str, at: i64, expiry: Option<i64>) -> Result<String, AuthError> {
+    let mut claims = json!({"iss": ISSUER, "sub": subject, "iat": at, "nbf": at, "jti": id});
+    if let Some(expiry) = expiry {
+        claims["exp"] = expiry.into();
+    }
+    Ok(jwt::sign(&claims, config.key()?))
+}
+
+pub fn check<'a>(token: &'a Jwt, config: &Config, now: i64) -> Result<Bearer<'a>, AuthError> {
+    let bad = |fault| Err(AuthError::BadToken(fault));
+    if !token.is_signed_with(config.key()?) || token.text("iss") != ISSUER {
+        return bad("the token is not signed by us");
+    }
+    let subject = token.text("sub");
+    // The oldest API keys name no capability.
+    let (name, capability) = subject.split_once(':').unwrap_or((subject, API_KEY));
+    token.check_times(capability == LOGIN, now).map_err(AuthError::BadToken)?;
+    let Some(issued) = token.time("iat") else { return bad("the token has no time of issue") };
+    if let Some((project, _)) = project_role(subject) {
+        return Ok(Bearer::RoleIn(project));
+    }
+    let Some(account) = config.accounts.get(name) else { return bad("the token's account does not exist") };
+    if !account.enabled {
+        Err(AuthError::Disabled)
+    } else if !account.may(capability) {
+        bad("the account no longer has the capability that the token needs")
+    } else if issued < account.password_changed {
+        bad("the password has changed since the token was issued")
+    } else if capability == LOGIN {
+        Ok(Bearer::SignedIn(name))
+    // An ID can be given out again, and must not revive the token that had it.
+    } else if account.tokens.iter().any(|it| it.id == token.text("jti") && !it.id.is_empty() && issued >= it.iat) {
+        Ok(Bearer::ApiKey(name))
     } else {
-        return Ok(User { name: ADMIN.to_owned() });
-    };
-    Err(AuthError::BadToken(fault))
-}
-
-fn mac(account: &Account) -> Result<Hmac<Sha256>, AuthError> {
-    Hmac::new_from_slice(account.key()?).map_err(AuthError::unavailable)
-}
-
-fn sign(header: &Value, claims: &Value, account: &Account) -> Result<String, AuthError> {
-    let message = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    let signature = mac(account)?.chain_update(&message).finalize().into_bytes();
-    Ok(format!("{message}.{}", URL_SAFE_NO_PAD.encode(signature)))
-}
-
-fn signed_claims(token: &str, mac: Hmac<Sha256>) -> Option<Value> {
-    let (message, signature) = token.rsplit_once('.')?;
-    mac.chain_update(message).verify_slice(&URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
-    let json = |part| serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(part).ok()?).ok();
-    let (header, claims) = message.split_once('.')?;
-    json(claims).filter(|_| json(header).is_some_and(|header| header["alg"] == "HS256"))
+        bad("the token has been revoked")
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
+    use crate::auth::config::KEY;
+    use crate::auth::config::tests::config;
 
-    fn at(second: i64) -> Timestamp {
-        Timestamp::from_second(second).unwrap()
-    }
-
-    fn account(key: &str) -> Account {
-        Account { key: Some(key.into()), password_changed: Some(at(1000)), ..Account::read(None, None) }
+    fn holds(token: &str, config: &Config, now: i64) -> bool {
+        check(&Jwt::parse(token).unwrap(), config, now).is_ok()
     }
 
     #[test]
-    fn a_token_holds_for_one_key_password_and_session() {
-        let token = issue(&account("a"), "id", at(1000)).unwrap();
-        assert_eq!(check(&token, &account("a"), at(87_399)).unwrap().name, "admin");
-        assert!(check(&token, &account("a"), at(87_400)).is_err());
-        assert!(check(&token, &account("b"), at(1000)).is_err());
-        assert!(check(&token, &Account { password_changed: Some(at(1001)), ..account("a") }, at(1002)).is_err());
-        assert_eq!(check(&token, &Account { enabled: false, ..account("a") }, at(1000)), Err(AuthError::Disabled));
+    fn a_sign_in_holds_for_one_key_password_and_session() {
+        let with = |key, changed, data| config(&[(KEY, key), ("admin.passwordMtime", changed)], data);
+        let plain = with("a", "1970-01-01T00:16:40Z", json!({}));
+        let token = issue(&plain, "admin:login", "id", 1000, Some(2000)).unwrap();
+        assert_eq!(check(&Jwt::parse(&token).unwrap(), &plain, 1999), Ok(Bearer::SignedIn("admin")));
+        assert!(!holds(&token, &plain, 2000) && !holds(&token, &with("b", "", json!({})), 1000));
+        assert!(!holds(&token, &with("a", "1970-01-01T00:16:41Z", json!({})), 1002));
+        assert!(!holds(&token, &with("a", "", json!({"admin.enabled": "false"})), 1000));
+    }
+
+    #[test]
+    fn an_api_key_holds_while_its_account_lists_it() {
+        let with =
+            |list, capability| config(&[(KEY, "a"), ("accounts.ci.tokens", list)], json!({"accounts.ci": capability}));
+        let listed = r#"[{"id": "one", "iat": 1000}]"#;
+        for subject in ["ci:apiKey", "ci"] {
+            let token = issue(&with("", ""), subject, "one", 1000, None).unwrap();
+            assert!(holds(&token, &with(listed, "apiKey"), i64::from(i32::MAX)));
+            assert!(!holds(&token, &with(listed, "login"), 1000));
+            for list in ["", "broken", r#"[{"id": "two", "iat": 1000}]"#, r#"[{"id": "one", "iat": 1001}]"#] {
+                assert!(!holds(&token, &with(list, "apiKey"), 1001), "{list}");
+            }
+        }
     }
 
     #[test]
     fn a_good_signature_is_not_enough() {
         let holds = |algorithm: &str, name: &str, value: Value| {
-            let mut claims = json!({"iss": ISSUER, "sub": SUBJECT, "iat": 1000, "exp": 9000});
+            let mut claims = json!({"iss": ISSUER, "sub": "admin:login", "iat": 1000, "exp": 9000});
             claims[name] = value;
-            check(&sign(&json!({"alg": algorithm}), &claims, &account("a")).unwrap(), &account("a"), at(1000)).is_ok()
+            holds(&jwt::sign_as(algorithm, &claims, b"a"), &config(&[(KEY, "a")], json!({})), 1000)
         };
         assert!(holds("HS256", "jti", json!("id")) && !holds("none", "jti", json!("id")));
-        for subject in ["alice:login", "admin", "admin:apiKey", "proj:default:admin"] {
+        for subject in ["alice:login", "admin", "admin:apiKey", "admin:login:x", ""] {
             assert!(!holds("HS256", "sub", json!(subject)), "{subject}");
         }
         for (name, value) in [("iss", json!("dex")), ("exp", json!(null)), ("iat", json!(null)), ("nbf", json!(5000))] {

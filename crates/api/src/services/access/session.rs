@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use crate::auth::ISSUER;
+use crate::auth::{ISSUER, Origin};
 use crate::rpc::{Call, Method, Reply};
+use crate::wire::without_blanks;
 
 pub fn methods() -> Vec<Method> {
     vec![
@@ -20,10 +21,15 @@ async fn create(call: Call) -> Reply {
 }
 
 async fn delete(call: Call) -> Reply {
+    call.sessions.sign_out(&call.headers).await?;
     call.cookie.get_or_init(|| call.sessions.expired_cookie());
     Ok(json!({}))
 }
 
 async fn user_info(call: Call) -> Reply {
-    Ok(json!({"loggedIn": true, "username": call.user.name, "iss": ISSUER}))
+    let (issuer, groups) = match &call.user.pass.origin {
+        Origin::Provider { issuer, groups, .. } => (issuer.as_str(), groups.as_slice()),
+        _ => (ISSUER, &[][..]),
+    };
+    Ok(without_blanks(json!({"loggedIn": true, "username": call.user.name, "iss": issuer, "groups": groups})))
 }

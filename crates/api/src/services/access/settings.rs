@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use wharf_argo::settings::{Settings, TrackingMethod};
 use wharf_argo::spec::IgnoreRule;
 
+use crate::auth::account::LOGIN;
+use crate::auth::{FRESHNESS, Origin, sso};
 use crate::rpc::{Call, Method, Reply};
 use crate::wire::without_blanks;
 
@@ -14,8 +16,12 @@ pub fn methods() -> Vec<Method> {
 }
 
 async fn get(call: Call) -> Reply {
-    let settings = call.view.surroundings().await?.map(|around| around.settings.clone()).unwrap_or_default();
+    let config = call.sessions.config(FRESHNESS).await?;
+    let (settings, urls) = (config.settings(), sso::urls(&config));
     let mut reply = json!({
+        "url": urls.first(),
+        "additionalUrls": urls.get(1..),
+        "userLoginsDisabled": !config.accounts.values().any(|account| account.enabled && account.may(LOGIN)),
         "appLabelKey": settings.label_key,
         "trackingMethod": match settings.tracking {
             TrackingMethod::Annotation => "annotation",
@@ -24,9 +30,17 @@ async fn get(call: Call) -> Reply {
         },
         "installationID": settings.installation_id,
     });
-    if !call.user.name.is_empty() {
+    // A fault in these settings must not stop the commands of those who have a token.
+    if let Ok(Some(provider)) = call.sessions.provider().await {
+        match provider.oidc.dex {
+            Some(_) => reply["dexConfig"] = json!({"connectors": sso::connectors(&config)}),
+            None => reply["oidcConfig"] = without_blanks(provider.oidc.public()),
+        }
+    }
+    if call.user.pass.origin != Origin::Nowhere {
+        reply["passwordPattern"] = config.password_pattern().into();
         reply["controllerNamespace"] = call.view.namespace().into();
-        reply["resourceOverrides"] = overrides(&settings);
+        reply["resourceOverrides"] = overrides(settings);
         reply["kustomizeOptions"] = json!({"BuildOptions": settings.get("kustomize.buildOptions").unwrap_or_default()});
     }
     Ok(without_blanks(reply))
