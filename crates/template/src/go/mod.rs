@@ -1,0 +1,47 @@
+//! Go's `text/template`, with the functions that Argo CD gives it.
+
+mod budget;
+mod eval;
+mod funcs;
+mod lex;
+mod literal;
+mod params;
+mod parse;
+mod print;
+mod printf;
+mod tree;
+mod value;
+
+pub use self::budget::Budget;
+use crate::{Result, fail};
+
+/// What `.key` gives when the map has no such key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MissingKey {
+    Invalid,
+    Zero,
+    Error,
+}
+
+impl MissingKey {
+    pub fn parse(option: &str) -> Result<Self> {
+        match option {
+            "missingkey=default" | "missingkey=invalid" => Ok(Self::Invalid),
+            "missingkey=zero" => Ok(Self::Zero),
+            "missingkey=error" => Ok(Self::Error),
+            _ => fail(format!(
+                "goTemplateOptions has the unknown option {option:?}; use missingkey=error, =zero, =default or =invalid"
+            )),
+        }
+    }
+}
+
+pub fn render(
+    text: &str,
+    params: &serde_json::Map<String, serde_json::Value>,
+    missing_key: MissingKey,
+    budget: &Budget,
+) -> Result<String> {
+    let templates = parse::parse(lex::lex(text, budget)?)?;
+    eval::run(&templates, params::convert(params, budget)?, missing_key, budget)
+}
