@@ -1,8 +1,10 @@
-//! Tells the apps that this replica runs of a push, without a write.
+//! Tells the apps and sets that this replica runs of a push, without a write.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use wharf_appset::Feed;
 
 use crate::board::Folder;
 use crate::mailbox::Mailbox;
@@ -31,6 +33,13 @@ pub struct Answer {
 pub struct Doorbell(pub(crate) Monitor);
 
 impl Doorbell {
+    /// Wakes the ApplicationSets whose generators follow a feed that has news. False if another replica runs the sets.
+    pub fn ring_sets(&self, has_news: impl Fn(&Feed) -> bool) -> bool {
+        let Some(term) = self.0.running().filter(|term| term.crew.tenure.roster().borrow().leads) else { return false };
+        term.families.ring(has_news, Instant::now());
+        true
+    }
+
     pub fn ring(&self, concern: impl Fn(&Folder) -> Concern) -> Answer {
         let Some(term) = self.0.running() else { return Answer::default() };
         let (mut answer, now) = (Answer { is_all: true, ..Answer::default() }, Instant::now());

@@ -12,6 +12,7 @@ mod fleet;
 mod inspector;
 mod mailbox;
 mod monitor;
+mod sets;
 mod supervisor;
 mod surroundings;
 mod survey;
@@ -33,8 +34,9 @@ pub use doorbell::{Answer, Concern, Doorbell};
 pub use fleet::Fleet;
 pub use inspector::{Destination, Inspector, Preview, Proposal};
 pub use monitor::{MetricsOptions, Monitor, Readiness};
+pub use sets::{ChangedApp, KeptApp, SetPreview, preview_set};
 pub use surroundings::{Surroundings, follow as follow_surroundings};
-pub use world::{Tools, applications, config_maps, projects, secrets};
+pub use world::{Tools, application_sets, applications, config_maps, projects, secrets};
 
 /// The whole stop must fit into the few seconds that a process gets after SIGTERM.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(1);

@@ -27,6 +27,7 @@ use crate::crew::{Crew, Place};
 use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
 use crate::monitor::{Meter, Meters, Monitor, Stage};
+use crate::sets::{self, Families};
 use crate::surroundings::follow;
 use crate::world::{Tools, World, applications};
 
@@ -54,9 +55,14 @@ async fn run_namespaces(tools: &Tools, config: &Config, tenure: &Tenure, monitor
     let (sender, mut news) = mpsc::unbounded_channel();
     let namespaces = surroundings.borrow().rules.namespaces.clone();
     let (query, ours) = (Query::whole(namespaces.scope()), namespaces.clone());
+    let families = Arc::new(Families::new(config.mode));
+    let of_sets = families.clone();
     chores.spawn(watch(tools.api.clone(), applications(), query, move |event| match &event {
         Event::Seen(app) | Event::Gone(app) if !ours.contains(app.namespace()) => {}
-        _ => drop(sender.send(event)),
+        _ => {
+            of_sets.see(&event);
+            drop(sender.send(event))
+        }
     }));
 
     let world = Arc::new(world);
@@ -71,10 +77,12 @@ async fn run_namespaces(tools: &Tools, config: &Config, tenure: &Tenure, monitor
         stop: stop.clone(),
         began: Instant::now(),
         meters: Meters::default(),
+        families,
     });
     monitor.follow(&term);
     monitor.reach(Stage::ListingApps);
     chores.spawn(pass_on_changes(term.clone(), namespaces));
+    chores.spawn(sets::run(term.clone()));
     let follower = term.clone();
     chores.spawn(async move { follower.crew.follow(&follower.world.board).await });
     let mut supervisor = Supervisor { term, shelves, tasks: HashMap::new(), listing: None, chores };

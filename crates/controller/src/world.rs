@@ -148,6 +148,10 @@ pub fn applications() -> Resource {
     Resource::namespaced(GROUP, VERSION, "Application", "applications")
 }
 
+pub fn application_sets() -> Resource {
+    Resource::namespaced(GROUP, VERSION, wharf_appset::KIND, "applicationsets")
+}
+
 pub fn projects() -> Resource {
     Resource::namespaced(GROUP, VERSION, "AppProject", "appprojects")
 }

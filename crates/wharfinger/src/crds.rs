@@ -6,6 +6,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
+use wharf_appset::spec::Spec as SetSpec;
+use wharf_appset::status::Status as SetStatus;
 use wharf_argo::operation::Operation;
 use wharf_argo::project::ProjectSpec;
 use wharf_argo::spec::Spec;
@@ -36,8 +38,18 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// Application has no status subresource, as in Argo CD: clients write `operation` and `status` in one patch.
-pub fn definitions() -> [Value; 3] {
+pub fn definitions() -> [Value; 4] {
     let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});
+    let mut sets = definition(
+        &wharf_controller::application_sets(),
+        &["appset", "appsets"],
+        json!({"spec": schema::<SetSpec>(), "status": schema::<SetStatus>()}),
+        &[
+            column("Health Status", ".status.health.status", 0),
+            json!({"name": "Apps", "type": "integer", "jsonPath": ".status.resourcesCount"}),
+        ],
+    );
+    sets["spec"]["versions"][0]["subresources"] = json!({"status": {}});
     [
         definition(
             &wharf_controller::applications(),
@@ -56,6 +68,7 @@ pub fn definitions() -> [Value; 3] {
             json!({"spec": schema::<ProjectSpec>()}),
             &[],
         ),
+        sets,
         definition(
             &Ledgers::resource(),
             &[],

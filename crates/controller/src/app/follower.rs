@@ -86,7 +86,7 @@ impl Follower {
     }
 }
 
-fn next_tick(url: &str, interval: Duration, epoch: Instant, now: Instant) -> Option<Instant> {
+pub fn next_tick(url: &str, interval: Duration, epoch: Instant, now: Instant) -> Option<Instant> {
     let mut hasher = DefaultHasher::new();
     url.trim_end_matches('/').trim_end_matches(".git").to_lowercase().hash(&mut hasher);
     let period = u64::try_from(interval.as_millis()).ok()?;

@@ -40,6 +40,7 @@ use self::books::Books;
 use self::deletion::Deletion;
 use self::farewell::Farewell;
 use self::follower::Follower;
+pub use self::follower::next_tick;
 pub use self::hooks::let_go_of_hooks;
 use self::operation::Run;
 pub use self::pace::Pace;
@@ -50,6 +51,7 @@ use crate::crew::Crew;
 use crate::fleet::Fleet;
 use crate::mailbox::Mailbox;
 use crate::monitor::{Meter, Meters};
+use crate::sets::Families;
 use crate::surroundings::Surroundings;
 use crate::survey::HookSurvey;
 use crate::world::World;
@@ -67,6 +69,7 @@ pub struct Term {
     pub stop: CancellationToken,
     pub began: Instant,
     pub meters: Meters,
+    pub families: Arc<Families>,
 }
 
 /// Why a pass ended early.

@@ -23,6 +23,7 @@ pub struct Surroundings {
     pub own: OwnSettings,
     pub pauses: Pauses,
     pub rules: Arc<Rules>,
+    pub sets: Arc<wharf_appset::Settings>,
     /// A notification waits for the start of each sync.
     pub(crate) announces_syncs: bool,
 }
@@ -68,6 +69,7 @@ impl Surroundings {
         Self {
             rules: Arc::new(Rules::read(&settings, maps, projects, &secrets)),
             settings: Arc::new(settings),
+            sets: Arc::new(wharf_appset::Settings::read(namespace, maps.get(settings::PARAMETERS_MAP))),
             own: OwnSettings::read(maps.get(SETTINGS_MAP)),
             announces_syncs: notifications::awaits_running(maps.get(notifications::CONFIG_MAP)),
             pauses: Pauses::read(maps.get(PAUSES_MAP)),

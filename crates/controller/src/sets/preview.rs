@@ -1,0 +1,127 @@
+//! The controller's own computation for one set, made once and with no write.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+use wharf_appset::{ApplicationSet, Failure, Member, Reason, Terms, Wanted};
+use wharf_argo::Application;
+use wharf_cluster::{Error, Query};
+use wharf_manifest::Object;
+
+use super::asking::{Asker, Census};
+use super::changes::{hold, patches};
+use super::polls::Polls;
+use crate::inspector::Proposal;
+use crate::surroundings::Surroundings;
+use crate::world::{Tools, application_sets, applications};
+
+/// What a set would do. Each list is by name.
+#[derive(Debug, Default)]
+pub struct SetPreview {
+    /// All the valid apps that it generates.
+    pub apps: Vec<Application>,
+    pub add: Vec<Application>,
+    pub change: Vec<ChangedApp>,
+    /// As they are live.
+    pub remove: Vec<Application>,
+    /// Those that it would change or remove, but for its policy, a pause or one of the problems.
+    pub keep: Vec<KeptApp>,
+    /// Why other apps cannot be made. While there is one, nothing is removed.
+    pub problems: Vec<String>,
+    /// What it asks for, and does not get.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct ChangedApp {
+    pub live: Application,
+    /// The live app with the patch in it.
+    pub after: Application,
+    /// A JSON merge patch.
+    pub patch: Value,
+}
+
+#[derive(Debug)]
+pub struct KeptApp {
+    pub live: Application,
+    pub reason: String,
+}
+
+/// `namespace` is the controller's, and the set's too if it names none. The set stands for the stored one of its name,
+/// if there is one. A proposal is about the repository of its first git generator.
+pub fn preview_set<'a>(
+    tools: &'a Tools,
+    namespace: &'a str,
+    set: &'a ApplicationSet,
+    proposal: Proposal<'a>,
+) -> BoxFuture<'a, Result<SetPreview, Failure>> {
+    Box::pin(async move {
+        let unread = |error: Error| Reason::Generator.saying(format!("the cluster cannot be read: {error}"));
+        let (mut polls, mut set, api) = (Polls::new(Instant::now()), set.clone(), &tools.api);
+        if set.object.namespace().is_empty() {
+            set.object.set(&["metadata", "namespace"], namespace);
+        }
+        let around = Arc::new(Surroundings::load(api, namespace).await.map_err(unread)?);
+        let terms = Terms::of(&set, &around.sets, &around.rules).map_err(|fault| Reason::Generator.saying(fault))?;
+        let stored = match api.get(&application_sets(), set.object.namespace(), set.name()).await {
+            Err(Error::Unserved(_)) => None,
+            stored => stored.map_err(unread)?,
+        };
+        set.object.set(&["metadata", "uid"], stored.as_ref().map_or("", Object::uid));
+        let (set, census) = (Arc::new(set), Census::default());
+        let asker = Asker { api, sources: &tools.sources, around: &around, census: &census, set: &set, proposal };
+        let wanted = asker.wanted(&terms, &mut polls).await?;
+
+        let (mut preview, mut owned) = (SetPreview::default(), Vec::new());
+        let mut absent = wanted.apps.clone();
+        preview.problems.extend(wanted.faults.values().cloned());
+        let sort = |app: Object| {
+            let is_wanted = absent.remove(app.name()).is_some();
+            if ApplicationSet::owner_of(&app) == Some(set.object.uid()) {
+                owned.extend((!app.is_terminating()).then(|| (Member::of(&app), app)));
+            } else if is_wanted {
+                preview.problems.push(Wanted::taken_by(&app));
+            }
+        };
+        api.scan(&applications(), &Query::whole(set.object.namespace()), sort).await.map_err(unread)?;
+        let pairs: Vec<_> = owned.iter().filter_map(|(it, _)| Some((wanted.apps.get(it.name())?, it))).collect();
+        let mut patches = patches(&tools.jq, &set, &terms, &pairs).await.map_err(|it| Reason::Update.saying(it))?;
+        for (member, live) in owned {
+            let (live, policy) = (Application::new(live), terms.policy);
+            let reason = match patches.remove(member.name()) {
+                Some(patch) if policy.updates => {
+                    let mut after = live.object.json().clone();
+                    merge(&mut after, &patch);
+                    preview.change.push(ChangedApp { live, after: Application::new(after.into()), patch });
+                    continue;
+                }
+                Some(_) => Some(format!("it differs, and the policy {} updates no app", policy.name)),
+                None if wanted.names(member.name()) => continue,
+                None if !policy.deletes => Some(format!("the policy {} deletes no app", policy.name)),
+                None if !preview.problems.is_empty() => Some("nothing is deleted while an app cannot be made".into()),
+                None => hold(&member, &around),
+            };
+            match reason {
+                Some(reason) => preview.keep.push(KeptApp { live, reason }),
+                None => preview.remove.push(live),
+            }
+        }
+        preview.add = absent.into_values().map(Application::new).collect();
+        preview.apps = wanted.apps.into_values().map(Application::new).collect();
+        Ok(SetPreview { notes: terms.notes, ..preview })
+    })
+}
+
+fn merge(target: &mut Value, patch: &Value) {
+    let Value::Object(patch) = patch else { return target.clone_from(patch) };
+    let mut fields = if let Value::Object(fields) = target.take() { fields } else { Default::default() };
+    for (name, value) in patch {
+        match value {
+            Value::Null => drop(fields.remove(name)),
+            _ => merge(fields.entry(name).or_insert(Value::Null), value),
+        }
+    }
+    *target = fields.into();
+}
