@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use wharf_manifest::Object;
 use wharf_rbac::ADMIN;
 
@@ -103,6 +106,16 @@ impl Account {
             password_changed: changed.map_or(i64::MIN, Timestamp::as_second),
             tokens: text("tokens").and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default(),
         }
+    }
+
+    /// An ID can be given out again, and must not revive the token that had it.
+    pub fn lists_token(&self, id: &str, issued: i64) -> bool {
+        !id.is_empty() && self.tokens.iter().any(|token| token.id == id && issued >= token.iat)
+    }
+
+    /// Tells one password from the next, and nothing about either: the hash has a salt.
+    pub fn password_mark(&self) -> String {
+        URL_SAFE_NO_PAD.encode(&Sha256::digest(self.hash.as_deref().unwrap_or_default())[..6])
     }
 
     pub fn may(&self, capability: &str) -> bool {

@@ -4,11 +4,12 @@ use serde_json::json;
 use wharf_rbac::project_role;
 
 use super::AuthError;
-use super::account::{API_KEY, LOGIN};
+use super::account::{API_KEY, Account, LOGIN};
 use super::config::Config;
 use super::jwt::{self, Jwt};
 
 pub const ISSUER: &str = "argocd";
+const PASSWORD_MARK: &str = "pwd";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Bearer<'a> {
@@ -24,7 +25,16 @@ pub fn issue(config: &Config, subject: &str, id: &str, at: i64, expiry: Option<i
     if let Some(expiry) = expiry {
         claims["exp"] = expiry.into();
     }
+    if let Some(account) = subject.split_once(':').and_then(|(name, _)| config.accounts.get(name)) {
+        claims[PASSWORD_MARK] = account.password_mark().into();
+    }
     Ok(jwt::sign(&claims, config.key()?))
+}
+
+/// Times are in whole seconds, so for the second of the change the mark decides. Argo CD's tokens have none.
+fn predates_password(token: &Jwt, issued: i64, account: &Account) -> bool {
+    let has_other_mark = !["", &account.password_mark()].contains(&token.text(PASSWORD_MARK));
+    issued < account.password_changed || (issued == account.password_changed && has_other_mark)
 }
 
 pub fn check<'a>(token: &'a Jwt, config: &Config, now: i64) -> Result<Bearer<'a>, AuthError> {
@@ -45,12 +55,11 @@ pub fn check<'a>(token: &'a Jwt, config: &Config, now: i64) -> Result<Bearer<'a>
         Err(AuthError::Disabled)
     } else if !account.may(capability) {
         bad("the account no longer has the capability that the token needs")
-    } else if issued < account.password_changed {
+    } else if predates_password(token, issued, account) {
         bad("the password has changed since the token was issued")
     } else if capability == LOGIN {
         Ok(Bearer::SignedIn(name))
-    // An ID can be given out again, and must not revive the token that had it.
-    } else if account.tokens.iter().any(|it| it.id == token.text("jti") && !it.id.is_empty() && issued >= it.iat) {
+    } else if account.lists_token(token.text("jti"), issued) {
         Ok(Bearer::ApiKey(name))
     } else {
         bad("the token has been revoked")
@@ -77,6 +86,8 @@ mod tests {
         assert_eq!(check(&Jwt::parse(&token).unwrap(), &plain, 1999), Ok(Bearer::SignedIn("admin")));
         assert!(!holds(&token, &plain, 2000) && !holds(&token, &with("b", "", json!({})), 1000));
         assert!(!holds(&token, &with("a", "1970-01-01T00:16:41Z", json!({})), 1002));
+        let changed_at_once = [(KEY, "a"), ("admin.passwordMtime", "1970-01-01T00:16:40Z"), ("admin.password", "new")];
+        assert!(!holds(&token, &config(&changed_at_once, json!({})), 1000));
         assert!(!holds(&token, &with("a", "", json!({"admin.enabled": "false"})), 1000));
     }
 
