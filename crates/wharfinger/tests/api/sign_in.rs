@@ -6,7 +6,7 @@ use anyhow::Result;
 use base64::prelude::*;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::Sha256;
 use wharf_testbed::objects::text;
 use wharf_testbed::until;
@@ -16,7 +16,11 @@ use crate::server::{APPS, SESSION, Server, plane};
 fn mint(key: &str, algorithm: &str, subject: &str, life: i64) -> Result<String> {
     let now = Timestamp::now().as_second();
     let claims = json!({"iss": "argocd", "sub": subject, "iat": now, "exp": now + life, "jti": "id"});
-    let message = [json!({"alg": algorithm}), claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
+    signed(key, algorithm, &claims)
+}
+
+pub fn signed(key: &str, algorithm: &str, claims: &Value) -> Result<String> {
+    let message = [&json!({"alg": algorithm}), claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
     let message = message.join(".");
     let mac = Hmac::<Sha256>::new_from_slice(key.as_bytes())?.chain_update(&message).finalize().into_bytes();
     Ok(format!("{message}.{}", if algorithm == "none" { String::new() } else { BASE64_URL_SAFE_NO_PAD.encode(mac) }))
