@@ -1,6 +1,9 @@
 //! The clusters that apps may deploy to: our own, and those of the cluster Secrets.
 
 mod config;
+pub mod stored;
+#[cfg(test)]
+mod stored_tests;
 #[cfg(test)]
 mod tests;
 

@@ -27,6 +27,7 @@ pub mod options;
 pub mod project;
 mod provenance;
 pub mod recipe;
+pub mod registration;
 pub mod repositories;
 pub mod rival;
 pub mod settings;

@@ -1,5 +1,10 @@
 //! Repository Secrets and the ConfigMaps of trust, as one keyring for each project.
 
+pub mod detours;
+pub mod stored;
+#[cfg(test)]
+mod stored_tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 

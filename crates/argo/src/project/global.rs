@@ -44,6 +44,13 @@ pub fn read(text: &str) -> Result<Vec<Global>, String> {
     })
 }
 
+/// The names of the global projects that the project inherits from. `text` is the setting.
+pub fn parents(project: &Object, text: Option<&str>) -> Result<Vec<String>, String> {
+    let globals = text.map_or(Ok(Vec::new()), read)?.into_iter();
+    let applies = |global: &Global| global.selects(project) && global.project_name != project.name();
+    Ok(globals.filter(applies).map(|global| global.project_name).collect())
+}
+
 impl Global {
     pub fn selects(&self, project: &Object) -> bool {
         self.label_selector.as_ref().is_none_or(|selector| {

@@ -1,5 +1,6 @@
 //! AppProjects: what their apps may read, where they may write, as whom, and when.
 
+pub mod check;
 mod cron;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -17,11 +18,12 @@ mod window;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use global::parents;
 pub use namespaces::{NamespacePatterns, application_namespaces};
 use serde::Deserialize;
 pub use spec::{KindPattern, Orphans, ProjectSpec};
 use wharf_manifest::Object;
-pub use window::Gate;
+pub use window::{Gate, open_windows};
 
 use crate::spec::set_fields;
 

@@ -3,6 +3,9 @@
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::Value;
+use wharf_manifest::Object;
 
 use super::cron::Schedule;
 use super::spec::SyncWindow;
@@ -75,6 +78,20 @@ impl Project {
         });
         Gate { blocked, changes_at }
     }
+}
+
+/// The items of a project's `spec.syncWindows` that are open.
+pub fn open_windows(project: &Object, now: Timestamp) -> Result<Vec<Value>, String> {
+    let mut open = Vec::new();
+    for item in project.items(&["spec", "syncWindows"]) {
+        let spec = SyncWindow::deserialize(item).map_err(|error| error.to_string())?;
+        open.extend(Window::read(&spec, now)?.is_open(now).then(|| item.clone()));
+    }
+    Ok(open)
+}
+
+pub(super) fn check(spec: &SyncWindow, now: Timestamp) -> Result<(), String> {
+    Window::read(spec, now).map(drop)
 }
 
 /// A window that stands in the way: an open denial or, if no allowance is open, a closed one.

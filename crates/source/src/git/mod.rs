@@ -2,6 +2,7 @@
 //!
 //! Every lock here belongs to one repository, so a silent server keeps nobody else waiting.
 
+mod access;
 mod command;
 mod github;
 pub(crate) mod index;

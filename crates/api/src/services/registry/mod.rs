@@ -1,9 +1,13 @@
 //! What apps refer to: projects, repositories and clusters. All are read live, so that a command sees the one before.
 
+mod cluster;
+mod probe;
 mod project;
+mod repository;
+mod store;
 
 use crate::rpc::Method;
 
 pub fn methods() -> Vec<Method> {
-    project::methods()
+    [project::methods(), repository::methods(), cluster::methods()].concat()
 }

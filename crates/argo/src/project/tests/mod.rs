@@ -1,7 +1,8 @@
+mod edits;
 mod limits;
 mod windows;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use wharf_manifest::ObjectKey;
 
 use super::*;
