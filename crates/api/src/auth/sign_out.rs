@@ -20,9 +20,10 @@ pub const CONFIG_MAP: &str = "wharfinger-sign-outs";
 /// Well within the size of an object.
 const MOST_LISTED: usize = 10_000;
 
-/// Not of the signature, of which there can be several.
+/// Not of the signature, of which there can be several. An ID token that we have wrapped could be taken out again.
 fn digest(token: &Jwt) -> String {
-    URL_SAFE_NO_PAD.encode(&Sha256::digest(token.message)[..18])
+    let message = token.text("idToken").rsplit_once('.').map_or(token.message, |(wrapped, _)| wrapped);
+    URL_SAFE_NO_PAD.encode(&Sha256::digest(message)[..18])
 }
 
 pub fn is_listed(config: &Config, token: &Jwt) -> bool {
@@ -88,5 +89,13 @@ mod tests {
             list.at(&["data"]).as_object().unwrap().len()
         };
         assert_eq!([count_after(1000, 0), count_after(5000, 1000), count_after(6000, 2000)], [1, 2, 2]);
+    }
+
+    #[test]
+    fn a_wrapped_token_is_the_same_session() {
+        let inner = sign(&json!({"sub": "ann"}), b"theirs");
+        let [outer, other] = [json!({"idToken": inner}), json!({"sub": "bob"})].map(|claims| sign(&claims, b"ours"));
+        let [inner, outer, other] = [inner, outer, other].map(|token| digest(&Jwt::parse(&token).unwrap()));
+        assert!(inner == outer && inner != other);
     }
 }

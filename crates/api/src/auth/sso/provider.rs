@@ -64,7 +64,7 @@ impl Provider {
         Self { oidc, known: Mutex::default(), fetched: Recent::default(), places: Semaphore::new(MOST_AT_ONCE).into() }
     }
 
-    pub async fn verify(&self, token: &Jwt<'_>, now: i64) -> Result<(), AuthError> {
+    pub async fn verify(self: &Arc<Self>, token: &Jwt<'_>, now: i64) -> Result<(), AuthError> {
         check_claims(token, &self.oidc, now).map_err(AuthError::BadToken)?;
         if self.published().await?.keys.vouch_for(token) || self.refreshed().await?.keys.vouch_for(token) {
             return Ok(());
@@ -72,7 +72,7 @@ impl Provider {
         Err(AuthError::BadToken("the token is not signed by the identity provider"))
     }
 
-    pub async fn published(&self) -> Result<Arc<Published>, AuthError> {
+    pub async fn published(self: &Arc<Self>) -> Result<Arc<Published>, AuthError> {
         let old = match &mut *lock(&self.known) {
             Some((known, until)) if Instant::now() < *until => return Ok(known.clone()),
             Some((known, until)) => {
@@ -84,7 +84,13 @@ impl Provider {
         self.refreshed().await.or_else(|error| old.ok_or(error))
     }
 
-    async fn refreshed(&self) -> Result<Arc<Published>, AuthError> {
+    /// In a task, so that a client that hangs up can neither cut a fetch short nor cause another.
+    async fn refreshed(self: &Arc<Self>) -> Result<Arc<Published>, AuthError> {
+        let provider = self.clone();
+        tokio::spawn(async move { provider.refresh().await }).await.map_err(AuthError::unavailable)?
+    }
+
+    async fn refresh(&self) -> Result<Arc<Published>, AuthError> {
         let fetch = async {
             let published = self.fetch().await.inspect_err(|error| tracing::warn!("{error}"))?;
             Ok(lock(&self.known).insert((Arc::new(published), Instant::now() + TRUSTED)).0.clone())
@@ -106,7 +112,7 @@ impl Provider {
     }
 
     /// The provider's answer for a code, with the tokens in it.
-    pub async fn redeem(&self, fields: &[(&str, &str)]) -> Result<Value, AuthError> {
+    pub async fn redeem(self: &Arc<Self>, fields: &[(&str, &str)]) -> Result<Value, AuthError> {
         let published = self.published().await?;
         let (url, Oidc { client_id, client_secret, .. }) = (published.endpoint("token_endpoint")?, &self.oidc);
         let form = |more: &[(&str, &str)]| {
@@ -124,7 +130,7 @@ impl Provider {
         json_of(url, answer)
     }
 
-    pub async fn user_info(&self, access_token: &str) -> Result<Value, AuthError> {
+    pub async fn user_info(self: &Arc<Self>, access_token: &str) -> Result<Value, AuthError> {
         let url = match self.oidc.user_info_path.as_str() {
             "" => self.published().await?.endpoint("userinfo_endpoint")?.to_owned(),
             path => format!("{}/{}", self.oidc.issuer.trim_end_matches('/'), path.trim_start_matches('/')),
