@@ -30,7 +30,6 @@ mod renders;
 mod scratch;
 mod seal;
 mod secrets;
-mod semver;
 mod sources;
 mod trail;
 mod tree;
@@ -50,12 +49,12 @@ pub use recipe::*;
 pub use render::{Plugin, is_manifest_name, steers_folder};
 pub use renders::{Cache, Job};
 pub use secrets::Secrets;
-pub use semver::Range;
 pub use sources::{Config, Sources};
 pub use tree::MAX_FILE_MIB;
 pub use url::{display_url, same_repository};
 pub use web::Response;
 pub use wharf_plugin::Roster;
+pub use wharf_semver::{self as semver, Range};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

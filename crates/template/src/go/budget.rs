@@ -103,12 +103,17 @@ impl Budget {
     }
 
     pub fn dict(&self, holds: Holds) -> Result<Rc<Dict>> {
-        let dict = Rc::new(Dict { entries: RefCell::new(BTreeMap::new()), holds });
+        let dict = Rc::new(Dict { entries: RefCell::new(BTreeMap::new()), holds, is_nil: Cell::new(false) });
         self.keep(Value::Dict(dict.clone()), BYTES_PER_DICT).map(|_| dict)
+    }
+
+    pub fn nil_dict(&self) -> Result<Value> {
+        self.dict(Holds::Anything).inspect(|dict| dict.is_nil.set(true)).map(Value::Dict)
     }
 
     pub fn insert(&self, dict: &Dict, key: &str, value: Value) -> Result<()> {
         self.allocate(key.len() + BYTES_PER_ENTRY)?;
+        dict.is_nil.set(false);
         dict.entries.borrow_mut().insert(key.into(), value.stored());
         Ok(())
     }

@@ -9,6 +9,7 @@ mod params;
 mod parse;
 mod print;
 mod printf;
+mod time;
 mod tree;
 mod value;
 

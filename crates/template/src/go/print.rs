@@ -59,6 +59,8 @@ impl Printer<'_> {
                 self.pad(sign, &digits, Spec { zero: spec.zero && number.is_finite(), ..spec })
             }
             (Value::Text(text), 'v' | 's' | 'q' | 'x' | 'X') => self.text(text, spec),
+            (Value::Time(time), _) => self.text(&time.to_string(), spec),
+            (Value::Version(version), _) => self.text(&version.to_string(), spec),
             (Value::List(list), _) if is_source && list.is_nil => self.push(&format!("{}(nil)", value.type_name())),
             (Value::List(list), _) => self.items(value, list.items.iter().map(|item| (None, item)), spec, inner),
             (Value::Dict(dict), _) => {

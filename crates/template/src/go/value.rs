@@ -1,10 +1,12 @@
 //! Values, with as much of their Go types as a template can tell apart.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::Budget;
+use super::funcs::Version;
+use super::time::Time;
 use crate::Result;
 
 #[derive(Clone)]
@@ -19,6 +21,8 @@ pub enum Value {
     Text(Rc<str>),
     List(Rc<List>),
     Dict(Rc<Dict>),
+    Time(Rc<Time>),
+    Version(Rc<Version>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +51,8 @@ pub struct List {
 pub struct Dict {
     pub entries: RefCell<BTreeMap<Rc<str>, Value>>,
     pub holds: Holds,
+    /// Go's nil map, which is an empty dict to all but JSON and YAML.
+    pub is_nil: Cell<bool>,
 }
 
 impl Dict {
@@ -99,6 +105,7 @@ impl Value {
             Self::Text(text) => !text.is_empty(),
             Self::List(list) => !list.items.is_empty(),
             Self::Dict(dict) => !dict.entries.borrow().is_empty(),
+            Self::Time(_) | Self::Version(_) => true,
         }
     }
 
@@ -120,6 +127,8 @@ impl Value {
             },
             Self::Dict(dict) if dict.holds == Holds::Texts => "map[string]string",
             Self::Dict(_) => "map[string]interface {}",
+            Self::Time(_) => "time.Time",
+            Self::Version(_) => "*semver.Version",
         }
     }
 
@@ -128,6 +137,8 @@ impl Value {
             Self::Missing | Self::Nil => "invalid",
             Self::List(_) => "slice",
             Self::Dict(_) => "map",
+            Self::Time(_) => "struct",
+            Self::Version(_) => "ptr",
             _ => self.type_name(),
         }
     }
@@ -163,6 +174,8 @@ impl Value {
                     }
                     same
                 }
+                (Self::Time(left), Self::Time(right)) => left == right,
+                (Self::Version(left), Self::Version(right)) => left.original == right.original,
                 _ => self.is_nil(),
             })
     }

@@ -49,6 +49,8 @@ fn equal(left: &Value, right: &Value) -> Result<bool> {
     match (left, right) {
         _ if left.is_nil() || right.is_nil() => Ok(is_nil(left) == is_nil(right)),
         (Value::Bool(left), Value::Bool(right)) => Ok(left == right),
+        (Value::Time(left), Value::Time(right)) => Ok(left == right),
+        (Value::Version(left), Value::Version(right)) => Ok(std::rc::Rc::ptr_eq(left, right)),
         _ => Ok(compare(left, right)?.is_some_and(Ordering::is_eq)),
     }
 }

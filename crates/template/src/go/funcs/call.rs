@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Func;
-use crate::go::value::{Dict, Holds, IntType, Value};
+use crate::go::value::{Dict, IntType, Value};
 use crate::go::{Budget, print};
 use crate::{Error, Result, fail};
 
@@ -31,7 +31,7 @@ fn check(takes: &str, arguments: Vec<Argument>, budget: &Budget) -> Result<Vec<V
     let check_one = |(at, (Argument { value, is_constant }, letter)): (usize, (Argument, &u8))| {
         match (letter, &value) {
             (b'a' | b's', Value::Text(text)) => budget.read(text.len())?,
-            (b'd', Value::Missing) => return budget.dict(Holds::Anything).map(Value::Dict),
+            (b'd', Value::Missing) => return budget.nil_dict(),
             (b'f', Value::Int(number, _)) if is_constant => return Ok(Value::Float(*number as f64)),
             (b'i', Value::Float(number)) if is_constant && number.fract() == 0.0 => {
                 return Ok(Value::int(*number as i64));
@@ -41,6 +41,8 @@ fn check(takes: &str, arguments: Vec<Argument>, budget: &Budget) -> Result<Vec<V
             | (b'd', Value::Dict(_))
             | (b'f', Value::Float(_))
             | (b'i', Value::Int(_, IntType::Int))
+            | (b't', Value::Time(_))
+            | (b'v', Value::Version(_))
             | (b'l', Value::List(_)) => {}
             _ => return fail(format!("argument {} {}", at + 1, mismatch(*letter, &value))),
         }

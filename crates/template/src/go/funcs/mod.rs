@@ -2,9 +2,25 @@
 
 mod builtin;
 mod call;
+mod cases;
+mod dates;
+mod dicts;
+mod encodings;
+mod json;
+mod lists;
+mod logic;
+mod numbers;
+mod paths;
+mod refused;
+mod regex;
+mod strings;
+mod url;
+mod versions;
+mod yaml;
 
 use self::call::Call;
 pub use self::call::{Argument, call};
+pub use self::versions::Version;
 use super::value::Value;
 use crate::{Error, Result};
 
@@ -12,9 +28,26 @@ use crate::{Error, Result};
 ///
 /// A parameter is a letter: `a` anything, `b` bool, `d` dict, `f` float64, `i` int, `l` list, `s` string, `t` time or
 /// `v` version. A `*` after the last stands for any number of it.
-pub struct Func(&'static str, &'static str, fn(&Call) -> Result<Value>);
+pub struct Func(pub &'static str, pub &'static str, fn(&Call) -> Result<Value>);
 
-const TABLES: &[&[Func]] = &[builtin::FUNCS];
+pub const TABLES: &[&[Func]] = &[
+    builtin::FUNCS,
+    strings::FUNCS,
+    logic::FUNCS,
+    lists::FUNCS,
+    dicts::FUNCS,
+    cases::FUNCS,
+    numbers::FUNCS,
+    json::FUNCS,
+    yaml::FUNCS,
+    regex::FUNCS,
+    paths::FUNCS,
+    encodings::FUNCS,
+    versions::FUNCS,
+    url::FUNCS,
+    dates::FUNCS,
+    refused::FUNCS,
+];
 
 pub fn find(name: &str) -> Result<&'static Func> {
     TABLES.iter().find_map(|table| named(table, name)).ok_or_else(|| {
@@ -23,8 +56,12 @@ pub fn find(name: &str) -> Result<&'static Func> {
 }
 
 /// A method takes its receiver first.
-pub fn method(_receiver: &Value, _name: &str) -> Option<&'static Func> {
-    None
+pub fn method(receiver: &Value, name: &str) -> Option<&'static Func> {
+    match receiver {
+        Value::Time(_) => named(dates::METHODS, name),
+        Value::Version(_) => named(versions::METHODS, name),
+        _ => None,
+    }
 }
 
 fn named(table: &'static [Func], name: &str) -> Option<&'static Func> {

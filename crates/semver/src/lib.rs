@@ -4,9 +4,16 @@ use std::cmp::Ordering;
 
 /// Build metadata is left out, as it takes no part in comparisons.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Version {
-    numbers: [u64; 3],
+pub struct Version {
+    pub numbers: [u64; 3],
     stage: Stage,
+}
+
+impl Version {
+    /// Takes a leading `v`, and fewer than three numbers.
+    pub fn parse(text: &str) -> Option<Self> {
+        Pattern::parse(text).filter(|pattern| !pattern.has_wildcard).map(|pattern| pattern.lowest)
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,10 +60,6 @@ impl Pattern {
         Some(pattern)
     }
 
-    fn version(text: &str) -> Option<Version> {
-        Self::parse(text).filter(|pattern| !pattern.has_wildcard).map(|pattern| pattern.lowest)
-    }
-
     fn admits(&self, operator: &str, version: &Version) -> bool {
         let Self { lowest, given, .. } = self;
         let start = |count: usize| version.numbers[..count].cmp(&lowest.numbers[..count]);
@@ -98,16 +101,16 @@ impl Range {
 
     /// `None` also for a plain version such as `v1.2`, which as a revision names one tag.
     pub fn of_revision(text: &str) -> Option<Self> {
-        Self::parse(text).filter(|_| Pattern::version(text).is_none())
+        Self::parse(text).filter(|_| Version::parse(text).is_none())
     }
 
     /// The highest name that is a version in the range. Between `1.0.0` and `v1.0.0` the text decides.
     pub fn highest<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-        let versions = names.into_iter().filter_map(|name| Some((Pattern::version(name)?, name)));
+        let versions = names.into_iter().filter_map(|name| Some((Version::parse(name)?, name)));
         versions.filter(|(version, _)| self.contains(version)).max().map(|(_, name)| name)
     }
 
-    fn contains(&self, version: &Version) -> bool {
+    pub fn contains(&self, version: &Version) -> bool {
         self.0.iter().any(|all| {
             let takes_stages = all.iter().any(|(_, pattern)| pattern.lowest.stage != Stage::Release);
             (takes_stages || version.stage == Stage::Release)
@@ -132,12 +135,12 @@ fn comparisons(text: &str) -> Option<Vec<(&'static str, Pattern)>> {
 }
 
 /// Whether it is one version with all three numbers.
-pub(crate) fn is_exact(text: &str) -> bool {
+pub fn is_exact(text: &str) -> bool {
     Pattern::parse(text).is_some_and(|pattern| pattern.given == 3)
 }
 
 /// The version that Helm takes: the one written just so, or else the highest in the range. Empty means any.
-pub(crate) fn choose<'a>(wanted: &str, versions: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+pub fn choose<'a>(wanted: &str, versions: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
     let in_range = || Range::parse(if wanted.is_empty() { "*" } else { wanted })?.highest(versions.clone());
     versions.clone().find(|version| *version == wanted).or_else(in_range)
 }
