@@ -19,6 +19,8 @@ pub mod spec;
 pub mod status;
 mod template;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod wanted;
 
 pub use draft::{Draft, Ignored, Place};
@@ -26,7 +28,7 @@ pub use generators::{Cluster, Generation, Selection, generate};
 pub use member::Member;
 pub use params::Params;
 pub use question::{Answer, Answers, Feed, Forge, Git, Question};
-pub use set::ApplicationSet;
+pub use set::{ApplicationSet, Summary};
 pub use settings::Settings;
 pub use status::{Condition, Failure, Reason};
 pub use terms::{Policy, Terms};

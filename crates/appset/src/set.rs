@@ -9,7 +9,7 @@ use wharf_manifest::{Object, drop_nulls};
 
 use crate::question::Feed;
 use crate::spec::Spec;
-use crate::status::{Condition, ERROR};
+use crate::status::{Condition, ERROR, UP_TO_DATE};
 use crate::{FINALIZER, KIND, items, read};
 
 #[derive(Clone, Debug)]
@@ -91,9 +91,11 @@ impl ApplicationSet {
         self.object.annotation(Self::REFRESH).is_some()
     }
 
-    /// Asks whichever replica runs it to ask its generators again.
+    /// Asks whichever replica runs it to ask its generators again. A refresh that is under way may have asked them
+    /// already, so the value changes.
     pub fn patch_to_refresh(&self) -> Value {
-        self.patch_of(json!({"annotations": {Self::REFRESH: "true"}}))
+        let value = if self.wants_refresh() { self.object.resource_version() } else { "true" };
+        json!({"metadata": {"annotations": {Self::REFRESH: value}}})
     }
 
     pub fn patch_to_finish_refresh(&self) -> Value {
@@ -118,20 +120,49 @@ impl ApplicationSet {
         json!({"metadata": metadata})
     }
 
-    /// What its generators follow, as written: parameters are not filled in.
-    pub fn feeds(&self) -> Vec<Feed> {
-        let mut ahead: Vec<&Fields> = self.spec.generators.iter().flatten().collect();
-        let mut feeds = Vec::new();
-        while let Some(generator) = ahead.pop() {
+    /// Each generator's kind and fields, and whether it is inside another.
+    pub(crate) fn all_generators(&self) -> Vec<(&str, &Value, bool)> {
+        let mut ahead: Vec<(&Fields, bool)> = self.spec.generators.iter().flatten().map(|it| (it, false)).collect();
+        let mut all = Vec::new();
+        while let Some((generator, is_nested)) = ahead.pop() {
             for (kind, body) in generator {
-                let text = |field: &str| body[field].as_str().unwrap_or_default().to_owned();
-                match kind.as_str() {
-                    "git" => feeds.push(Feed::Git { url: text("repoURL"), revision: text("revision") }),
-                    "pullRequest" => feeds.extend(Feed::of_pull_requests(body)),
-                    _ => ahead.extend(items(&body["generators"]).iter().filter_map(Value::as_object)),
-                }
+                all.push((kind.as_str(), body, is_nested));
+                ahead.extend(items(&body["generators"]).iter().filter_map(|child| Some((child.as_object()?, true))));
             }
         }
-        feeds
+        all
     }
+
+    /// What its generators follow, as written: parameters are not filled in.
+    pub fn feeds(&self) -> Vec<Feed> {
+        let feed = |(kind, body, _): (&str, &Value, bool)| {
+            let text = |field: &str| body[field].as_str().unwrap_or_default().to_owned();
+            match kind {
+                "git" => Some(Feed::Git { url: text("repoURL"), revision: text("revision") }),
+                "pullRequest" => Feed::of_pull_requests(body),
+                _ => None,
+            }
+        };
+        self.all_generators().into_iter().filter_map(feed).collect()
+    }
+
+    pub fn summary(&self) -> Summary {
+        let condition = self.conditions().into_iter().find(|it| it.r#type == UP_TO_DATE);
+        Summary {
+            namespace: self.object.namespace().to_owned(),
+            name: self.name().to_owned(),
+            reason: condition.map_or_else(|| "Unknown".to_owned(), |it| it.reason),
+            apps: self.object.at(&["status", "resourcesCount"]).as_u64().unwrap_or_default(),
+        }
+    }
+}
+
+/// What the metrics say of a set.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Summary {
+    pub namespace: String,
+    pub name: String,
+    /// That of its condition ResourcesUpToDate.
+    pub reason: String,
+    pub apps: u64,
 }

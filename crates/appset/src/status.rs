@@ -17,6 +17,7 @@ use crate::set::ApplicationSet;
 use crate::settings::Settings;
 
 pub(crate) const ERROR: &str = "ErrorOccurred";
+pub(crate) const UP_TO_DATE: &str = "ResourcesUpToDate";
 const ROLLOUT: &str = "RolloutProgressing";
 const LONGEST_MESSAGE: usize = 2000;
 const MOST_FAILURES_TOLD: usize = 5;
@@ -143,12 +144,12 @@ pub fn patch(set: &ApplicationSet, report: &Report, settings: &Settings, now: Ti
         condition.last_transition_time = since.unwrap_or_else(|| whole_seconds(now).to_string());
     }
     conditions.sort_by(|a, b| a.r#type.cmp(&b.r#type));
-    let healths = [(ERROR, "Degraded"), (ROLLOUT, "Progressing"), ("ResourcesUpToDate", "Healthy")];
+    let healths = [(ERROR, "Degraded"), (ROLLOUT, "Progressing"), (UP_TO_DATE, "Healthy")];
     let health = healths.into_iter().find_map(|(kind, health)| {
         let condition = conditions.iter().find(|it| it.r#type == kind && it.is_true())?;
         Some(json!({"status": health, "message": condition.message}))
     });
-    new.set(&["health"], health.unwrap_or_else(|| json!({"status": "Progressing"})));
+    new.set(&["health"], health.unwrap_or_else(|| json!({"status": "Progressing", "message": first_of(report.holds)})));
     new.set(&["conditions"], json!(conditions));
     let listed = report.members.iter().take(if settings.most_listed == 0 { usize::MAX } else { settings.most_listed });
     new.set(&["resources"], listed.map(|member| resource(set, member)).collect::<Value>());
@@ -164,20 +165,22 @@ fn conditions(report: &Report, has_generated: bool) -> Vec<Condition> {
         None => {
             let (reason, message) = ("ApplicationSetUpToDate", "Every app is as the set generates it");
             let up_to_date = match report.holds {
-                [] => Condition::new("ResourcesUpToDate", true, reason, message),
-                holds => Condition::new("ResourcesUpToDate", false, "DeletionHeld", &first_of(holds)),
+                [] => Condition::new(UP_TO_DATE, true, reason, message),
+                holds => Condition::new(UP_TO_DATE, false, "DeletionHeld", &first_of(holds)),
             };
             vec![Condition::new(ERROR, false, reason, "Nothing has failed"), generated, up_to_date]
         }
         Some(Failure { reason, .. }) => {
             let message = match reason {
                 Reason::Delete => first_of(report.failures),
-                _ if has_generated => format!("No app is deleted while {}", first_of(report.failures)),
+                _ if has_generated => {
+                    format!("No app is deleted until this is put right: {}", first_of(report.failures))
+                }
                 _ => format!("No app is changed or deleted: {}", first_of(report.failures)),
             };
             let failed = |kind| Condition::new(kind, false, ERROR, &message);
             let generated = if has_generated { generated } else { failed("ParametersGenerated") };
-            vec![Condition::new(ERROR, true, reason.name(), &message), generated, failed("ResourcesUpToDate")]
+            vec![Condition::new(ERROR, true, reason.name(), &message), generated, failed(UP_TO_DATE)]
         }
     };
     if !report.notes.is_empty() {

@@ -9,7 +9,7 @@ use crate::set::ApplicationSet;
 use crate::shape::{is_zero, tidy};
 use crate::{FINALIZER, items};
 
-const METADATA: [&str; 4] = ["name", "labels", "annotations", "finalizers"];
+pub const METADATA: [&str; 4] = ["name", "labels", "annotations", "finalizers"];
 
 pub struct Template<'a> {
     set: &'a ApplicationSet,

@@ -1,4 +1,4 @@
-//! `POST /api/webhook`: a Git host announces a push, and the apps that follow it are asked to refresh.
+//! `POST /api/webhook`: a Git host announces a push or a pull request, and what follows it is asked to refresh.
 //!
 //! Strangers can call it, so memory, processor time and calls to the API server are all bounded. Nothing in a delivery
 //! is believed beyond which apps should look at their own repository, and which first.
@@ -9,6 +9,7 @@ mod payload;
 mod provider;
 mod push;
 mod refresher;
+mod sets;
 mod settings;
 #[cfg(test)]
 mod tests;

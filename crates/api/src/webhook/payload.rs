@@ -113,6 +113,30 @@ struct Named {
     kind: Option<String>,
 }
 
+/// From GitHub, which names a repository, or GitLab, which names a project.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PullRequest {
+    repository: Names,
+    project: Names,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Names {
+    id: Option<u64>,
+    full_name: Option<String>,
+    path_with_namespace: Option<String>,
+}
+
+impl PullRequest {
+    pub fn push(self) -> Option<Push> {
+        let Self { repository, project } = self;
+        let names = [repository.full_name, project.path_with_namespace, project.id.map(|id| id.to_string())];
+        Push::of_pull_request(names.into_iter().flatten())
+    }
+}
+
 impl Payload {
     pub fn push(self, provider: Provider) -> Option<Push> {
         let Payload { git_ref, repository, project, changes, push, resource, commits } = self;

@@ -6,9 +6,10 @@ use axum::http::HeaderMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
+use serde::de::DeserializeOwned;
 use sha2::Sha256;
 
-use super::payload::Payload;
+use super::payload::{Payload, PullRequest};
 use super::push::Push;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,9 +79,12 @@ impl Provider {
         }
     }
 
-    /// None for an event that is no push.
+    /// None for an event that is no push, and no news of a pull request.
     pub fn push(self, headers: &HeaderMap, body: &[u8]) -> Result<Option<Push>, String> {
         let event = self.greeting(headers);
+        if matches!((self, event), (Self::GitHub, "pull_request") | (Self::GitLab, "Merge Request Hook")) {
+            return parse(body, "pull request").map(PullRequest::push);
+        }
         let may_be_push = match self {
             Self::AzureDevOps => true,
             Self::Gogs | Self::GitHub => event == "push",
@@ -91,12 +95,15 @@ impl Provider {
         if !may_be_push {
             return Ok(None);
         }
-        let payload: Payload = serde_json::from_slice(&unwrapped(body)).map_err(|error| {
-            let fault = if error.is_data() { "is not a push event" } else { "is not JSON" };
-            format!("the body {fault}: see line {}, column {}", error.line(), error.column())
-        })?;
-        Ok(payload.push(self))
+        parse(body, "push").map(|payload: Payload| payload.push(self))
     }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8], event: &str) -> Result<T, String> {
+    serde_json::from_slice(&unwrapped(body)).map_err(|error| {
+        let fault = if error.is_data() { format!("a {event} event") } else { "JSON".to_owned() };
+        format!("the body is not {fault}: see line {}, column {}", error.line(), error.column())
+    })
 }
 
 fn header<'a>(headers: &'a HeaderMap, names: &[&str]) -> &'a str {

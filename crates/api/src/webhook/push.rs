@@ -8,7 +8,7 @@ use wharf_source::Range;
 const LONGEST_NAME: usize = 512;
 const MOST_FILES: usize = 100;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Push {
     /// By [`place`].
     pub places: BTreeSet<String>,
@@ -17,6 +17,8 @@ pub struct Push {
     moves_head: bool,
     /// Some of those that it says have changed.
     files: BTreeSet<String>,
+    /// For news of a pull request instead: the names of its repository, in lower case.
+    pub pull_requests: Vec<String>,
 }
 
 impl Push {
@@ -32,7 +34,12 @@ impl Push {
         let default_branch = default_branch.filter(is_sane);
         let mut branches = refs.iter().filter(|name| !name.starts_with("refs/tags/"));
         let moves_head = branches.any(|name| default_branch.as_ref().is_none_or(|head| short(head) == short(name)));
-        (!places.is_empty() && !refs.is_empty()).then_some(Self { places, refs, moves_head, files: BTreeSet::new() })
+        (!places.is_empty() && !refs.is_empty()).then_some(Self { places, refs, moves_head, ..Self::default() })
+    }
+
+    pub fn of_pull_request(names: impl Iterator<Item = String>) -> Option<Self> {
+        let names: Vec<_> = names.filter(|name| name.len() <= LONGEST_NAME).map(|name| name.to_lowercase()).collect();
+        (!names.is_empty()).then(|| Self { pull_requests: names, ..Self::default() })
     }
 
     pub fn changing(self, files: impl Iterator<Item = String>) -> Self {

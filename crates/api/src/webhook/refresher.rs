@@ -15,6 +15,7 @@ use wharf_controller::{Answer, Concern, Doorbell, Folder, applications, patch_to
 use wharf_view::Observatory;
 
 use super::push::{Push, place};
+use super::sets::News;
 
 const PAUSE: Duration = Duration::from_millis(200);
 const MOST_IN_FLIGHT: usize = 8;
@@ -33,10 +34,13 @@ pub async fn run(observatory: Observatory, doorbell: Doorbell, mode: Mode, mut q
             return;
         }
         owed.retain(|_, since| since.elapsed() < PATIENCE);
-        let pushes = Pushes::of(&pushes);
+        let (news, pushes) = (News::of(&pushes), Pushes::of(&pushes));
         let Answer { woken, is_all } = doorbell.ring(|folder| pushes.concern(folder));
         if !woken.is_empty() {
             tracing::info!(apps = woken.len(), "a push woke the apps that follow it");
+        }
+        if mode == Mode::Alone {
+            news.tell_sets(&doorbell, &api, observatory.namespace()).await;
         }
         if is_all && owed.is_empty() {
             sleep(PAUSE).await;

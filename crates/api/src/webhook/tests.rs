@@ -160,3 +160,28 @@ fn a_push_touches_the_folders_of_the_files_that_it_names() {
     assert!(["", ".", "apps", "./apps/shop/", "base"].iter().all(|folder| push.touches(folder)));
     assert!(!["apps/sho", "apps/shop-2", "shop", "base/b.yaml"].iter().any(|folder| push.touches(folder)));
 }
+
+#[test]
+fn sets_hear_of_their_own_pushes_and_pull_requests() {
+    let generators = json!([
+        {"git": {"repoURL": "git@github.com:a/shop.git", "revision": "HEAD"}},
+        {"git": {"repoURL": "https://github.com/a/other", "revision": "main"}},
+        {"pullRequest": {"github": {"owner": "A", "repo": "shop"}}},
+        {"merge": {"generators": [{"pullRequest": {"gitlab": {"project": "7"}}}]}},
+        {"matrix": {"generators": [{"list": {}}, {"git": {"repoURL": "{{url}}"}}]}},
+    ]);
+    let woken = |pairs: &[(&'static str, &str)], body: Value| -> Vec<usize> {
+        let pushes: Vec<Push> = read(pairs, &body.to_string()).unwrap().into_iter().collect();
+        let follows = |at: &usize| {
+            let set = wharf_appset::ApplicationSet::new(json!({"spec": {"generators": [generators[at]]}}).into());
+            set.feeds().iter().any(|feed| super::sets::News::of(&pushes).is_about(feed))
+        };
+        (0..5).filter(follows).collect()
+    };
+    assert_eq!(woken(GITHUB, github("refs/heads/main")), [0, 4]);
+    let pull = |name| json!({"action": "opened", "repository": {"id": 7, "full_name": name}});
+    assert_eq!(woken(&[("x-github-event", "pull_request")], pull("a/Shop")), [2]);
+    assert_eq!(woken(&[("x-github-event", "pull_request")], pull("a/other")), [0; 0]);
+    let merge = json!({"project": {"id": 7, "path_with_namespace": "b/shop"}, "repository": {"name": "shop"}});
+    assert_eq!(woken(&[("x-gitlab-event", "Merge Request Hook")], merge), [3]);
+}

@@ -6,6 +6,7 @@ mod meter;
 mod page;
 mod process;
 mod readiness;
+mod sets;
 
 use std::convert::Infallible;
 use std::fmt;
@@ -180,6 +181,7 @@ impl Collector for Shared {
         apps::write_as_argo(&mut page, &apps, &self.options)?;
         apps::write_our_own(&mut page, &apps, &clusters)?;
         apps::write_passes(&mut page, term.as_deref(), &apps)?;
+        sets::write(&mut page, term.as_ref().map(|term| term.families.summaries()).unwrap_or_default())?;
         clusters::write(&mut page, &clusters)?;
         clusters::write_requests(&mut page, self.api.traffic(), &clusters, &apps)?;
         clusters::write_git(&mut page)

@@ -42,5 +42,5 @@ pub async fn patches(
 /// Why an app that the set no longer generates is not deleted, though its policy would allow that.
 pub fn hold(member: &Member, around: &Surroundings) -> Option<String> {
     let pause = around.pause_of(&member.app());
-    pause.map(|_| format!("the app {} is no longer generated, and stays until it is resumed", member.name()))
+    pause.map(|_| format!("the app {} is paused, and is not deleted until it is resumed", member.name()))
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use tokio::sync::{Notify, watch as signal};
-use wharf_appset::{ApplicationSet, Feed, Member};
+use wharf_appset::{ApplicationSet, Feed, Member, Summary};
 use wharf_argo::control::Mode;
 use wharf_cluster::{Event, lock};
 use wharf_manifest::Object;
@@ -37,6 +37,8 @@ pub struct Inbox {
     pub feeds: Mutex<BTreeSet<Feed>>,
     /// It wants a name that another app has.
     pub awaits_name: AtomicBool,
+    /// For the metrics, while the set is ours to run.
+    pub summary: Mutex<Option<Summary>>,
 }
 
 impl Inbox {
@@ -120,6 +122,10 @@ impl Families {
 
     pub(super) fn members(&self, set: &Object) -> Members {
         lock(&self.book).members.get(&key_of(set)).cloned().unwrap_or_default()
+    }
+
+    pub fn summaries(&self) -> Vec<Summary> {
+        lock(&self.book).inboxes.values().filter_map(|inbox| lock(&inbox.summary).clone()).collect()
     }
 
     pub fn ring(&self, has_news: impl Fn(&Feed) -> bool, at: Instant) {

@@ -51,6 +51,8 @@ pub(super) struct Keeper {
     alarm: Option<Instant>,
     pub source_retry: Backoff,
     pub write_retry: Backoff,
+    /// For a write that another overtook.
+    pub race_retry: Backoff,
 }
 
 impl Keeper {
@@ -68,7 +70,8 @@ impl Keeper {
             refreshed: HashMap::new(),
             alarm: Some(arrived),
             source_retry: Backoff::new(Duration::from_secs(3), DEFAULT_POLL),
-            write_retry: Backoff::new(Duration::from_millis(250), DEFAULT_POLL),
+            write_retry: Backoff::new(Duration::from_secs(1), DEFAULT_POLL),
+            race_retry: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
             lead,
             inbox,
             around,
@@ -87,36 +90,37 @@ impl Keeper {
     }
 
     async fn work(&mut self) {
+        let mut was_aside = false;
         loop {
             self.read_news();
-            let due = if self.is_ours() {
-                Box::pin(self.read_clock()).await;
-                if self.alarm.take_if(|alarm| *alarm <= Instant::now()).is_some() {
-                    Box::pin(self.pass()).await;
-                }
-                self.schedule_polls();
-                [self.alarm, self.polls.due(), self.source_retry.due(), self.write_retry.due()]
-                    .into_iter()
-                    .flatten()
-                    .min()
-            } else {
+            let (rival, traced) = (*self.rival.borrow_and_update(), self.trace.active_until());
+            let is_assigned = self.set.object.annotation(CONTROLLER).is_some_and(|it| it != "wharfinger");
+            let is_aside = rival == Some(true) || traced.is_some() || is_assigned;
+            if std::mem::replace(&mut was_aside, is_aside) {
                 self.start_over();
-                self.trace.active_until()
-            };
+            }
+            let is_ours = !is_aside && rival.is_some();
+            let due = if is_ours { Box::pin(self.act()).await } else { traced };
+            *lock(&self.inbox.summary) = is_ours.then(|| self.set.summary());
             Arc::get_mut(&mut self.set).into_iter().for_each(|set| set.object.rest());
             tokio::select! {
                 () = self.inbox.bell.notified() => {}
                 Ok(()) = self.surroundings.changed() => {}
-                Ok(()) = self.rival.changed() => self.polls.freshen(Instant::now()),
+                Ok(()) = self.rival.changed() => {}
                 () = sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {}
             }
         }
     }
 
-    fn is_ours(&self) -> bool {
-        *self.rival.borrow() == Some(false)
-            && self.trace.active_until().is_none()
-            && self.set.object.annotation(CONTROLLER).is_none_or(|controller| controller == "wharfinger")
+    /// Does what is due, and says when the next thing is.
+    async fn act(&mut self) -> Option<Instant> {
+        self.read_clock().await;
+        if self.alarm.take_if(|alarm| *alarm <= Instant::now()).is_some() {
+            self.pass().await;
+        }
+        self.schedule_polls();
+        let retries = [&self.source_retry, &self.write_retry, &self.race_retry].map(Backoff::due);
+        retries.into_iter().chain([self.alarm, self.polls.due()]).flatten().min()
     }
 
     fn start_over(&mut self) {
@@ -165,6 +169,9 @@ impl Keeper {
         if self.source_retry.take_due(now) {
             self.polls.freshen_git(now);
             self.regenerate();
+        }
+        if self.race_retry.take_due(now) {
+            self.wake_in(Duration::ZERO);
         }
         if self.write_retry.take_due(now) {
             self.verdicts.retain(|_, (_, verdict)| verdict.is_ok());

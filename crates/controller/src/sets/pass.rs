@@ -10,7 +10,7 @@ use serde_json::Value;
 use wharf_appset::rollout::Progress;
 use wharf_appset::status::{self, Report};
 use wharf_appset::{ApplicationSet, Failure, Member, Reason, Terms, Wanted};
-use wharf_cluster::{Error, Resource};
+use wharf_cluster::{Detail, Error, Resource};
 use wharf_engine::request::{Request, Validation, Verb};
 use wharf_manifest::{OWN_MANAGER, Object};
 
@@ -29,6 +29,8 @@ pub(super) struct Findings {
     pub progress: Option<Progress>,
     /// Something has changed under it, so it has no verdict and another pass must follow.
     pub is_overtaken: bool,
+    /// It has a verdict, and another pass must follow all the same.
+    pub has_more: bool,
     /// A request failed.
     pub is_troubled: bool,
 }
@@ -47,9 +49,14 @@ impl Keeper {
             false => self.tend(&mut findings).await,
         };
         if let Err(error) = &outcome {
+            findings.is_troubled = true;
             tracing::warn!(%error, "the pass was cut short");
         }
-        self.write_retry.set(outcome.is_err() || findings.is_troubled || findings.is_overtaken, Instant::now());
+        // A pass with no verdict says nothing of what failed before it.
+        if !findings.is_overtaken || findings.is_troubled {
+            self.write_retry.set(findings.is_troubled, Instant::now());
+        }
+        self.race_retry.set(findings.is_overtaken || findings.has_more, Instant::now());
     }
 
     async fn tend(&mut self, findings: &mut Findings) -> Result<(), Error> {
@@ -208,12 +215,12 @@ impl Keeper {
         }
     }
 
-    /// Whether the set is live as we know it.
+    /// Whether the set, the settings and the pauses are as we know them.
     pub(super) async fn is_current(&self) -> Result<bool, Error> {
         let (api, set) = (&self.lead.term.world.api, &self.set.object);
-        let live =
-            api.get_in(wharf_cluster::Detail::Metadata, &application_sets(), set.namespace(), set.name()).await?;
-        Ok(live.is_some_and(|live| live.resource_version() == set.resource_version()))
+        let live = api.get_in(Detail::Metadata, &application_sets(), set.namespace(), set.name()).await?;
+        let are_settings_current = Arc::ptr_eq(&self.around, &self.lead.term.surroundings.borrow());
+        Ok(are_settings_current && live.is_some_and(|live| live.resource_version() == set.resource_version()))
     }
 
     /// False if the set has changed meanwhile.

@@ -51,7 +51,7 @@ impl Keeper {
             let patch = member.conditional(json!({"metadata": {"annotations": {Application::REFRESH: "normal"}}}));
             match self.patch_app(member, &patch).await? {
                 Some(_) => drop(self.refreshed.insert(member.name().to_owned(), standing.revisions.clone())),
-                None => findings.is_troubled = true,
+                None => findings.has_more = true,
             }
         }
 
@@ -68,7 +68,7 @@ impl Keeper {
                     self.announce("Syncing", &format!("Step {} syncs the app {}", entry.step, entry.application));
                     entry.start(Timestamp::now());
                 }
-                None => findings.is_troubled = true,
+                None => findings.has_more = true,
             }
         }
         findings.progress = Some(progress);

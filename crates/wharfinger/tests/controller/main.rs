@@ -20,6 +20,7 @@ mod plugins;
 mod process;
 mod projects;
 mod replicas;
+mod sets;
 mod sight;
 mod stage;
 mod status;
