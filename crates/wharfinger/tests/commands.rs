@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
-use wharf_testbed::objects::{claim, config_map, deployment, items, merged, object, secret};
-use wharf_testbed::{App, Client, Content, ControlPlane, Controller, GitServer, Repo, throughout};
+use wharf_testbed::objects::{claim, config_map, deployment, items, merged, namespace, object, secret};
+use wharf_testbed::{App, Client, Content, ControlPlane, Controller, GitServer, Repo, throughout, until};
 
 static PLANE: LazyLock<Result<ControlPlane>> = LazyLock::new(ControlPlane::start);
 
@@ -188,5 +188,121 @@ fn a_pause_holds_from_when_it_returns_until_both_kinds_are_lifted() -> Result<()
 
     site.controller.crash();
     assert_says(&site.wharf(2, &["pause", "mill", "--timeout", "1s"])?, &["has not confirmed it for mill"]);
+    Ok(())
+}
+
+/// With an automated app for each folder under `apps`.
+fn folders_set(site: &Site) -> Value {
+    let (url, here) = (site.repo.url(), "https://kubernetes.default.svc");
+    let app = json!({
+        "project": "default", "syncPolicy": {"automated": {"prune": true}},
+        "source": {"repoURL": url, "targetRevision": "main", "path": "{{path}}"},
+        "destination": {"server": here, "namespace": site.name},
+    });
+    let spec = json!({
+        "generators": [{"git": {"repoURL": url, "revision": "main", "directories": [{"path": "apps/*"}]}}],
+        "template": {"metadata": {"name": "{{path.basename}}"}, "spec": app},
+    });
+    object("argoproj.io/v1alpha1", "ApplicationSet", site.controller.namespace(), site.name, json!({"spec": spec}))
+}
+
+#[test]
+fn the_plan_of_a_set_names_what_then_goes_and_what_stays() -> Result<()> {
+    let mut site = Site::new("fleet")?;
+    let optioned = |object: Value, option: &str| {
+        merged(object, json!({"metadata": {"annotations": {"argocd.argoproj.io/sync-options": option}}}))
+    };
+    let map = |name| config_map("fleet", name, json!({}));
+    // Only Delete=false protects from an app's deletion, and it keeps the Namespace around its object too.
+    let going = [optioned(claim("fleet", "orders"), "Prune=false"), map("plain")];
+    let staying =
+        [optioned(claim("fleet-vault", "ledger"), "Delete=false"), namespace("fleet-vault"), claim("fleet", "moved")];
+    site.repo.commit([
+        ("apps/shop/all.yaml", Content::Objects([&going[..], &staying[..2]].concat())),
+        ("apps/old/all.yaml", (&staying[2]).into()),
+        ("apps/same/all.yaml", map("same").into()),
+    ])?;
+    site.controller.start()?;
+    let set = site.client.create(&folders_set(&site))?;
+    let apps = || site.client.list("argoproj.io/v1alpha1", "Application", "fleet-home");
+    let settle = |count| {
+        until("the apps are synced", || {
+            let apps = apps()?;
+            let is_done = |app: &Value| {
+                app["status"]["sync"]["status"] == "Synced" && app["metadata"]["deletionTimestamp"].is_null()
+            };
+            Ok(apps.len() == count && apps.iter().all(is_done))
+        })
+    };
+    settle(3)?;
+    site.controller.stop()?;
+    let before: Vec<Value> = staying.iter().map(|object| site.client.live(object)).collect::<Result<_>>()?;
+    let mark = site.controller.audit_mark()?;
+    assert_says(&site.wharf(0, &["plan", "fleet"])?, &["ApplicationSet fleet: nothing to do, 3 apps unchanged"]);
+
+    site.repo.git(&["checkout", "-q", "-b", "proposal"])?;
+    site.repo.commit([
+        ("apps/shop/all.yaml", Content::Removed),
+        ("apps/old/all.yaml", Content::Removed),
+        ("apps/new/all.yaml", (&staying[2]).into()),
+    ])?;
+    let text = site.wharf(1, &["plan", "--set", "fleet", "--revision", "proposal"])?;
+    assert_says(&text, &["2 to remove, 1 to add, 1 app unchanged", "add new", "remove old", "1 object marked [DATA]"]);
+    assert_says(
+        &text,
+        &["Deleting shop: 2 to delete, 2 left behind", "delete PersistentVolumeClaim fleet/orders [DATA]"],
+    );
+    let plan = site.json(1, &["plan", "fleet", "--revision", "proposal"])?;
+    let fates = |list: &Value| {
+        items(list).iter().map(|it| format!("{} {}", it["action"], it["name"]).replace('"', "")).collect::<Vec<_>>()
+    };
+    assert_eq!(fates(&plan["sets"][0]["apps"]), ["remove old", "remove shop", "add new"]);
+    assert_eq!(fates(&plan["apps"][0]["objects"]), ["none moved"]);
+    assert_eq!(fates(&plan["apps"][1]["objects"]), ["prune orders", "prune plain", "none fleet-vault", "none ledger"]);
+    assert!(!site.controller.requests_since(mark)?.iter().any(|request| request.is_write()));
+
+    site.repo.git(&["checkout", "-q", "main"])?;
+    site.repo.git(&["merge", "-q", "proposal"])?;
+    site.repo.commit([("README", "merged")])?;
+    site.controller.start()?;
+    site.client.gone(&going[1])?;
+    site.client.gone(&going[0])?;
+    settle(2)?;
+    site.controller.stop()?;
+    for object in &before {
+        assert!(site.client.is_intact(object)?, "{object}");
+    }
+
+    // A file stands for the stored set, and a working copy for the generator's repository.
+    let folder = tempfile::tempdir()?;
+    std::fs::create_dir_all(folder.path().join("apps/same"))?;
+    std::fs::write(folder.path().join("apps/same/all.yaml"), map("other").to_string())?;
+    let (root, file) = (folder.path().display().to_string(), folder.path().join("set.json").display().to_string());
+    let plan = |status, patch: Value| {
+        std::fs::write(&file, merged(folders_set(&site), json!({"spec": patch})).to_string())?;
+        site.wharf(status, &["plan", "--file", &file, "--local", &root])
+    };
+    let recursing = json!({"template": {"spec": {"source": {"directory": {"recurse": true}}}}});
+    let text = plan(1, recursing)?;
+    assert_says(&text, &["change same", "+ spec.source.directory", "prune ConfigMap fleet/same", "fleet/moved [DATA]"]);
+    assert_says(
+        &plan(0, json!({"syncPolicy": {"applicationsSync": "create-update"}}))?,
+        &["keep new", "deletes no app"],
+    );
+    let invalid = plan(1, json!({"template": {"metadata": {"name": "No_{{path.basename}}"}}}))?;
+    assert_says(&invalid, &["fails: the app \"No_same\" is not valid", "keep new"]);
+    let new = object("argoproj.io/v1alpha1", "Application", "fleet-home", "new", json!({}));
+    site.client.patch(&new, json!({"metadata": {"finalizers": null}}))?;
+    let text = plan(1, json!({"syncPolicy": {"preserveResourcesOnDeletion": true}}))?;
+    assert_says(&text, &["Deleting new: 1 left behind", "preserveResourcesOnDeletion"]);
+    assert!(!text.contains("DATA"));
+
+    // The doctor has nothing against a set, until it has a generator that we lack.
+    assert!(!site.wharf(0, &["doctor"])?.contains("ApplicationSet"));
+    site.client.patch(&set, json!({"spec": {"generators": [{"plugin": {"configMapRef": {"name": "a"}}}]}}))?;
+    assert_says(&site.wharf(1, &["doctor"])?, &["fleet: the plugin generator is not supported"]);
+    assert_says(&site.wharf(2, &["plan", "fleet"])?, &["cannot plan fleet", "does not support this generator"]);
+    assert_says(&site.wharf(2, &["plan", "fleet", "--revision", "main"])?, &["git generator, and there is none"]);
+    assert_says(&site.wharf(2, &["plan", "--set", "absent"])?, &["there is no ApplicationSet absent"]);
     Ok(())
 }

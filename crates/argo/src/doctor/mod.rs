@@ -2,11 +2,13 @@
 //!
 //! Nothing is rendered, so what Git declares is known only from the status and the field owners that Argo CD left.
 
+mod access;
 mod census;
 mod claims;
 mod itself;
 mod protections;
 mod prunes;
+mod sets;
 mod shared;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -21,6 +23,7 @@ use wharf_manifest::{GroupKind, Object, ObjectKey};
 pub use self::census::{Census, Interest};
 pub(crate) use self::protections::unheeded_protections;
 pub(crate) use self::prunes::{holds_data, maker, prune_option};
+pub use self::sets::{SetReview, generators, unsupported_generators};
 
 use crate::admission::{Rules, targets_this_cluster};
 use crate::application::Application;
@@ -37,8 +40,11 @@ pub struct Setup {
     pub apps: Vec<Application>,
     /// None if what they come from may not be read.
     pub rules: Option<Rules>,
-    pub application_sets: Vec<ObjectKey>,
-
+    pub application_sets: Vec<SetReview>,
+    /// The Deployments of Argo CD's own controller for sets.
+    pub set_controllers: Vec<ObjectKey>,
+    /// What is wrong with `argocd-rbac-cm`.
+    pub policy_faults: Vec<String>,
     pub served: BTreeSet<GroupKind>,
     pub census: Census,
 }
@@ -129,6 +135,8 @@ impl Finding {
 pub fn examine(setup: &Setup) -> Vec<Finding> {
     let mut findings = shared::findings(&setup.apps);
     findings.extend(unsupported::of_installation(setup));
+    findings.extend(sets::findings(setup));
+    findings.extend(access::findings(setup));
     findings.extend(workarounds::of_installation(setup));
     for app in &setup.apps {
         findings.extend(unsupported::of_app(app, setup));

@@ -11,22 +11,17 @@ use crate::source::Origins;
 
 const LEAVE: &str =
     "Change that, or leave these apps to Argo CD: run `wharf serve --alongside`, and take over the others";
-const REVIEW: &str = "Check that you can do without, or correct the setting. None of this stops a takeover";
+pub const REVIEW: &str = "Check that you can do without, or correct the setting. None of this stops a takeover";
 
 pub fn of_installation(setup: &Setup) -> Vec<Finding> {
     let settings = &setup.settings;
     let faults = settings.faults.iter().map(|fault| {
         Check::Unsupported.finds(setup.settings_key(), fault, "Correct or remove that. Until then every app is refused")
     });
-    let sets = setup.application_sets.iter().map(|set| {
-        let cure = "Keep Argo CD's ApplicationSet controller running: Wharfinger runs the apps that it generates";
-        Check::Unsupported.finds(set.clone(), "this release generates no apps", cure)
-    });
-
     let mut notes = settings.warnings.clone();
     notes.extend(setup.rules.iter().flat_map(Rules::warnings));
     let notes = notes.into_iter().map(|note| Check::WorksDifferently.finds(setup.settings_key(), note, REVIEW));
-    faults.chain(sets).chain(notes).collect()
+    faults.chain(notes).collect()
 }
 
 pub fn of_app(app: &Application, setup: &Setup) -> Vec<Finding> {

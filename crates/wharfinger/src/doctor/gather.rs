@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use futures::StreamExt;
 use serde::Serialize;
+use wharf_appset::{Answers, ApplicationSet, Terms, generate, rival};
 use wharf_argo::admission::Rules;
 use wharf_argo::clusters::Cluster;
-use wharf_argo::doctor::{Census, Interest, Setup};
+use wharf_argo::doctor::{Census, Interest, SetReview, Setup};
 use wharf_argo::{Application, Settings, settings};
 use wharf_cluster::{Api, Catalog, Discovery, Error, Query, Resource};
+pub use wharf_controller::application_sets;
 use wharf_controller::{applications, config_maps, projects, secrets};
 use wharf_engine::guard::list;
 use wharf_manifest::{GroupKind, Object};
+use wharf_rbac::Policy;
 
 use crate::output::Progress;
 
@@ -41,10 +44,6 @@ impl Unread {
     }
 }
 
-pub fn application_sets() -> Resource {
-    Resource::namespaced(wharf_argo::GROUP, wharf_argo::VERSION, "ApplicationSet", "applicationsets")
-}
-
 pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(Setup, Vec<Unread>)> {
     progress.note(format!("Reading the apps and settings in {namespace}"));
     let catalog = Discovery::start(api.clone()).await?.catalog();
@@ -64,10 +63,20 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
         }
     };
     let projects = optional(projects(), Query::whole(namespace)).await;
-    let sets = optional(application_sets(), Query::metadata(namespace)).await;
     let secrets =
         optional(secrets(), Query { labels: wharf_argo::SECRET_TYPE.to_owned(), ..Query::whole(namespace) }).await;
     let maps = optional(config_maps(), Query::whole(namespace)).await;
+    let map = |name: &str| maps.iter().flatten().find(|map| map.name() == name);
+    let policy_faults = Policy::read(map(wharf_rbac::CONFIG_MAP)).faults;
+    let of_sets = wharf_appset::Settings::read(namespace, map(settings::PARAMETERS_MAP));
+    let mut sets = optional(application_sets(), Query::whole(of_sets.scope())).await.unwrap_or_default();
+    sets.retain(|set| of_sets.covers(set.namespace()));
+    let mut set_controllers = Vec::new();
+    if !sets.is_empty() {
+        let deployments = Resource::namespaced("apps", "v1", "Deployment", "deployments");
+        let deployments = optional(deployments, Query::whole(namespace)).await.unwrap_or_default();
+        set_controllers.extend(deployments.iter().filter(|it| rival::runs_in(it)).map(Object::key));
+    }
     let named = |all: Vec<Object>| all.into_iter().map(|object| (object.name().to_owned(), object)).collect();
     let rules = projects.zip(secrets).zip(maps).map(|((projects, secrets), maps)| {
         Rules::read(&settings, &named(maps), &named(projects), &secrets.iter().collect::<Vec<_>>())
@@ -78,14 +87,25 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
     unread.extend(unlisted);
     let setup = Setup {
         namespace: namespace.to_owned(),
+        application_sets: sets.into_iter().map(|set| review(set, &of_sets, rules.as_ref())).collect(),
+        set_controllers,
+        policy_faults,
         rules,
-        application_sets: sets.iter().flatten().map(Object::key).collect(),
         served: catalog.all().map(|resource| resource.kind.clone()).collect(),
         settings,
         apps,
         census,
     };
     Ok((setup, unread.into_iter().collect()))
+}
+
+/// What the controller would say of the set before it asks a generator anything.
+fn review(object: Object, settings: &wharf_appset::Settings, rules: Option<&Rules>) -> SetReview {
+    let set = ApplicationSet::new(object);
+    let verdict = rules.map_or(Ok(Vec::new()), |rules| Terms::of(&set, settings, rules).map(|terms| terms.notes));
+    let failure = || generate(&set, settings, &Answers::new()).err().map(|failure| failure.message);
+    let (refusal, notes) = verdict.map_or_else(|refusal| (Some(refusal), Vec::new()), |notes| (failure(), notes));
+    SetReview { object: set.object, refusal, notes }
 }
 
 /// Those in the namespace, and those elsewhere whose status says that this installation runs them.

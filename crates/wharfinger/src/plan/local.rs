@@ -40,6 +40,12 @@ pub fn root(folder: &Path, app_path: &str) -> Result<PathBuf> {
     }
 }
 
+/// For a git generator, whose paths start at the root. In any other folder, all its apps would look removed.
+pub fn whole_repository(folder: &Path) -> Result<PathBuf> {
+    folder.canonicalize().with_context(|| format!("cannot open --local {}", folder.display()))?;
+    root(folder, "").ok().context("a git generator reads from the root of its repository: give that folder to --local")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,21 +2,23 @@
 
 mod dissent;
 mod local;
+mod planner;
+mod removal;
+mod set;
 mod show;
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
-use tokio::sync::OnceCell;
+use serde::Serialize;
 use wharf_argo::Application;
 use wharf_controller::{Inspector, Proposal};
-use wharf_view::plan::{self, AppPlan, Document, Listing, Outcome};
+use wharf_view::plan::{self, AppPlan, Document, Outcome};
 
+use self::planner::Planner;
+use self::set::SetPlan;
 use crate::cluster_args::{HomeArgs, SourceArgs};
 use crate::named_app;
 use crate::output::{Format, Progress};
@@ -26,14 +28,21 @@ const APPS_AT_ONCE: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace
-    #[arg(required_unless_present = "all")]
+    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace. If there is no such app, the
+    /// ApplicationSet of that name
+    #[arg(required_unless_present_any = ["all", "set", "file"])]
     app: Option<String>,
     /// Every app
     #[arg(long, conflicts_with_all = ["app", "local"])]
     all: bool,
+    /// An ApplicationSet: the apps that it would add, change and remove, and what would go with them
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["app", "all"])]
+    set: Option<String>,
+    /// The ApplicationSets in a file, in place of the stored ones. - is standard input
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["app", "all"])]
+    file: Option<PathBuf>,
     /// A branch, tag, commit or chart version, in place of the app's own. For several sources, that of the first from
-    /// Git, or one for each with commas between them
+    /// Git, or one for each with commas between them. For a set, that of its git generator
     #[arg(long, value_name = "REV")]
     revision: Option<String>,
     /// A working copy: the repository's root, or the app's folder in it
@@ -48,61 +57,73 @@ pub struct Args {
     source: SourceArgs,
 }
 
+/// Its JSON is a public format.
+#[derive(Serialize)]
+struct Answer {
+    #[serde(flatten)]
+    document: Document,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sets: Vec<SetPlan>,
+}
+
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let document = investigate(&args).await?;
-    if let (Some(_), [AppPlan { name, error: Some(error), .. }]) = (&args.app, &document.apps[..])
-        && args.output == Format::Text
-    {
+    let progress = Progress;
+    progress.note("Reading the cluster");
+    let (api, namespace) = args.home.connect().await?;
+    let tools = args.source.tools(api.clone())?;
+    let inspector = Inspector::open(&tools, &namespace).await;
+    let inspector = inspector.with_context(|| format!("cannot read the apps and settings in {namespace}"))?;
+    named_app::ensure_installation(&api, &namespace, inspector.apps()).await?;
+    let planner = Planner::new(&inspector, progress);
+    let sets = match (&args.file, &args.set, &args.app) {
+        (Some(file), name, _) => set::in_file(file, name.as_deref(), &namespace)?,
+        (_, Some(name), _) => vec![set::stored(&api, &namespace, name).await?],
+        (_, _, Some(name)) if named_app::find(&inspector, name).is_err() => {
+            set::stored(&api, &namespace, name).await.into_iter().collect()
+        }
+        _ => Vec::new(),
+    };
+    let (apps, sets) = if sets.is_empty() {
+        (plan_apps(&args, &planner).await?, Vec::new())
+    } else {
+        Box::pin(set::plan_all(&args, &tools, &planner, &sets)).await?
+    };
+    let answer = Answer { document: Document { version: plan::VERSION, apps, unlisted: planner.finish() }, sets };
+    let failure = match (&answer.sets[..], &answer.document.apps[..]) {
+        ([only], _) => only.error.as_ref().map(|error| (&only.name, error)),
+        ([], [only]) if args.app.is_some() => only.error.as_ref().map(|error| (&only.name, error)),
+        _ => None,
+    };
+    if let Some((name, error)) = failure.filter(|_| args.output == Format::Text) {
         anyhow::bail!("cannot plan {name}: {error}");
     }
-    show::report(&document, args.output).show(args.output, &document)?;
-    Ok(match document.apps.iter().map(|app| app.outcome).max() {
+    show::report(&answer.document, &answer.sets, args.output).show(args.output, &answer)?;
+    let outcomes = answer.document.apps.iter().map(|app| app.outcome).chain(answer.sets.iter().map(|set| set.outcome));
+    Ok(match outcomes.max() {
         None | Some(Outcome::Unchanged) => ExitCode::SUCCESS,
         Some(Outcome::Changes | Outcome::Fails) => ExitCode::FAILURE,
         Some(Outcome::Error) => ExitCode::from(crate::ERROR),
     })
 }
 
-async fn investigate(args: &Args) -> Result<Document> {
-    let progress = Progress;
-    progress.note("Reading the cluster");
-    let (api, namespace) = args.home.connect().await?;
-    let inspector = Inspector::open(&args.source.tools(api.clone())?, &namespace).await;
-    let inspector = inspector.with_context(|| format!("cannot read the apps and settings in {namespace}"))?;
-    crate::named_app::ensure_installation(&api, &namespace, inspector.apps()).await?;
+async fn plan_apps(args: &Args, planner: &Planner<'_>) -> Result<Vec<AppPlan>> {
+    let inspector = planner.inspector;
     let apps: Vec<&Application> = match &args.app {
-        Some(name) => vec![named_app::find(&inspector, name)?],
+        Some(name) => vec![named_app::find(inspector, name)?],
         None => inspector.apps().iter().collect(),
     };
     let root = args.local.as_ref().zip(apps.first()).map(|(folder, app)| local::root(folder, &local::app_path(app)?));
     let root = root.transpose()?;
-    let proposal = match (&root, &args.revision) {
-        (Some(root), _) => Proposal::Folder(root),
-        (_, Some(revision)) => Proposal::Revision(revision),
-        _ => Proposal::Current,
-    };
-
-    // One for each cluster in which anything would be deleted, by its server.
-    let listings: RefCell<BTreeMap<String, Rc<OnceCell<Listing>>>> = RefCell::default();
+    let proposal = args.proposal(root.as_deref());
     let plan = async |(index, app): (usize, &Application)| {
         let count = if args.all { format!(" ({} of {})", index + 1, apps.len()) } else { String::new() };
         let name = inspector.name_of(app);
-        progress.note(format!("Planning {name}{count}"));
+        planner.progress.note(format!("Planning {name}{count}"));
         let preview = match inspector.preview(app, proposal).await {
             Ok(preview) => preview,
             Err(condition) => return AppPlan::failed(&name, condition.message),
         };
-        let (deletions, mut forecast) = (plan::deletions(&preview.plan), Default::default());
-        if !deletions.is_empty() {
-            let take = || {
-                progress.note("Listing the cluster, for what the deletes would take along");
-                Listing::take(&preview.destination)
-            };
-            let listing = listings.borrow_mut().entry(preview.destination.cluster.server.clone()).or_default().clone();
-            forecast = listing.get_or_init(take).await.forecast(&deletions).await;
-        }
-        let mut plan = plan::describe(app, &preview, forecast);
-        plan.warnings.extend(inspector.surroundings().pause_of(app).map(|pause| pause.message));
+        let mut plan = planner.describe(app, &preview).await;
         if matches!(proposal, Proposal::Current) {
             dissent::add(&mut plan, app, &preview.plan);
         }
@@ -111,6 +132,16 @@ async fn investigate(args: &Args) -> Result<Document> {
     let plans = futures::stream::iter(apps.iter().copied().enumerate()).map(plan).buffer_unordered(APPS_AT_ONCE);
     let mut plans: Vec<AppPlan> = plans.collect().await;
     plans.sort_by(|a, b| a.name.cmp(&b.name));
-    let unlisted = listings.take().values().filter_map(|listing| listing.get()).flat_map(Listing::unlisted).collect();
-    Ok(Document { version: plan::VERSION, apps: plans, unlisted })
+    Ok(plans)
+}
+
+impl Args {
+    /// `root` is that of the working copy.
+    fn proposal<'a>(&'a self, root: Option<&'a Path>) -> Proposal<'a> {
+        match (root, &self.revision) {
+            (Some(root), _) => Proposal::Folder(root),
+            (_, Some(revision)) => Proposal::Revision(revision),
+            _ => Proposal::Current,
+        }
+    }
 }

@@ -55,3 +55,30 @@ fn a_project_that_may_not_be_read_is_not_missing() {
     assert_eq!(examine(&unread), []);
     assert!(problems(&ruled(unread), Check::Unsupported).contains("team does not exist"));
 }
+
+#[test]
+fn a_set_is_named_only_for_what_it_would_not_get() {
+    let with = |generators: serde_json::Value, refusal: Option<&str>| {
+        let object =
+            json!({"kind": "ApplicationSet", "metadata": {"name": "fleet"}, "spec": {"generators": generators}});
+        let review = SetReview { object: object.into(), refusal: refusal.map(str::to_owned), notes: Vec::new() };
+        Setup { application_sets: vec![review], ..Setup::default() }
+    };
+    let supported = json!([{"list": {"elements": [{"plugin": {}}]}, "plugin": null}, {"pullRequest": {"gitlab": {}}}]);
+    assert_eq!(examine(&with(supported.clone(), None)), []);
+    assert!(problems(&with(supported, Some("no such function")), Check::Unsupported).contains("no such function"));
+    let nested = json!([{"matrix": {"generators": [{"merge": {"generators": [{"plugin": {}}]}}, {"scmProvider": {"gitea": {}}}]}}]);
+    let told = problems(&with(nested, Some("the first of them")), Check::Unsupported);
+    assert!(
+        told.contains("plugin generator") && told.contains("scmProvider.gitea") && told.lines().count() == 2,
+        "{told}"
+    );
+}
+
+#[test]
+fn single_sign_on_is_a_finding_only_if_it_needs_a_dex() {
+    let told = |data| problems(&Setup { settings: settings(data), ..Setup::default() }, Check::WorksDifferently);
+    assert!(told(json!({"dex.config": "connectors: []"})).contains("runs none"));
+    assert_eq!(told(json!({"dex.config": "connectors: []", "oidc.config": "name: a", "accounts.ci": "apiKey"})), "");
+    assert!(told(json!({"users.anonymous.enabled": "true"})).contains("must sign in"));
+}

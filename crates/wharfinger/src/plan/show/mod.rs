@@ -1,11 +1,14 @@
 //! The plan for people, cut to what they and a pull request's comment can take.
 
+mod sets;
+
 use std::cmp::Reverse;
 
 use wharf_engine::guard::list;
 use wharf_view::plan::words::{Gravity, count, data_lost, short_revisions, summary, verdicts, words};
 use wharf_view::plan::{AppPlan, Document, ObjectPlan, Outcome, Verb, clip};
 
+use super::set::SetPlan;
 use crate::output::{Format, Report, Tone};
 
 /// In bytes, which are never fewer than characters.
@@ -37,11 +40,12 @@ impl Limits {
     }
 }
 
-pub fn report(document: &Document, format: Format) -> Report {
+pub fn report(document: &Document, sets: &[SetPlan], format: Format) -> Report {
     let objects = document.apps.iter().map(|app| app.objects.len()).max().unwrap_or_default();
-    let mut limits = Limits { lines: 200, details: 40, objects, apps: document.apps.len() };
+    let apps = sets.iter().map(SetPlan::count).fold(document.apps.len(), usize::max);
+    let mut limits = Limits { lines: 200, details: 40, objects, apps };
     loop {
-        let report = Page { report: Report::default(), limits, is_cut: false }.of(document);
+        let report = Page { report: Report::default(), limits, is_cut: false }.of(document, sets);
         match limits.tighter() {
             Some(tighter) if format == Format::Markdown && report.to_markdown().len() > LONGEST_COMMENT => {
                 limits = tighter
@@ -58,7 +62,24 @@ struct Page {
 }
 
 impl Page {
-    fn of(mut self, document: &Document) -> Report {
+    fn of(mut self, document: &Document, sets: &[SetPlan]) -> Report {
+        if sets.is_empty() {
+            self.apps(document);
+        } else {
+            self.sets(sets, &document.apps);
+        }
+        if let Some(first) = document.unlisted.first() {
+            let kinds = list(document.unlisted.iter().map(|unlisted| &unlisted.kind));
+            let text = format!("Deletes may take along more, as {kinds} could not be listed: {}", first.error);
+            self.report.paragraph(Tone::Warning, clip(&text, LONGEST_MESSAGE));
+        }
+        if self.is_cut {
+            self.report.paragraph(Tone::Faint, "This plan was shortened. With -o json it is complete.");
+        }
+        self.report
+    }
+
+    fn apps(&mut self, document: &Document) {
         let is_alone = document.apps.len() == 1;
         let has_news =
             |app: &&AppPlan| app.outcome != Outcome::Unchanged || !app.objects.is_empty() || !app.warnings.is_empty();
@@ -71,15 +92,6 @@ impl Page {
         if let Some(more) = self.beyond(apps.len(), self.limits.apps) {
             self.report.paragraph(Tone::Faint, format!("Left out: {}.", count(more, "app")));
         }
-        if let Some(first) = document.unlisted.first() {
-            let kinds = list(document.unlisted.iter().map(|unlisted| &unlisted.kind));
-            let text = format!("Deletes may take along more, as {kinds} could not be listed: {}", first.error);
-            self.report.paragraph(Tone::Warning, clip(&text, LONGEST_MESSAGE));
-        }
-        if self.is_cut {
-            self.report.paragraph(Tone::Faint, "This plan was shortened. With -o json it is complete.");
-        }
-        self.report
     }
 
     fn totals(&mut self, document: &Document) {
@@ -114,7 +126,11 @@ impl Page {
         for (gravity, text) in verdicts(app) {
             self.report.paragraph(tone_of(gravity), clip(&text, LONGEST_MESSAGE));
         }
-        app.objects.iter().take(self.limits.objects).for_each(|object| self.object(object));
+        self.contents(app, |verb| words(verb).0);
+    }
+
+    fn contents(&mut self, app: &AppPlan, word: fn(Verb) -> &'static str) {
+        app.objects.iter().take(self.limits.objects).for_each(|object| self.object(object, word(object.action)));
         if let Some(more) = self.beyond(app.objects.len(), self.limits.objects) {
             self.report.item(0, Tone::Faint, format!("left out: {}", count(more, "object")));
         }
@@ -128,8 +144,8 @@ impl Page {
         }
     }
 
-    fn object(&mut self, object: &ObjectPlan) {
-        let (verb, _, gravity) = words(object.action);
+    fn object(&mut self, object: &ObjectPlan, verb: &str) {
+        let gravity = words(object.action).2;
         let marks = [(object.data, " [DATA]"), (object.restarts, " [restarts Pods]")];
         let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
         self.report.item(0, tone_of(gravity), clip(&format!("{verb} {}{marks}", object.key), LONGEST_MESSAGE));
@@ -205,7 +221,7 @@ mod tests {
             ..AppPlan::default()
         };
         let document = Document { apps: (0..apps).map(app).map(AppPlan::conclude).collect(), ..Document::default() };
-        report(&document, Format::Markdown).to_markdown()
+        report(&document, &[], Format::Markdown).to_markdown()
     }
 
     #[test]
