@@ -16,6 +16,10 @@ pub fn app(name: &str) -> String {
     format!("/apps/{}", encode(&name.replace('/', "_")))
 }
 
+pub fn set(name: &str) -> String {
+    format!("/sets/{}", encode(&name.replace('/', "_")))
+}
+
 /// `cluster` is empty for the controller's own.
 pub fn object(key: &ObjectKey, cluster: &str) -> String {
     with_query(&object_path(key), &[("cluster", cluster)])

@@ -4,7 +4,7 @@ use axum::Router;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodFilter, on};
 
-use crate::pages::{action, app, apps, history, object, plan, progress, session, tree, unmanaged};
+use crate::pages::{action, app, apps, history, object, plan, progress, session, sets, tree, unmanaged};
 use crate::{Ui, assets, guard, page};
 
 macro_rules! routes {
@@ -39,6 +39,8 @@ routes! {
         GET "/apps/{name}/history" history::show,
         GET "/apps/{name}/actions/{action}/{kind}/{namespace}/{object}" action::confirm,
         POST "/apps/{name}/actions/{action}/{kind}/{namespace}/{object}" action::run,
+        GET "/sets" sets::list,
+        GET "/sets/{name}" sets::show,
         GET "/objects/{kind}/{namespace}/{name}" object::show,
         GET "/unmanaged" unmanaged::show,
         POST "/theme" session::choose_theme,

@@ -15,6 +15,7 @@ mod map;
 mod on_demand;
 pub mod plan;
 mod resource_actions;
+mod sets;
 mod site;
 
 use std::collections::HashMap;

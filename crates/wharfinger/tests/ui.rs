@@ -1,5 +1,12 @@
 //! The web UI, in a real browser and over plain HTTP.
 
+#[path = "ui/actions.rs"]
+mod actions;
+#[path = "ui/sets.rs"]
+mod sets;
+#[path = "ui/visibility.rs"]
+mod visibility;
+
 use std::io::{BufRead, BufReader};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -87,6 +94,8 @@ fn drift_appears_by_itself_and_is_synced_from_the_plan_that_was_shown() -> Resul
     browser.go(&site.url("/apps/shop/history"))?;
     let latest = browser.text("#history tbody tr")?;
     assert!(latest.contains(&shown[..7]) && latest.contains("admin"), "{latest}");
+    browser.click(".bar .quiet")?;
+    browser.wait_for(".login")?;
     assert_eq!(browser.console_errors()?, Vec::<String>::new());
     Ok(())
 }
@@ -149,6 +158,8 @@ fn a_fan_unfolds_by_keyboard_and_a_waiting_sync_can_be_terminated() -> Result<()
     browser.click("#terminate")?;
     browser.wait_for_text_in("#phase", "Failed")?;
     assert_eq!(site.client.get(&last)?, None);
+    let events = site.client.list("v1", "Event", site.controller.namespace())?;
+    assert!(events.iter().any(|event| event["message"] == "admin terminated running operation"));
     Ok(())
 }
 
@@ -156,7 +167,7 @@ fn a_fan_unfolds_by_keyboard_and_a_waiting_sync_can_be_terminated() -> Result<()
 fn pages_need_a_token_and_posts_must_come_from_them() -> Result<()> {
     let site = Site::new("gate", &[&objects::config_map("gate", "settings", json!({}))])?;
     let pages = ["/", "/apps/gate", "/apps/gate/plan", "/apps/gate/sync", "/apps/gate/history", "/unmanaged"];
-    let pages = [&pages[..], &["/objects/ConfigMap/gate/settings"]].concat();
+    let pages = [&pages[..], &["/objects/ConfigMap/gate/settings", "/sets"]].concat();
     let stream = ("accept", "text/event-stream");
     for path in pages.iter().chain(&["/nowhere"]) {
         assert!(header(&site.ask("GET", path, &[], "")?, "location").starts_with("/login"), "{path}");
@@ -189,6 +200,13 @@ fn pages_need_a_token_and_posts_must_come_from_them() -> Result<()> {
     assert!(after["operation"].is_null() && after["status"]["history"] == before["status"]["history"]);
     let own = site.ask("POST", "/apps/gate/sync", &[cookie, ("origin", &site.url(""))], &form)?;
     assert_eq!(header(&own, "location"), "/apps/gate/sync");
+
+    let provider = json!({"name": "Okta", "issuer": site.url("/issuer"), "clientID": "wharf"}).to_string();
+    site.controller.configure(json!({"url": origin, "oidc.config": provider}))?;
+    until("the provider is offered", || {
+        let page = site.ask("GET", "/login?next=/apps/gate", &[], "")?.into_body().read_to_string()?;
+        Ok(page.contains(r#"href="/auth/login?return_url=%2Fapps%2Fgate">Sign in with Okta"#))
+    })?;
 
     let mut lines = BufReader::new(site.ask("GET", "/", &[cookie, stream], "")?.into_body().into_reader()).lines();
     assert!(lines.next().transpose()?.is_some_and(|line| line.contains("app-gate")));

@@ -7,6 +7,7 @@ use axum::response::Response;
 use axum::{Extension, Form};
 use serde::Deserialize;
 use serde_json::Value;
+use wharf_appset::ApplicationSet;
 use wharf_argo::Application;
 use wharf_argo::spec::Source;
 use wharf_engine::app_name;
@@ -142,6 +143,8 @@ pub struct Head<'a> {
     /// What follows the app's address in the present page's.
     here: &'static str,
     may_sync: bool,
+    /// The ApplicationSet that made it, if the visitor may get that.
+    set: Option<String>,
 }
 
 impl HtmlSafe for Head<'_> {}
@@ -153,8 +156,16 @@ impl<'a> Head<'a> {
         let tabs = [("Tree", ""), ("Plan", "/plan"), (sync, "/sync"), ("History", "/history")];
         let tab =
             |(label, end): (&str, &str)| Choice { label: label.into(), href: it.href() + end, current: end == here };
-        Self { tabs: tabs.map(tab).into(), it, here, may_sync: visit.user.can_on(app, "sync") }
+        Self { tabs: tabs.map(tab).into(), it, here, may_sync: visit.user.can_on(app, "sync"), set: set_of(visit, app) }
     }
+}
+
+/// The set is not read: it is taken to be in the project of its app.
+fn set_of(visit: &Visit, app: &Application) -> Option<String> {
+    let (uid, namespace) = (ApplicationSet::owner_of(&app.object)?, app.object.namespace());
+    let name = app.object.owners().into_iter().find(|owner| owner.uid == uid)?.name;
+    let may_get = visit.user.can_in("applicationsets", "get", app.project(), namespace, &name);
+    may_get.then(|| app_name::qualified(visit.ui.observatory.namespace(), namespace, &name))
 }
 
 #[derive(Default, Deserialize)]

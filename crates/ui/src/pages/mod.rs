@@ -9,5 +9,6 @@ pub mod object;
 pub mod plan;
 pub mod progress;
 pub mod session;
+pub mod sets;
 pub mod tree;
 pub mod unmanaged;

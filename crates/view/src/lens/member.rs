@@ -1,7 +1,5 @@
 //! An app's tree as one person may see it, and the objects that are reached through it.
 
-use std::sync::Arc;
-
 use wharf_argo::Application;
 use wharf_engine::lineage::NodeId;
 use wharf_manifest::{Object, ObjectKey, redact};
@@ -31,18 +29,10 @@ impl Lens<'_> {
         map.tree(app, &name, &|key| self.may_read(site, map, &name, key))
     }
 
-    /// Without any other app's objects, for what takes more than the right to get an app, such as logs.
-    pub fn own_tree(&self, site: &Site, map: &Map, app: &Application) -> Tree {
-        let name = self.observatory.name_of(app);
-        // Any app can declare what is another's, and must gain no rights over it by that.
-        let is_own = |key: &ObjectKey| map.find(key).is_none_or(|id| map.origins(id).contains(&name));
-        map.tree(app, &name, &|key| self.may_read(site, map, &name, key) && is_own(key))
-    }
-
     /// None if the object is not this app's. The caller checks the right to the app itself.
     pub async fn member(&self, app: &Application, key: &ObjectKey) -> Result<Option<Member>, Error> {
         let site = self.observatory.site_of(app).await?;
-        let map: Arc<Map> = site.map().await?;
+        let map = site.map().await?;
         let (tree, name) = (self.tree(&site, &map, app), self.observatory.name_of(app));
         // Any app can declare what is another's, and must gain no rights over it by that.
         let is_own =

@@ -7,7 +7,7 @@ mod member;
 mod plans;
 mod veil;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde_json::Value;
 use wharf_argo::admission::Rules;
@@ -28,6 +28,9 @@ pub trait Viewer: Sync {
     fn can(&self, resource: &str, action: &str, object: &str) -> bool;
 
     fn can_in(&self, resource: &str, action: &str, project: &str, namespace: &str, name: &str) -> bool;
+
+    /// To every object, with no exception.
+    fn can_all(&self, resource: &str, action: &str) -> bool;
 }
 
 /// It holds the apps of one moment, so it is for one request or one redraw.
@@ -37,13 +40,12 @@ pub struct Lens<'a> {
     /// By name, and then by namespace.
     apps: Vec<Arc<Application>>,
     rules: Option<Arc<Rules>>,
-    sees_every_app: OnceLock<bool>,
 }
 
 impl Observatory {
     pub async fn lens<'a>(&'a self, viewer: &'a dyn Viewer) -> Result<Lens<'a>, Error> {
         let (apps, rules) = (self.apps().await?, self.rules().await?);
-        Ok(Lens { observatory: self, viewer, apps, rules, sees_every_app: OnceLock::new() })
+        Ok(Lens { observatory: self, viewer, apps, rules })
     }
 }
 
@@ -58,18 +60,19 @@ impl Lens<'_> {
         self.find(name).filter(|app| self.may_get(app))
     }
 
-    /// An app that is gone has no project to go by, so only who may get any app is told of it.
+    /// An app that is gone has no project to go by, so only who may get every app is told of it.
     pub fn sees(&self, name: &str) -> bool {
-        self.find(name).map_or_else(|| self.gets_any_app(), |app| self.may_get(app))
+        self.find(name).map_or_else(|| self.sees_every_app(), |app| self.may_get(app))
     }
 
     pub fn sees_every_app(&self) -> bool {
-        *self.sees_every_app.get_or_init(|| self.gets_any_app() && self.apps.iter().all(|app| self.may_get(app)))
+        self.viewer.can_all("applications", "get")
     }
 
     /// Whether they may know the names of what came from no app in the cluster.
     pub fn may_list(&self, cluster: &str) -> bool {
-        self.gets_any_app() && self.can_in_cluster("get", cluster)
+        // No app has this name, so only a rule for all apps fits it. There may be exceptions.
+        self.viewer.can("applications", "get", "*/*") && self.can_in_cluster("get", cluster)
     }
 
     /// Whether they may read it too. That is any object, the ledgers and settings included, so it takes more.
@@ -140,11 +143,6 @@ impl Lens<'_> {
 
     fn may_get(&self, app: &Application) -> bool {
         self.viewer.can_in("applications", "get", app.project(), app.object.namespace(), app.name())
-    }
-
-    /// No project or app has this name, so only a pattern that fits them all fits it.
-    fn gets_any_app(&self) -> bool {
-        self.viewer.can("applications", "get", "*/*")
     }
 
     fn can_in_cluster(&self, action: &str, cluster: &str) -> bool {

@@ -16,6 +16,10 @@ impl Viewer for User {
     fn can_in(&self, resource: &str, action: &str, project: &str, namespace: &str, name: &str) -> bool {
         Self::can_in(self, resource, action, project, namespace, name)
     }
+
+    fn can_all(&self, resource: &str, action: &str) -> bool {
+        Self::can_all(self, resource, action)
+    }
 }
 
 /// Like Argo CD, it takes filters and answers with the whole tree all the same.

@@ -87,7 +87,7 @@ impl Reach {
     pub fn may_read_logs(&self, visit: &Visit) -> bool {
         match self.member.as_ref().map(|member| &member.app) {
             Some(app) => visit.user.can_in("logs", "get", app.project(), app.object.namespace(), app.name()),
-            None => self.opens_cluster && visit.user.can("logs", "get", "*/*"),
+            None => self.opens_cluster && visit.user.can_all("logs", "get"),
         }
     }
 }
