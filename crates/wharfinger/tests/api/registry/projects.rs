@@ -20,6 +20,26 @@ fn projects_are_edited_without_loss_and_their_tokens_come_and_go() -> Result<()>
     admin.run(&words(&create))?;
     assert_has(&admin.refused(&words("proj create shop"))?, "is different");
 
+    let kinds = |kind: &str| json!([{"group": "", "kind": kind}]);
+    let every_field = json!({
+        "description": "all", "sourceRepos": ["*"], "sourceNamespaces": ["a"], "permitOnlyProjectScopedClusters": true,
+        "destinations": [{"name": "a", "namespace": "b"}], "signatureKeys": [{"keyID": "4AEE18F83AFDEB23"}],
+        "clusterResourceWhitelist": [{"group": "", "kind": "A", "name": "a"}], "clusterResourceBlacklist": kinds("B"),
+        "namespaceResourceWhitelist": kinds("C"), "namespaceResourceBlacklist": kinds("D"),
+        "orphanedResources": {"warn": false, "ignore": [{"group": "a", "kind": "B", "name": "c"}]},
+        "destinationServiceAccounts": [{"server": "*", "namespace": "a", "defaultServiceAccount": "b"}],
+        "roles": [{"name": "a", "description": "b", "groups": ["c"]}],
+        "syncWindows": [{
+            "kind": "allow", "schedule": "0 9 * * *", "duration": "1h", "timeZone": "Asia/Tokyo", "description": "a",
+            "namespaces": ["b"], "clusters": ["c"], "andOperator": true,
+        }],
+    });
+    let (full, file) = (address("full", json!({"spec": every_field})), plane()?.folder().join("full-project.json"));
+    std::fs::write(&file, full.to_string())?;
+    admin.run(&words("proj create full"))?;
+    admin.run(&words(&format!("proj create --upsert --file {}", file.display())))?;
+    assert_eq!(client.live(&full)?["spec"], full["spec"]);
+
     // The project default is there before it is stored.
     admin.run(&words("proj set default --description everybody"))?;
     let default = client.live(&address("default", json!({})))?;
