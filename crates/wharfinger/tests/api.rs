@@ -22,5 +22,7 @@ mod sets;
 mod sign_in;
 #[path = "api/tls.rs"]
 mod tls;
+#[path = "api/walk.rs"]
+mod walk;
 #[path = "api/webhook.rs"]
 mod webhook;
