@@ -200,7 +200,7 @@ impl Situation<'_> {
         let sync_options = self.app.spec.sync_policy.sync_options.clone();
         let Edition { revision, revisions, .. } = self.edition.clone();
         let sync = SyncRequest { revision, revisions, prune, sync_options, ..SyncRequest::default() };
-        Operation { initiated_by, retry: Retry::default(), sync: Some(sync) }
+        Operation { initiated_by, sync: Some(sync), ..Operation::default() }
     }
 
     fn partial(&self, items: &[&Item], initiated_by: Initiator) -> Operation {

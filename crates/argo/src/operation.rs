@@ -19,6 +19,9 @@ use crate::spec::{Fields, Retry, parse_duration};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Operation {
+    /// Notes from whoever asked, each with a name and a value. Notifications show them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub info: Vec<Fields>,
     pub initiated_by: Initiator,
     pub retry: Retry,
     pub sync: Option<SyncRequest>,

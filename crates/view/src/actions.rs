@@ -85,7 +85,8 @@ impl Observatory {
                 sync.sync_options.clone_from(&policy.sync_options);
             }
             let initiated_by = Initiator { automated: false, username: username.to_owned() };
-            Ok(Operation { initiated_by, retry: policy.retry.clone().unwrap_or_default(), sync: Some(sync) })
+            let retry = policy.retry.clone().unwrap_or_default();
+            Ok(Operation { initiated_by, retry, sync: Some(sync), ..Operation::default() })
         };
         self.operate(name, username, operation).await
     }

@@ -75,8 +75,12 @@ fn admit(ui: &Ui, token: &str, next: &str) -> Response {
 }
 
 async fn ask(ui: &Ui, headers: &HeaderMap, fields: &Fields, error: Option<&AuthError>) -> Response {
-    let login =
-        Login { username: &fields.username, next: links::local(&fields.next), error: error.map(ToString::to_string), provider: ui.sessions.single_sign_on().await };
+    let login = Login {
+        username: &fields.username,
+        next: links::local(&fields.next),
+        error: error.map(ToString::to_string),
+        provider: ui.sessions.single_sign_on().await,
+    };
     let mut response = page::frame(Page::of("Sign in", &login), headers, None, false);
     if let Some(error) = error {
         *response.status_mut() = error.status();

@@ -59,7 +59,8 @@ const PAGES: &[(&str, Class, &str)] = &[
     ("POST", Class::Change, "/apps/{name}/actions/{action}/{kind}/{namespace}/{object}"),
 ];
 
-const OTHER_ROUTES: &[(&str, &str)] = &[("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/metrics"), ("POST", "/api/webhook")];
+const OTHER_ROUTES: &[(&str, &str)] =
+    &[("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/metrics"), ("POST", "/api/webhook")];
 
 fn class_in(table: &[(&str, Class, &str)], group: &str, name: &str) -> Result<Class> {
     let row = table.iter().find(|(theirs, _, names)| *theirs == group && names.split(' ').any(|it| it == name));
@@ -95,15 +96,22 @@ impl Caller<'_> {
         let config = Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0);
         let agent = config.allow_non_standard_methods(true).build().new_agent();
         // On loopback the metrics are open to all but a proxy.
-        let request = Request::builder().method(verb).uri(format!("{}{path}", self.server.0.url())).header("via", "test");
-        let request = self.token.iter().fold(request.header("content-type", media), |it, token| it.header("token", token));
-        Ok(if body.is_empty() && verb != "POST" { agent.run(request.body(())?) } else { agent.run(request.body(body)?) }?)
+        let request =
+            Request::builder().method(verb).uri(format!("{}{path}", self.server.0.url())).header("via", "test");
+        let request =
+            self.token.iter().fold(request.header("content-type", media), |it, token| it.header("token", token));
+        Ok(if body.is_empty() && verb != "POST" {
+            agent.run(request.body(())?)
+        } else {
+            agent.run(request.body(body)?)
+        }?)
     }
 
     fn grpc(&self, signature: &Signature) -> Result<Outcome> {
         let message = signature.request.encode(&request(signature)?);
         let frame = [&[0][..], &u32::try_from(message.len())?.to_be_bytes(), &message].concat();
-        let (head, body) = self.send("POST", &format!("/{}", signature.name), "application/grpc-web+proto", frame)?.into_parts();
+        let (head, body) =
+            self.send("POST", &format!("/{}", signature.name), "application/grpc-web+proto", frame)?.into_parts();
         if let Some(code) = head.headers.get("grpc-status") {
             return Ok((code.to_str()?.parse()?, head.headers["grpc-message"].to_str()?.to_owned()));
         }
@@ -127,13 +135,15 @@ impl Caller<'_> {
         let path = route.path.split('/').map(filled).collect::<Vec<_>>().join("/");
         let is_spare = |key: &str| route.body != "*" && key != route.body && !route.path.contains(&format!("{{{key}"));
         let spare = request.as_object().into_iter().flatten().filter(|(key, _)| is_spare(key));
-        let query: String = spare.filter_map(|(key, value)| Some(format!("{key}={}&", escaped(value.as_str()?)))).collect();
+        let query: String =
+            spare.filter_map(|(key, value)| Some(format!("{key}={}&", escaped(value.as_str()?)))).collect();
         let body = match route.body {
             "" => String::new(),
             "*" => request.to_string(),
             field => request[field].to_string(),
         };
-        let (head, body) = self.send(route.verb, &format!("{path}?{query}"), "application/json", body.into())?.into_parts();
+        let (head, body) =
+            self.send(route.verb, &format!("{path}?{query}"), "application/json", body.into())?.into_parts();
         let mut line = String::new();
         if !signature.gives_stream || !head.status.is_success() {
             BufReader::new(body.into_reader()).read_line(&mut line)?;
@@ -144,7 +154,8 @@ impl Caller<'_> {
 
     fn page(&self, verb: &str, pattern: &str) -> Result<Outcome> {
         let path = pattern.replace("{kind}", "ConfigMap").replace("{action}", "restart").replace("{file}", "wharf.js");
-        let path = ["{name}", "{namespace}", "{object}", "{*rest}"].iter().fold(path, |path, part| path.replace(part, NAME));
+        let path =
+            ["{name}", "{namespace}", "{object}", "{*rest}"].iter().fold(path, |path, part| path.replace(part, NAME));
         let (head, mut body) = self.send(verb, &path, "application/x-www-form-urlencoded", Vec::new())?.into_parts();
         let wants_sign_in = head.headers.get("location").is_some_and(|to| to.as_bytes().starts_with(b"/login"));
         let code = match head.status.as_u16() {
@@ -183,14 +194,17 @@ fn doors() -> Result<Vec<(String, Class, Door)>> {
 #[test]
 fn every_route_is_in_a_list() -> Result<()> {
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let (mut paths, mut found) = (vec![crates.join("api/src"), crates.join("ui/src"), crates.join("wharfinger/src")], 0);
+    let (mut paths, mut found) =
+        (vec![crates.join("api/src"), crates.join("ui/src"), crates.join("wharfinger/src")], 0);
     while let Some(path) = paths.pop() {
         if path.is_dir() {
             paths.extend(fs::read_dir(path)?.flatten().map(|entry| entry.path()));
             continue;
         }
         for call in fs::read_to_string(&path)?.split(".route(").skip(1) {
-            let Some(route) = call.trim_start().strip_prefix('"').and_then(|rest| rest.split('"').next()) else { continue };
+            let Some(route) = call.trim_start().strip_prefix('"').and_then(|rest| rest.split('"').next()) else {
+                continue;
+            };
             let is_listed = PAGES.iter().any(|(_, _, routes)| routes.split(' ').any(|it| it == route));
             assert!(is_listed || route == "/api/{*rest}", "{route} in {} is not covered", path.display());
             found += 1;
@@ -206,10 +220,14 @@ fn no_door_is_open_to_somebody_without_the_right() -> Result<()> {
     client.ensure_namespace(NAME)?;
     let repo = GitServer::start()?.repo(NAME)?;
     repo.commit([("a.yaml", &objects::config_map(NAME, NAME, json!({"key": "treasure"})))])?;
-    let anywhere = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}], "roles": [{"name": NAME}]});
+    let anywhere =
+        json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}], "roles": [{"name": NAME}]});
     let argo = |kind, spec| objects::object("argoproj.io/v1alpha1", kind, "walk", NAME, json!({"spec": spec}));
     client.create(&argo("AppProject", anywhere))?;
-    client.create(&argo("ApplicationSet", json!({"generators": [], "template": {"metadata": {}, "spec": {"project": NAME, "destination": {}}}})))?;
+    client.create(&argo(
+        "ApplicationSet",
+        json!({"generators": [], "template": {"metadata": {}, "spec": {"project": NAME, "destination": {}}}}),
+    ))?;
     for (kind, key) in [("repository", "url"), ("repo-creds", "url"), ("cluster", "server")] {
         let secret = objects::secret("walk", kind, json!({key: "https://localhost:1/quarry", "config": "{}"}));
         client.create(&merged(secret, json!({"metadata": {"labels": {"argocd.argoproj.io/secret-type": kind}}})))?;
@@ -218,7 +236,8 @@ fn no_door_is_open_to_somebody_without_the_right() -> Result<()> {
     app.sync(json!({}))?;
     app.synced()?;
     server.0.account(NAME, "")?;
-    let callers = [None, Some(server.0.account("reader", "g, reader, role:readonly")?), Some(server.0.account("stranger", "")?)];
+    let callers =
+        [None, Some(server.0.account("reader", "g, reader, role:readonly")?), Some(server.0.account("stranger", "")?)];
     let [nobody, reader, stranger] = callers.map(|token| Caller { server: &server, token });
 
     let (mut faults, mark, mut doors) = (BTreeSet::new(), server.0.audit_mark()?, doors()?);

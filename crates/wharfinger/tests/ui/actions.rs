@@ -24,6 +24,11 @@ fn an_action_asks_first_and_takes_its_parameter() -> Result<()> {
     browser.wait_for_text_in(".listing", "replicas: 2")?;
     assert_eq!(site.client.live(&web)?["spec"]["replicas"], 2);
     assert_eq!(browser.console_errors()?, Vec::<String>::new());
-    site.controller.configure(serde_json::json!({"url": site.url(""), "oidc.config": format!("{{name: Okta, issuer: '{}', clientID: wharf}}", site.url("/issuer"))}))?; wharf_testbed::until("x", || { browser.go(&site.url("/login"))?; Ok(browser.count("#single-sign-on")? == 1) })?; browser.screenshot("/tmp/ui-shots/login.png")?; //SHOT
+    site.controller.configure(serde_json::json!({"url": site.url(""), "oidc.config": format!("{{name: Okta, issuer: '{}', clientID: wharf}}", site.url("/issuer"))}))?;
+    wharf_testbed::until("x", || {
+        browser.go(&site.url("/login"))?;
+        Ok(browser.count("#single-sign-on")? == 1)
+    })?;
+    browser.screenshot("/tmp/ui-shots/login.png")?; //SHOT
     Ok(())
 }

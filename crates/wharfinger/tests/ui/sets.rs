@@ -19,10 +19,12 @@ fn a_set_shows_its_rollout_and_the_apps_that_the_visitor_may_get() -> Result<()>
     // With no kubelet, the second step never gets healthy.
     let repo = GitServer::start()?.repo("stages")?;
     let settings = |name| objects::config_map("fleet", name, json!({}));
-    let files = [("test", settings("test")), ("canary", objects::deployment("fleet", "web")), ("live", settings("live"))];
+    let files =
+        [("test", settings("test")), ("canary", objects::deployment("fleet", "web")), ("live", settings("live"))];
     repo.commit(files.iter().map(|(stage, object)| (format!("{stage}/all.yaml"), object)))?;
     let stages = files.map(|(stage, _)| stage);
-    let steps = stages.map(|stage| json!({"matchExpressions": [{"key": "stage", "operator": "In", "values": [stage]}]}));
+    let steps =
+        stages.map(|stage| json!({"matchExpressions": [{"key": "stage", "operator": "In", "values": [stage]}]}));
     let spec = json!({
         "generators": [{"list": {"elements": stages.map(|stage| json!({"stage": stage}))}}],
         "strategy": {"type": "RollingSync", "rollingSync": {"steps": steps}},
@@ -43,7 +45,10 @@ fn a_set_shows_its_rollout_and_the_apps_that_the_visitor_may_get() -> Result<()>
     browser.wait_for_text_in("#conditions", "Rolling out step 2")?;
     browser.wait_for_text_in("#rollout", "1 of 1 healthy")?;
     assert_eq!(browser.count("#apps tbody tr")?, 3);
-    browser.screenshot("/tmp/ui-shots/set.png")?; browser.set_viewport(wharf_testbed::Viewport::PHONE)?; browser.screenshot("/tmp/ui-shots/set-phone.png")?; browser.set_viewport(wharf_testbed::Viewport::DESKTOP)?; //SHOT
+    browser.screenshot("/tmp/ui-shots/set.png")?;
+    browser.set_viewport(wharf_testbed::Viewport::PHONE)?;
+    browser.screenshot("/tmp/ui-shots/set-phone.png")?;
+    browser.set_viewport(wharf_testbed::Viewport::DESKTOP)?; //SHOT
     browser.click(".crumbs a")?;
     browser.wait_for_text_in("#set-shops", "3 apps")?;
     browser.screenshot("/tmp/ui-shots/sets.png")?; //SHOT
@@ -51,7 +56,9 @@ fn a_set_shows_its_rollout_and_the_apps_that_the_visitor_may_get() -> Result<()>
 
     let one_app = "p, dev, applications, get, default/shop-test, allow";
     let token = site.controller.account("dev", one_app)?;
-    let page = |path: &str| Ok::<_, anyhow::Error>(site.ask("GET", path, &[("token", &token)], "")?.into_body().read_to_string()?);
+    let page = |path: &str| {
+        Ok::<_, anyhow::Error>(site.ask("GET", path, &[("token", &token)], "")?.into_body().read_to_string()?)
+    };
     assert!(page("/sets/shops")?.contains("there is no ApplicationSet called shops"));
     assert!(!page("/sets")?.contains("shops") && !page("/apps/shop-test")?.contains("shops"));
     site.controller.account("dev", &format!("{one_app}\np, dev, applicationsets, get, default/*, allow"))?;

@@ -47,14 +47,16 @@ fn nothing_of_another_project_is_shown_and_changed_rights_reach_an_open_page() -
     let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": client.live(&web)?["metadata"]["uid"]});
     let child = objects::config_map("mixed", "classified-child", json!({}));
     let child = merged(child, json!({"metadata": {"ownerReferences": [owner]}}));
-    let theirs = [child, merged(common.clone(), json!({"data": {"a": WORD}})), objects::claim("spare", "classified-data")];
+    let theirs =
+        [child, merged(common.clone(), json!({"data": {"a": WORD}})), objects::claim("spare", "classified-data")];
     site.app.push([("spare.yaml", &objects::namespace("spare"))])?;
     site.app.sync(json!({}))?;
     let repo = GitServer::start()?.repo(WORD)?;
     repo.commit(theirs.iter().enumerate().map(|(index, object)| (format!("{index}.yaml"), object)))?;
     App::create(&site.controller, "classified-app", &repo, json!({"spec": {"project": WORD}}))?.sync(json!({}))?;
     let mark = json!({"argocd.argoproj.io/tracking-id": "classified-app:/ConfigMap:mixed/copy"});
-    client.create(&merged(objects::config_map("mixed", "copy", json!({})), json!({"metadata": {"annotations": mark}})))?;
+    client
+        .create(&merged(objects::config_map("mixed", "copy", json!({})), json!({"metadata": {"annotations": mark}})))?;
     client.create(&objects::config_map("mixed", "handmade", json!({"colour": "mauve"})))?;
     site.app.push([("common.yaml", Content::from(&common)), ("spare.yaml", Content::Removed)])?;
     site.app.try_sync(json!({"prune": true}))?;
@@ -63,7 +65,8 @@ fn nothing_of_another_project_is_shown_and_changed_rights_reach_an_open_page() -
         conditions.contains("classified-app") && conditions.contains("classified-data")
     })?;
 
-    let tokens = [site.controller.account("dev", DEV)?, site.controller.account("auditor", AUDITOR)?, site.controller.token()?];
+    let tokens =
+        [site.controller.account("dev", DEV)?, site.controller.account("auditor", AUDITOR)?, site.controller.token()?];
     let [dev, auditor, admin] = tokens.map(|token| Visitor { site: &site, token });
     until("the admin sees all of it", || {
         Ok(admin.ask("GET", "/apps/mixed")?.1.contains("classified-child")
@@ -77,7 +80,12 @@ fn nothing_of_another_project_is_shown_and_changed_rights_reach_an_open_page() -
         let (tree, plan) = (visitor.page("/apps/mixed")?, visitor.page("/apps/mixed/plan")?);
         assert!(tree.contains("belongs to the app (hidden)") && !tree.contains("open-plan"));
         assert!(plan.contains("1 object of apps that you may not see, 1 with") && !plan.contains("id=\"sync\""));
-        for path in ["/apps/NAME", "/apps/NAME/plan", "/objects/ConfigMap/mixed/NAME", "/objects/Application.argoproj.io/mixed-home/NAME"] {
+        for path in [
+            "/apps/NAME",
+            "/apps/NAME/plan",
+            "/objects/ConfigMap/mixed/NAME",
+            "/objects/Application.argoproj.io/mixed-home/NAME",
+        ] {
             let answer = |name: &str| {
                 visitor.ask("GET", &path.replace("NAME", name)).map(|(status, page)| (status, page.replace(name, "")))
             };

@@ -98,6 +98,7 @@ impl Body {
             ..SyncRequest::at(app, asked)
         };
         Ok(Operation {
+            info: self.infos.clone().unwrap_or_default(),
             initiated_by: Initiator { automated: false, username: user.to_owned() },
             retry: self.retry_strategy.as_ref().or(policy.retry.as_ref()).cloned().unwrap_or_default(),
             sync: Some(sync),
@@ -121,9 +122,6 @@ pub async fn start(call: Call) -> Reply {
     let (app, body) = (find(&call, "sync").await?, call.parse::<Body>()?);
     if !call.texts("manifests").is_empty() {
         return Err(Code::InvalidArgument.saying("a sync is from Git, and not from local manifests: commit them"));
-    }
-    if body.infos.as_ref().is_some_and(|infos| !infos.is_empty()) {
-        return Err(Code::InvalidArgument.saying("this release does not support infos in a sync"));
     }
     let asked = revisions_asked(&call, app.sources().len()).unwrap_or_default();
     if let Some(around) = call.view.surroundings().await? {
@@ -170,6 +168,12 @@ mod tests {
         assert_eq!((&plain["sync"], &plain["retry"]), (&json!({"syncOptions": ["A=b"]}), &json!({"limit": 2})));
         let own = operation(json!({"prune": true, "syncOptions": {}, "retryStrategy": {"limit": 7}})).unwrap();
         assert_eq!((&own["sync"], &own["retry"]), (&json!({"prune": true}), &json!({"limit": 7})));
+    }
+
+    #[test]
+    fn the_callers_notes_go_with_the_operation() {
+        let infos = json!([{"name": "ticket", "value": "OPS-7"}]);
+        assert_eq!(operation(json!({"infos": infos})).unwrap()["info"], infos);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use wharf_manifest::GroupKind;
 
 use super::*;
 use crate::admission::Rules;
+use crate::doctor::SetReview;
 
 fn ruled(setup: Setup) -> Setup {
     let (settings, none) = (setup.settings.at("argocd"), Default::default());

@@ -46,7 +46,8 @@ pub fn steps(set: &ApplicationSet, home: &str) -> Vec<Step> {
         Step { title, rule, done, total: own.len(), apps: own.iter().take(MOST_APPS).map(app).collect() }
     };
     let declared = set.object.items(&["spec", "strategy", "rollingSync", "steps"]).iter().zip(1..);
-    let declared = declared.map(|(it, number): (_, usize)| step(format!("Step {number}"), rule(it), &number.to_string()));
+    let declared =
+        declared.map(|(it, number): (_, usize)| step(format!("Step {number}"), rule(it), &number.to_string()));
     let rest = step("In no step".to_owned(), "The set does not sync these".to_owned(), "-1");
     declared.chain(Some(rest).filter(|rest| rest.total > 0)).collect()
 }
