@@ -1,7 +1,7 @@
 {{- /*
 Not in crds/, which Helm 4 and GitOps tools apply over what is there.
 
-Applications and AppProjects may be Argo CD's, now or later. They are hooks that appear only while their kind is not
+Those of the group argoproj.io may be Argo CD's, now or later. They are hooks that appear only while their kind is not
 served, so no release ever owns them. The definition of Ledgers is upgraded by the release that made it, and kept.
 */}}
 {{- if .Values.crds.install }}
