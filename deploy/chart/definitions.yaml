@@ -38,6 +38,12 @@ spec:
           operation:
             description: A request to sync. The controller removes it when the sync has ended.
             properties:
+              info:
+                description: Notes from whoever asked, each with a name and a value. Notifications show them.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               initiatedBy:
                 properties:
                   automated:
@@ -423,6 +429,12 @@ spec:
                   operation:
                     description: The request, as it was written.
                     properties:
+                      info:
+                        description: Notes from whoever asked, each with a name and a value. Notifications show them.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
                       initiatedBy:
                         properties:
                           automated:
@@ -856,6 +868,209 @@ spec:
         x-kubernetes-preserve-unknown-fields: true
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: applicationsets.argoproj.io
+spec:
+  group: argoproj.io
+  names:
+    kind: ApplicationSet
+    plural: applicationsets
+    shortNames:
+    - appset
+    - appsets
+    singular: applicationset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.health.status
+      name: Health Status
+      priority: 0
+      type: string
+    - jsonPath: .status.resourcesCount
+      name: Apps
+      type: integer
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Defined by Wharfinger.
+        properties:
+          spec:
+            description: Which Applications to make, and how to keep them.
+            properties:
+              applyNestedSelectors:
+                description: "Has no effect: selectors always apply."
+                type: boolean
+              generators:
+                description: Each gives sets of parameters, and each of those an Application.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              goTemplate:
+                description: Go templates, in place of plain {{name}}.
+                type: boolean
+              goTemplateOptions:
+                description: Such as missingkey=error.
+                items:
+                  type: string
+                type: array
+              ignoreApplicationDifferences:
+                description: Fields of the Applications that keep their live value.
+                items:
+                  properties:
+                    jqPathExpressions:
+                      items:
+                        type: string
+                      type: array
+                    jsonPointers:
+                      items:
+                        type: string
+                      type: array
+                    name:
+                      description: Of one Application; all by default.
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              preservedFields:
+                description: Annotations and labels of the Applications that keep their live value, by key.
+                properties:
+                  annotations:
+                    items:
+                      type: string
+                    type: array
+                  labels:
+                    items:
+                      type: string
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              strategy:
+                properties:
+                  deletionOrder:
+                    description: AllAtOnce or Reverse, for when the set is deleted.
+                    type: string
+                  rollingSync:
+                    properties:
+                      steps:
+                        items:
+                          description: Applications that sync once those of all earlier steps are Healthy.
+                          properties:
+                            matchExpressions:
+                              description: On the labels of the Applications.
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type:
+                    description: AllAtOnce or RollingSync.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              syncPolicy:
+                properties:
+                  applicationsSync:
+                    description: sync, create-only, create-update or create-delete.
+                    type: string
+                  preserveResourcesOnDeletion:
+                    description: An Application that is deleted leaves its objects behind.
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              template:
+                description: The metadata and spec of an Application, with parameters in its strings.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              templatePatch:
+                description: A template of YAML, which is merged over each Application.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: What the controller has found.
+            properties:
+              applicationStatus:
+                description: The progress of a RollingSync.
+                items:
+                  description: Where one Application stands in a rollout.
+                  properties:
+                    application:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    status:
+                      description: Waiting, Pending, Progressing or Healthy.
+                      type: string
+                    step:
+                      description: Counted from 1, and -1 for an Application that is in none.
+                      type: string
+                    targetRevisions:
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              health:
+                description: Follows from the conditions.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              resources:
+                description: The Applications that the set owns, with their sync status and health.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              resourcesCount:
+                description: How many there are, even if not all are listed.
+                type: integer
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -160,9 +160,9 @@ impl Caller<'_> {
         let wants_sign_in = head.headers.get("location").is_some_and(|to| to.as_bytes().starts_with(b"/login"));
         let code = match head.status.as_u16() {
             401 => UNAUTHENTICATED,
-            300..400 if wants_sign_in && self.token.is_none() => UNAUTHENTICATED,
+            300..=399 if wants_sign_in && self.token.is_none() => UNAUTHENTICATED,
             403 => DENIED,
-            ..400 => 0,
+            ..=399 => 0,
             other => other.into(),
         };
         Ok((code, body.read_to_string()?))
