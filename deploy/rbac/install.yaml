@@ -10,7 +10,8 @@ rules:
     verbs: [get, create, patch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [applications.argoproj.io, appprojects.argoproj.io, ledgers.wharfinger.dev]
+    resourceNames:
+      [applications.argoproj.io, applicationsets.argoproj.io, appprojects.argoproj.io, ledgers.wharfinger.dev]
     verbs: [get, create, patch]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]

@@ -44,6 +44,16 @@ const METHODS: &[(&str, Class, &str)] = &[
     ("Application", Class::Read, "GetResource ListResourceActions PodLogs"),
     ("Application", Class::Change, "Create Update UpdateSpec Patch Delete Sync Rollback TerminateOperation"),
     ("Application", Class::Change, "GetManifestsWithFiles RunResourceAction RunResourceActionV2"),
+    ("ApplicationSet", Class::Read, "List Get Watch ResourceTree"),
+    ("ApplicationSet", Class::Change, "Create Delete Generate"),
+    ("Project", Class::Read, "List Get GetDetailedProject GetGlobalProjects GetSyncWindowsState"),
+    ("Project", Class::Change, "Create Update Delete CreateToken DeleteToken"),
+    ("Repository", Class::Read, "ListRepositories Get"),
+    ("Repository", Class::Change, "ValidateAccess CreateRepository UpdateRepository DeleteRepository"),
+    ("RepoCreds", Class::Read, "ListRepositoryCredentials"),
+    ("RepoCreds", Class::Change, "CreateRepositoryCredentials UpdateRepositoryCredentials DeleteRepositoryCredentials"),
+    ("Cluster", Class::Read, "List Get"),
+    ("Cluster", Class::Change, "Create Update Delete"),
 ];
 
 const PAGES: &[(&str, Class, &str)] = &[
@@ -51,7 +61,7 @@ const PAGES: &[(&str, Class, &str)] = &[
     ("POST", Class::Open, "/login /auth/logout /api/dex/{*rest} /api/webhook"),
     ("POST", Class::Own, "/theme /logout"),
     ("GET", Class::Read, "/ /apps/{name} /apps/{name}/plan /apps/{name}/sync /apps/{name}/history /unmanaged"),
-    ("GET", Class::Read, "/objects/{kind}/{namespace}/{name} /metrics"),
+    ("GET", Class::Read, "/objects/{kind}/{namespace}/{name} /sets /sets/{name} /metrics"),
     // As in Argo CD, whoever may get an app may have it compared again.
     ("POST", Class::Read, "/apps/{name}/refresh"),
     ("POST", Class::Change, "/apps/{name}/sync /apps/{name}/terminate"),
@@ -78,7 +88,10 @@ fn request(signature: &Signature) -> Result<Value> {
         "resource": "applications", "subresource": "*", "repo": url, "url": url, "server": url,
         "application": stored, "spec": spec, "applicationset": set, "applicationSet": set, "query": {"name": NAME},
     });
-    let messages = json!({"project": {"metadata": {"name": NAME}}, "repo": {"repo": url}, "creds": {"url": url}, "cluster": {"server": url}});
+    let messages = json!({
+        "project": {"metadata": {"name": NAME}}, "repo": {"repo": url}, "creds": {"url": url},
+        "cluster": {"server": url}, "id": {"value": url},
+    });
     let fitted = |json: &Value| signature.request.decode(&signature.request.encode(json));
     Ok(merged(fitted(&words)?, fitted(&messages)?))
 }

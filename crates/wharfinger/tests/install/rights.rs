@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use wharf_testbed::objects::{self, items, merged, text};
-use wharf_testbed::{App, AuditMark, Controller, GitServer, Request, until};
+use wharf_testbed::{App, Argocd, AuditMark, Controller, GitServer, Request, until};
 
 use crate::support::*;
 
@@ -57,8 +57,10 @@ impl Holder {
             {
                 // An apply that creates needs both rights, and the two for roles are checked within a write.
                 let is_implied = |it: &Request| it.verb == "patch" && ["create", "bind", "escalate"].contains(&verb);
-                let uses =
-                    |it: &Request| ["*", &it.resource].contains(&resource) && (it.verb == verb || is_implied(it));
+                let is_about = |it: &Request| {
+                    ["*", &it.resource, &format!("{}/{}", it.resource, it.subresource)].contains(&resource)
+                };
+                let uses = |it: &Request| is_about(it) && (it.verb == verb || is_implied(it));
                 // These are for handing over to another replica.
                 if !requests.iter().any(uses)
                     && ![("patch", "ledgers"), ("get", "leases"), ("delete", "leases")].contains(&(verb, resource))
@@ -87,6 +89,64 @@ fn bind(role: &Value, user: &str) -> Result<()> {
     let spec = json!({"user": user, "resourceAttributes": asked});
     let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
     until("the role is in force", || Ok(client.create(&review)?["status"]["allowed"] == true))
+}
+
+fn set(name: &str, elements: Value) -> Value {
+    let spec = json!({
+        "project": "default",
+        "source": {"repoURL": "file:///nowhere", "path": "."},
+        "destination": {"server": "https://kubernetes.default.svc", "namespace": "shop"},
+    });
+    let spec = json!({
+        "generators": [{"list": {"elements": elements}}],
+        "syncPolicy": {"preserveResourcesOnDeletion": true},
+        "template": {"metadata": {"name": "{{name}}"}, "spec": spec},
+    });
+    objects::object("argoproj.io/v1alpha1", "ApplicationSet", HOME, name, json!({"spec": spec}))
+}
+
+fn run_a_set(controller: &Controller, planner: &Holder) -> Result<BTreeSet<String>> {
+    let (client, holder) = (plane()?.client(), Holder::new(controller.user(), &["sets"])?);
+    let member = objects::object("argoproj.io/v1alpha1", "Application", HOME, "member", json!({}));
+    client.create(&set("fleet", json!([{"name": "member"}])))?;
+    client.live(&member)?;
+    let fleet = set("fleet", json!([]));
+    let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/application-set-refresh": "true"}}});
+    client.patch(&fleet, merged(refresh, json!({"spec": fleet["spec"]})))?;
+    client.gone(&member)?;
+    until("it is refreshed", || Ok(client.live(&fleet)?["metadata"]["annotations"].is_null()))?;
+    planner.run("plan --set fleet", 0)?;
+    Ok(&holder.faults()? | &planner.faults()?)
+}
+
+fn edit_through_the_api(controller: &Controller) -> Result<BTreeSet<String>> {
+    let holder = Holder::new(controller.user(), &["api"])?;
+    let (argocd, file) = (Argocd::bearing(controller, &controller.token()?)?, tempfile::NamedTempFile::new()?);
+    let run = |line: &str| argocd.run(&line.split(' ').collect::<Vec<_>>());
+    for team in ["a", "b"] {
+        let set =
+            merged(set("made", json!([])), json!({"spec": {"template": {"metadata": {"labels": {"team": team}}}}}));
+        std::fs::write(&file, set.to_string())?;
+        run(&format!("appset create --upsert {}", file.path().display()))?;
+    }
+    for line in [
+        "appset delete made --yes",
+        "proj create made",
+        "proj add-source made *",
+        "proj delete made",
+        "app create made --repo file:///nowhere --path . --dest-name in-cluster --dest-namespace shop --validate=false",
+        "app set made --path other --validate=false",
+        "app delete made --cascade=false --yes",
+        "repocreds add https://localhost:1/ --username a --password b",
+        "repocreds rm https://localhost:1/",
+    ] {
+        run(line)?;
+    }
+    for _ in ["makes the list", "adds to it"] {
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        agent.delete(format!("{}/api/v1/session", controller.url())).header("token", controller.token()?).call()?;
+    }
+    holder.faults()
 }
 
 #[test]
@@ -131,7 +191,8 @@ fn each_command_works_with_just_its_roles() -> Result<()> {
     let pauser = Holder::new("pauser", &["pause"])?;
     pauser.run("pause shop", 0)?;
     repo.commit([("a.yaml", &map("settings", "2")), ("c.yaml", &map("newer", "1"))])?;
-    faults.extend(Holder::new("planner", &["plan", "app-objects"])?.run("plan shop", 1)?.faults()?);
+    let planner = Holder::new("planner", &["plan", "app-objects"])?;
+    planner.run("plan shop", 1)?;
     faults.extend(pauser.run("resume shop", 0)?.run("pause --all", 0)?.run("resume --all", 0)?.faults()?);
     app.refresh()?;
     app.synced()?;
@@ -141,8 +202,10 @@ fn each_command_works_with_just_its_roles() -> Result<()> {
     brief.until("it has a ledger", |app| has_condition(app, "ComparisonError", ""))?;
     client.delete(brief.address())?;
     until("its ledger is released", || Ok(controller.log().contains("its ledger is released")))?;
-    controller.stop()?;
     faults.extend(server.faults()?);
+    faults.extend(run_a_set(&controller, &planner)?);
+    faults.extend(edit_through_the_api(&controller)?);
+    controller.stop()?;
 
     faults.extend(Holder::new("remover", &["uninstall", "plan"])?.run("uninstall", 0)?.faults()?);
     faults.extend(Holder::new("giver", &["handback", "plan", "app-objects"])?.run("handback shop", 0)?.faults()?);

@@ -109,7 +109,8 @@ pub async fn admit(call: &Call, field: &str) -> Result<ApplicationSet, ApiError>
         } else if project.is_empty() {
             return Err(invalid("its template names no project"));
         } else if !is_a_name(project)
-            || call.view.api().get(&projects(), call.view.namespace(), project).await?.is_none()
+            || (project != wharf_argo::project::DEFAULT
+                && call.view.api().get(&projects(), call.view.namespace(), project).await?.is_none())
         {
             return Err(invalid(&format!("it references project {project} which does not exist")));
         }
