@@ -62,14 +62,8 @@ async fn render(visit: Visit, filter: Filter) -> Rendered {
         Err(Error::Remote(failure)) => (None, Some(failure)),
         map => (Some(map?), None),
     };
-    let strays = map.iter().flat_map(|map| {
-        let lens = &lens;
-        let strays = map.strays().into_iter().filter(move |stray| !lens.conceals(map, stray.id));
-        strays.map(move |mut stray| {
-            stray.looks_like.take_if(|app| !lens.sees(app));
-            (&**map.graph.node(stray.id), stray)
-        })
-    });
+    let strays =
+        map.iter().flat_map(|map| lens.strays(map).into_iter().map(|stray| (&**map.graph.node(stray.id), stray)));
     let mut rows: Vec<(&Node, Stray)> = strays.filter(|(node, _)| filter.finds(node)).collect();
     let built_in = rows.iter().filter(|(node, _)| node.built_in).count();
     rows.retain(|(node, _)| !node.built_in || !filter.builtin.is_empty());

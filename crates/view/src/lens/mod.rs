@@ -5,21 +5,18 @@
 
 mod member;
 mod plans;
+mod status;
 mod veil;
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use wharf_argo::admission::Rules;
 use wharf_argo::clusters::Cluster;
-use wharf_argo::takeover::key_of;
-use wharf_argo::{Application, GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
+use wharf_argo::{Application, IN_CLUSTER_NAME, IN_CLUSTER_SERVER};
 use wharf_engine::app_name;
-use wharf_engine::lineage::NodeId;
-use wharf_manifest::Object;
+use wharf_engine::lineage::{NodeId, Stray};
 
 pub use self::member::Member;
-use self::veil::{Named, veil};
 use crate::site::destination;
 use crate::{Error, Map, Observatory, cluster_of};
 
@@ -98,41 +95,21 @@ impl Lens<'_> {
         !origins.is_empty() && !origins.iter().any(|name| self.sees(name))
     }
 
-    /// A message of the controller's, without the names of forbidden apps and of objects that may be theirs.
-    pub fn veil(&self, message: &str) -> String {
-        self.veil_with(message, &|_| self.sees_every_app())
-    }
-
-    /// The same for the status of an app or a set. Any other object stays as it is.
-    pub fn veil_object(&self, mut object: Object) -> Object {
-        if object.is(GROUP, "Application") {
-            let own = object.items(&["status", "resources"]).to_vec();
-            let shows = |key: &str| own.iter().any(|it| key_of(it).to_string() == key) || self.sees_every_app();
-            let mut edit = |holder: &mut Value| {
-                if let Some(Value::String(message)) = holder.get_mut("message") {
-                    *message = self.veil_with(message, &shows);
-                }
-            };
-            for place in ["/status/conditions", "/status/operationState", "/status/operationState/syncResult/resources"]
-            {
-                match object.json_mut().pointer_mut(place) {
-                    Some(Value::Array(holders)) => holders.iter_mut().for_each(&mut edit),
-                    holder => holder.into_iter().for_each(&mut edit),
-                }
-            }
-        } else if object.is(GROUP, "ApplicationSet") {
-            let namespace = object.namespace().to_owned();
-            for (place, field) in [("/status/resources", "name"), ("/status/applicationStatus", "application")] {
-                if let Some(Value::Array(apps)) = object.json_mut().pointer_mut(place) {
-                    apps.retain(|app| self.sees(&format!("{namespace}/{}", app[field].as_str().unwrap_or_default())));
-                }
-            }
+    /// The tops of the families that came from no app. The caller checks [`Self::may_list`].
+    pub fn strays(&self, map: &Map) -> Vec<Stray> {
+        let mut strays = map.strays();
+        if self.sees_every_app() {
+            return strays;
         }
-        object
-    }
-
-    fn veil_with(&self, message: &str, shows_object: &dyn Fn(&str) -> bool) -> String {
-        veil(message, &|named, name| if named == Named::App { self.sees(name) } else { shows_object(name) })
+        strays.retain(|stray| !self.conceals(map, stray.id));
+        for stray in &mut strays {
+            stray.looks_like.take_if(|app| !self.sees(app));
+            // A set's apps are among its descendants.
+            let counts = |id: NodeId| map.graph.app_of(id).is_none() && !self.conceals(map, id);
+            let family = map.graph.below([stray.id], counts).into_iter().skip(1);
+            stray.descendants = stray.descendants.min(family.filter(|id| counts(*id)).count());
+        }
+        strays
     }
 
     fn find(&self, name: &str) -> Option<&Arc<Application>> {

@@ -13,7 +13,7 @@ pub enum Named {
 
 /// What is named, the words before, any of the words after, and what stands between two names. An empty ending is the
 /// end of the clause, and an empty separator means one name.
-const PHRASES: [(Named, &str, &[&str], &str); 9] = [
+const PHRASES: [(Named, &str, &[&str], &str); 10] = [
     (Named::App, "belongs to the app ", &[",", ":", " ", ""], ""),
     (Named::App, "the app ", &[" declares it"], ""),
     (Named::App, "it may have moved to ", &[", still to render", ", unable to render", ""], ", "),
@@ -21,6 +21,7 @@ const PHRASES: [(Named, &str, &[&str], &str); 9] = [
     (Named::App, "the apps wait for each other: ", &[". Remove", ""], " → "),
     (Named::Object, "it holds ", &[", which must be kept"], ", "),
     (Named::Object, "it would take along ", &[". ", ""], ", "),
+    (Named::Object, "it is in use by ", &[". ", ""], ", "),
     (Named::Object, "the data in ", &[" would be lost", ""], ", "),
     (Named::Object, "did not create it, and ", &[" controls it"], ", "),
 ];
@@ -43,6 +44,18 @@ pub fn veil(message: &str, shows: &dyn Fn(Named, &str) -> bool) -> String {
         }
     }
     message
+}
+
+/// For a set's messages, in which a name follows the word `app`, in quotation marks or not.
+pub fn veil_apps(message: &str, hides: &dyn Fn(&str) -> bool) -> String {
+    let mut parts = message.split(" app ");
+    let mut veiled = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let word = part.split([' ', ',', ';', ':']).next().unwrap_or_default();
+        let shown = if hides(word.trim_matches('"')) { HIDDEN } else { word };
+        veiled.extend([" app ", shown, &part[word.len()..]]);
+    }
+    veiled
 }
 
 fn veil_list(list: &str, named: Named, separator: &str, shows: &dyn Fn(Named, &str) -> bool) -> String {
@@ -78,16 +91,34 @@ mod tests {
             Hold::AwaitingApps(apps.clone().into()),
             Hold::BrokenApps(apps.into()),
             Hold::Contains(stakes.clone()),
+            Hold::UsedBy(stakes.clone()),
             Hold::AdoptedData(stakes.clone()),
             Hold::Controlled(stake("their.s")),
             Hold::Data(stakes),
         ];
+        // No arm stands for the rest, so a new hold must be sorted here. If it names anything, it goes above.
+        assert!(holds.iter().all(|hold| match hold {
+            Hold::DeclaredBy(_) | Hold::AwaitingApps(_) | Hold::BrokenApps(_) | Hold::Controlled(_) => true,
+            Hold::Shelters(it) | Hold::Contains(it) | Hold::UsedBy(it) | Hold::AdoptedData(it) | Hold::Data(it) => {
+                !it.is_empty()
+            }
+            Hold::Unverified(_) | Hold::Protected | Hold::Unconfirmed | Hold::Vital | Hold::Abandoned | Hold::Rival =>
+                false,
+        }));
         let all = holds.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
         for message in holds.iter().map(|hold| format!("{hold}. To go ahead, approve")).chain([all]) {
             let expected = message.replace("ConfigMap shop/their.s", HIDDEN).replace("team/their.s", HIDDEN);
             assert_eq!(veiled(&message), expected.replace("their.s", HIDDEN));
             assert_eq!(veil(&message, &|_, _| true), message);
         }
+    }
+
+    #[test]
+    fn a_set_names_no_forbidden_app() {
+        let message = r#"No app is deleted: the app "a.b" is not valid; the app a is paused; another app a.b"#;
+        let expected = "No app is deleted: the app (hidden) is not valid; the app a is paused; another app (hidden)";
+        assert_eq!(veil_apps(message, &|name| name == "a.b"), expected);
+        assert_eq!(veil_apps(message, &|_| false), message);
     }
 
     #[test]

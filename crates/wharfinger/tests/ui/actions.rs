@@ -13,22 +13,14 @@ fn an_action_asks_first_and_takes_its_parameter() -> Result<()> {
     browser.go(&site.controller.sign_in_link()?)?;
     browser.go(&site.url("/objects/Deployment.apps/scaled/web"))?;
     assert_eq!(browser.text("#actions [disabled]")?, "Resume…");
-    browser.screenshot("/tmp/ui-shots/object.png")?; //SHOT
     browser.click("#action-scale")?;
     browser.wait_for_text_in("#action h1", "Scale web?")?;
     assert_eq!(browser.run("return document.querySelector('#action input').value")?, "1");
     browser.run("document.querySelector('#action input').value = '2'")?;
     assert_eq!(site.client.live(&web)?["spec"]["replicas"], 1);
-    browser.screenshot("/tmp/ui-shots/action.png")?; //SHOT
     browser.click("#run")?;
     browser.wait_for_text_in(".listing", "replicas: 2")?;
     assert_eq!(site.client.live(&web)?["spec"]["replicas"], 2);
     assert_eq!(browser.console_errors()?, Vec::<String>::new());
-    site.controller.configure(serde_json::json!({"url": site.url(""), "oidc.config": format!("{{name: Okta, issuer: '{}', clientID: wharf}}", site.url("/issuer"))}))?;
-    wharf_testbed::until("x", || {
-        browser.go(&site.url("/login"))?;
-        Ok(browser.count("#single-sign-on")? == 1)
-    })?;
-    browser.screenshot("/tmp/ui-shots/login.png")?; //SHOT
     Ok(())
 }

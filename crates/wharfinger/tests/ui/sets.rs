@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use serde_json::json;
-use wharf_testbed::objects::{self, merged};
-use wharf_testbed::{Browser, GitServer};
+use wharf_testbed::objects::{self, items, merged};
+use wharf_testbed::{Browser, GitServer, Viewport};
 
 use crate::Site;
 
@@ -45,13 +45,10 @@ fn a_set_shows_its_rollout_and_the_apps_that_the_visitor_may_get() -> Result<()>
     browser.wait_for_text_in("#conditions", "Rolling out step 2")?;
     browser.wait_for_text_in("#rollout", "1 of 1 healthy")?;
     assert_eq!(browser.count("#apps tbody tr")?, 3);
-    browser.screenshot("/tmp/ui-shots/set.png")?;
-    browser.set_viewport(wharf_testbed::Viewport::PHONE)?;
-    browser.screenshot("/tmp/ui-shots/set-phone.png")?;
-    browser.set_viewport(wharf_testbed::Viewport::DESKTOP)?; //SHOT
+    browser.set_viewport(Viewport::PHONE)?;
+    assert_eq!(browser.run("return document.documentElement.scrollWidth")?, Viewport::PHONE.width);
     browser.click(".crumbs a")?;
     browser.wait_for_text_in("#set-shops", "3 apps")?;
-    browser.screenshot("/tmp/ui-shots/sets.png")?; //SHOT
     assert_eq!(browser.console_errors()?, Vec::<String>::new());
 
     let one_app = "p, dev, applications, get, default/shop-test, allow";
@@ -64,5 +61,12 @@ fn a_set_shows_its_rollout_and_the_apps_that_the_visitor_may_get() -> Result<()>
     site.controller.account("dev", &format!("{one_app}\np, dev, applicationsets, get, default/*, allow"))?;
     let set = page("/sets/shops")?;
     assert!(set.contains("shop-test") && !set.contains("shop-live") && page("/sets")?.contains("1 app"), "{set}");
+    let status = site.controller.get(&token, "/api/v1/applicationsets/shops")?["status"].take();
+    assert!(status["resourcesCount"] == 1 && !status.to_string().contains("shop-live"), "{status}");
+    assert_eq!(items(&site.controller.get(&token, "/api/v1/applicationsets/shops/resource-tree")?["nodes"]).len(), 1);
+
+    site.controller.account("dev", "g, dev, role:readonly\np, dev, applications, get, default/shop-live, deny")?;
+    let strays = page("/unmanaged?q=shops")?;
+    assert!(strays.contains(r#"<td class="roomy">2</td>"#), "{strays}");
     Ok(())
 }

@@ -109,11 +109,25 @@ fn nothing_of_another_project_is_shown_and_changed_rights_reach_an_open_page() -
 
     let stray = "/objects/ConfigMap/mixed/handmade";
     assert_eq!((dev.ask("GET", "/unmanaged")?.0, dev.ask("GET", stray)?.0), (403, 404));
-    assert!(auditor.page("/unmanaged")?.contains("handmade") && !auditor.page(stray)?.contains("mauve"));
+    // The auditor may get the project itself, which is among the strays.
+    let strays = auditor.ask("GET", "/unmanaged?q=mixed")?.1;
+    assert!(strays.contains("handmade") && !strays.contains("classified-") && !strays.contains(">copy<"), "{strays}");
+    assert!(!auditor.page(stray)?.contains("mauve"));
     assert!(admin.ask("GET", stray)?.1.contains("mauve"));
 
     assert_eq!(dev.ask("POST", "/apps/mixed/refresh")?.0, 303);
     assert!(client.list("v1", "Event", home)?.iter().any(|event| event["message"] == "dev asked for a normal refresh"));
+
+    // To declare an app of theirs gives no sight of its status.
+    let spec =
+        client.live(&objects::object("argoproj.io/v1alpha1", "Application", home, "classified-app", json!({})))?;
+    let nested = objects::object("argoproj.io/v1alpha1", "Application", home, "nested", json!({"spec": spec["spec"]}));
+    site.app.push([("nested.yaml", &nested)])?;
+    site.app.try_sync(json!({}))?;
+    let managed = "/api/v1/applications/mixed/managed-resources?kind=Application";
+    until("its status lists their objects", || Ok(admin.ask("GET", managed)?.1.contains("classified-data")))?;
+    let (status, answer) = dev.ask("GET", managed)?;
+    assert!(status == 200 && answer.contains("nested") && !answer.contains("classified-data"), "{answer}");
 
     let stream = site.ask("GET", "/apps/mixed", &[("token", &dev.token), ("accept", "text/event-stream")], "")?;
     let lines = BufReader::new(stream.into_body().into_reader()).lines().map_while(Result::ok);

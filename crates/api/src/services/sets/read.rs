@@ -22,17 +22,20 @@ pub async fn list(call: Call) -> Reply {
     };
     let mut sets: Vec<_> = listed.into_iter().filter(|set| is_asked_for(&call, &settings, set)).collect();
     sets.sort_by(|a, b| a.name().cmp(b.name()));
-    Ok(json!({"metadata": {}, "items": sets.into_iter().map(shown).collect::<Vec<_>>()}))
+    let lens = call.view.lens(&call.user).await?;
+    let items: Vec<Value> = sets.into_iter().map(|set| shown(lens.veil_object(set))).collect();
+    Ok(json!({"metadata": {}, "items": items}))
 }
 
 pub async fn get(call: Call) -> Reply {
     // `argocd appset create` asks first, and goes on only if it hears that there is no such set.
-    Ok(shown(find(&call, &["get", "create"]).await?.object))
+    answer(&call, find(&call, &["get", "create"]).await?.object).await
 }
 
 /// Its apps, as its status lists them.
 pub async fn tree(call: Call) -> Reply {
     let set = find(&call, &["get"]).await?.object;
+    let set = call.view.lens(&call.user).await?.veil_object(set);
     let parent = json!({
         "group": GROUP, "version": VERSION, "kind": KIND,
         "namespace": set.namespace(), "name": set.name(), "uid": set.uid(),
@@ -131,6 +134,11 @@ pub fn or_home<'a>(call: &'a Call, namespace: &'a str) -> &'a str {
 pub fn is_a_name(name: &str) -> bool {
     name.starts_with(|it: char| it.is_ascii_alphanumeric())
         && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+}
+
+/// A stored set, whose status leaves out the apps that the user may not get.
+pub async fn answer(call: &Call, set: Object) -> Reply {
+    Ok(shown(call.view.lens(&call.user).await?.veil_object(set)))
 }
 
 /// Without the credentials in its addresses.

@@ -14,7 +14,7 @@ use wharf_cluster::{Error, Event, watch};
 use wharf_controller::application_sets;
 use wharf_manifest::Object;
 
-use super::read::{check_namespace, is_asked_for, of_list, or_home, query, settings, shown};
+use super::read::{answer, check_namespace, is_asked_for, of_list, or_home, query, settings};
 use crate::rpc::{Call, Replies};
 use crate::wire::ApiError;
 
@@ -57,7 +57,8 @@ pub async fn start(call: Call) -> Result<Replies, ApiError> {
     let replies = stream::try_unfold(feed, async |mut feed| {
         loop {
             if let Some((kind, set)) = feed.due.pop_front() {
-                return Ok(Some((json!({"type": kind, "applicationSet": shown(Object::clone(&set))}), feed)));
+                let set = answer(&feed.call, Object::clone(&set)).await?;
+                return Ok(Some((json!({"type": kind, "applicationSet": set}), feed)));
             }
             timeout(LONGEST_PAUSE, feed.wait()).await.ok();
             feed.call.renew().await?;

@@ -9,7 +9,7 @@ use wharf_controller::{application_sets, projects};
 use wharf_manifest::Object;
 use wharf_view::Deed;
 
-use super::read::{RESOURCE, can, check_namespace, find, is_a_name, or_home, settings, shown, stored};
+use super::read::{RESOURCE, answer, can, check_namespace, find, is_a_name, or_home, settings, stored};
 use super::{edit, generate, reach};
 use crate::rpc::{Call, Reply};
 use crate::wire::{ApiError, Code};
@@ -30,7 +30,7 @@ pub async fn create(call: Call) -> Reply {
             None => (new.object.clone(), Deed::ResourceCreated, "created ApplicationSet"),
             Some(old) => match upsert(&call, &old)? {
                 Some(body) => (body, Deed::ResourceUpdated, "updated ApplicationSet spec"),
-                None => return Ok(shown(old.object)),
+                None => return answer(&call, old.object).await,
             },
         };
         check_runner(&call)?;
@@ -44,7 +44,7 @@ pub async fn create(call: Call) -> Reply {
             stored => {
                 let stored = stored.map_err(ApiError::of_write)?;
                 call.view.record(&stored, &call.user.name, deed, what).await;
-                return Ok(shown(stored));
+                return answer(&call, stored).await;
             }
         }
     }
