@@ -15,6 +15,7 @@ use super::account::{self, Account, switch};
 use crate::secrets::{self, ARGOCD_SECRET};
 
 pub const KEY: &str = "server.secretkey";
+const SESSION: &str = "users.session.duration";
 const DAY: Duration = Duration::from_hours(24);
 
 /// Each is empty if it does not exist.
@@ -54,6 +55,10 @@ impl Config {
         if switch(stored.settings.text(&["data", "users.anonymous.enabled"])) == Some(true) {
             warnings.push("users.anonymous.enabled in argocd-cm has no effect: everybody must sign in".to_owned());
         }
+        let session = stored.settings.text(&["data", SESSION]).trim();
+        if !session.is_empty() && duration(session).is_none() {
+            warnings.push(format!("{SESSION} in argocd-cm is not a duration such as 8h or 7d, and is taken for 24h"));
+        }
         let key = secrets::bytes(&stored.secret, KEY);
         Self { stored, accounts, policy, warnings, key, settings: OnceLock::new() }
     }
@@ -69,7 +74,7 @@ impl Config {
 
     /// How long a sign-in with a password holds.
     pub fn session(&self) -> Duration {
-        duration(self.setting("users.session.duration")).unwrap_or(DAY)
+        duration(self.setting(SESSION)).unwrap_or(DAY)
     }
 
     pub fn password_pattern(&self) -> &str {
@@ -114,9 +119,9 @@ pub mod tests {
     fn settings_have_defaults_and_a_disabled_admin_needs_no_password() {
         let read = |data| config(&[(KEY, "k"), ("admin.password", "")], data);
         let plain = read(json!({"users.session.duration": "soon"}));
-        assert!(plain.lacks_first_password() && plain.session() == DAY);
+        assert!(plain.lacks_first_password() && plain.session() == DAY && plain.warnings.len() == 1);
         let set = read(json!({"admin.enabled": "False", "users.session.duration": "7d"}));
-        assert!(!set.lacks_first_password() && set.session() == DAY * 7);
+        assert!(!set.lacks_first_password() && set.session() == DAY * 7 && set.warnings.is_empty());
         assert_eq!(duration("90m"), Some(Duration::from_mins(90)));
     }
 }

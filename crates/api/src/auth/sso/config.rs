@@ -126,6 +126,12 @@ pub fn urls(config: &Config) -> Vec<String> {
     all.filter(|url| is_web(url)).map(|url| url.trim_end_matches('/').to_owned()).collect()
 }
 
+/// Argo CD starts no Dex for a setting that is all comments, or `{}`.
+pub fn has_dex(config: &Config) -> bool {
+    let is_blank = |dex: Value| dex.is_null() || dex == json!({});
+    !yaml::parse(config.setting("dex.config")).is_ok_and(is_blank)
+}
+
 /// Only the name and the type of each: the rest holds credentials.
 pub fn connectors(config: &Config) -> Vec<Value> {
     let dex = Object::new(yaml::parse(config.setting("dex.config")).unwrap_or_default());
@@ -151,6 +157,12 @@ mod tests {
         assert!(plain.accepts_audience("12") && !plain.accepts_audience(""));
         let listed = Oidc { allowed_audiences: vec!["other".into()], ..plain };
         assert!(listed.accepts_audience("other") && !listed.accepts_audience("12"));
+    }
+
+    #[test]
+    fn a_blank_setting_is_no_dex() {
+        let has = |text| has_dex(&config(&[], json!({"dex.config": text})));
+        assert_eq!(["", "{}", "# connectors: []", "connectors: []"].map(has), [false, false, false, true]);
     }
 
     #[test]

@@ -64,10 +64,10 @@ impl Sessions {
 
     async fn read_oidc(&self, config: &Config) -> Result<Option<Oidc>, AuthError> {
         let (api, namespace) = (&self.0.api, &self.0.namespace);
-        let oidc = match (config.setting("oidc.config"), config.setting("dex.config")) {
-            ("", "") => return Ok(None),
-            ("", _) => Oidc::of_dex(Dex::find(api, namespace).await?, config),
-            (text, _) => {
+        let oidc = match config.setting("oidc.config") {
+            "" if !config::has_dex(config) => return Ok(None),
+            "" => Oidc::of_dex(Dex::find(api, namespace).await?, config),
+            text => {
                 // The parser's complaint could quote the client's secret.
                 let broken = |_| AuthError::Provider("oidc.config in argocd-cm is not valid YAML".to_owned());
                 let mut fields = yaml::parse(text).map_err(broken)?;
