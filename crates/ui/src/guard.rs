@@ -10,6 +10,7 @@ use http::{HeaderValue, Method, StatusCode, header};
 use wharf_api::is_same_origin;
 
 use crate::page::Visit;
+use crate::pages::session;
 use crate::{Ui, links, live};
 
 const MAX_FORM_MIB: usize = 2;
@@ -60,9 +61,12 @@ pub async fn require_user(State(ui): State<Ui>, mut request: Request, next: Next
         }
         // A stream cannot show a sign-in page.
         Err(error) if live::is_asked_for(request.headers()) => (error.status(), error.to_string()).into_response(),
-        Err(_) => {
+        Err(error) => {
             let back = if request.method() == Method::GET && address != "/" { &address } else { "" };
-            Redirect::to(&links::with_query("/login", &[("next", back)])).into_response()
+            if error.status() == StatusCode::UNAUTHORIZED {
+                return Redirect::to(&links::with_query("/login", &[("next", back)])).into_response();
+            }
+            session::explain(&ui, &request.into_parts().0.headers, back, &error).await
         }
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use http::HeaderMap;
 use http::header::ACCEPT;
+use http::{HeaderMap, StatusCode};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -46,10 +46,12 @@ where
         loop {
             feed.await_news().await;
             // Each drawing goes by the rights of that moment.
-            let Ok(user) = feed.visit.ui.sessions.identify(&feed.visit.headers).await else {
-                return Some((Ok::<_, Infallible>(Event::default().event("signed-out").data("true")), None));
+            feed.visit.user = match feed.visit.ui.sessions.identify(&feed.visit.headers).await {
+                Ok(user) => user,
+                // The token may still be good, so the page tries again.
+                Err(error) if error.status() != StatusCode::UNAUTHORIZED => return None,
+                Err(_) => return Some((Ok::<_, Infallible>(Event::default().event("signed-out").data("true")), None)),
             };
-            feed.visit.user = user;
             let began = Instant::now();
             let page = render(feed.visit.clone(), about.clone()).await;
             let content = page.unwrap_or_else(|failure| failure.page()).content;

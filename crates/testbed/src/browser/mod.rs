@@ -141,6 +141,11 @@ impl Browser {
         self.driver.devtools("Emulation.setEmulatedMedia", media).map(drop)
     }
 
+    /// For a test's own server on loopback, whose authority the browser does not know.
+    pub fn accept_any_certificate(&self) -> Result<()> {
+        self.driver.devtools("Security.setIgnoreCertificateErrors", json!({"ignore": true})).map(drop)
+    }
+
     /// Writes what the viewport shows as a PNG, making the folder if need be.
     pub fn screenshot(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();

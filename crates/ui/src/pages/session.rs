@@ -70,6 +70,11 @@ pub async fn choose_theme(Form(fields): Form<Fields>) -> Response {
     ([(SET_COOKIE, cookie)], Redirect::to(links::local(&fields.next))).into_response()
 }
 
+/// For a token that cannot be checked just now. If the provider is at fault, a local account still works.
+pub async fn explain(ui: &Ui, headers: &HeaderMap, next: &str, error: &AuthError) -> Response {
+    ask(ui, headers, &Fields { next: next.to_owned(), ..Fields::default() }, Some(error)).await
+}
+
 fn admit(ui: &Ui, token: &str, next: &str) -> Response {
     ([(SET_COOKIE, ui.sessions.cookie(token))], Redirect::to(links::local(next))).into_response()
 }

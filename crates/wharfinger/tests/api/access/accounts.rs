@@ -1,6 +1,9 @@
 //! Local accounts, their policies and their tokens, and the tokens of project roles.
 
-use anyhow::Result;
+use std::io::{BufRead, BufReader};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use wharf_testbed::objects::{items, text};
@@ -87,6 +90,37 @@ fn an_account_has_what_the_policy_gives_it_until_its_token_is_revoked() -> Resul
     assert_eq!(server.sign_in("ann", "ann-s own secret")?.status, 401);
     assert!(server.accepts(&server.token()?)?);
     assert!([&ci, &ann, "ann-s own secret"].iter().all(|secret| !server.0.log().contains(secret)));
+    Ok(())
+}
+
+#[test]
+fn an_open_stream_follows_the_policy_and_ends_with_its_token() -> Result<()> {
+    let server = Server::new("streams")?;
+    two_projects(&server)?;
+    let reader_of = |project| server.0.account("ci", &format!("p, ci, applications, get, {project}/*, allow"));
+    let token = reader_of("shop")?;
+    let config = ureq::Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_mins(2)));
+    let request = config.build().new_agent().get(format!("{}/api/v1/stream/applications", server.0.url()));
+    let mut lines = BufReader::new(request.header("token", &token).call()?.into_body().into_reader()).lines();
+    let mut next = || -> Result<String> {
+        loop {
+            let line: Value = serde_json::from_str(&lines.next().context("the stream has ended")??)?;
+            match (text(&line["result"]["type"]), &line["result"]["application"]) {
+                ("MODIFIED", _) => {}
+                ("", _) => return Ok(text(&line["error"]["message"]).to_owned()),
+                (change, app) => return Ok(format!("{change} {}", text(&app["metadata"]["name"]))),
+            }
+        }
+    };
+    assert_eq!(next()?, "ADDED shop");
+    reader_of("bank")?;
+    assert_eq!([next()?, next()?], ["DELETED shop", "ADDED bank"]);
+
+    for listed in items(&call(&server, &token, "GET", "account/ci", &Value::Null)?.body["tokens"]) {
+        call(&server, &server.token()?, "DELETE", &format!("account/ci/token/{}", text(&listed["id"])), &Value::Null)?;
+    }
+    assert_eq!(next()?, "invalid session: the token has been revoked");
+    assert!(lines.next().is_none());
     Ok(())
 }
 

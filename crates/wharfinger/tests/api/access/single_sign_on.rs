@@ -117,6 +117,22 @@ fn people_sign_in_at_a_provider_and_have_the_rights_of_their_groups() -> Result<
     assert_eq!((text(&bob["username"]), &bob["groups"]), ("bob@example.com", &json!(["auditors"])));
     assert_eq!(argocd.run(&["app", "list", "-o", "name"])?.lines().count(), 2);
 
+    if let Some(browser) = Browser::start_or_skip()? {
+        // The provider is another origin, to which the pages' policy lets no form lead.
+        browser.accept_any_certificate()?;
+        browser.go(&format!("{}/apps/bank/history", server.0.url()))?;
+        browser.click("#single-sign-on")?;
+        browser.click("#bob")?;
+        browser.wait_for_text_in(".bar", "bob@example.com")?;
+        assert_eq!(browser.url()?, format!("{}/apps/bank/history", server.0.url()));
+        browser.click(".bar .quiet")?;
+        until("it signs out at the provider", || Ok(browser.url()?.starts_with(&format!("{issuer}/end?hint=ey"))))?;
+        browser.go(&server.0.url())?;
+        browser.wait_for(".login")?;
+        let errors = browser.console_errors()?;
+        assert!(errors.iter().all(|error| !error.contains("Content Security Policy")), "{errors:?}");
+    }
+
     let copy = Visitor { cookies: ann.cookies.clone() };
     let gone = ann.send("POST", &format!("{}/auth/logout", replica.0.url()))?;
     assert!(gone.headers["refresh"].to_str()?.starts_with(&format!("0; url={issuer}/end?hint=ey")));
@@ -142,6 +158,14 @@ fn people_sign_in_at_a_provider_and_have_the_rights_of_their_groups() -> Result<
 
     configure(json!({"enableUserInfoGroups": true}))?;
     until("the groups come from the user info", || Ok(attempt("admin")? == "bank shop"))?;
+
+    // A fault in the settings is told to those who are signed in, and is no sign-out.
+    let cookie = sign_in("bob")?.cookie_line();
+    let front = || Ok::<_, anyhow::Error>(server.send("GET", "/", &[("cookie", &cookie)], "")?.status);
+    configure(json!({"clientSecret": "$absent"}))?;
+    until("the page says why", || Ok(front()? == 502))?;
+    configure(json!({}))?;
+    until("the session goes on", || Ok(front()? == 200))?;
     assert!(!server.0.log().contains("hush") && !server.0.log().contains("eyJ"));
     Ok(())
 }
@@ -180,7 +204,9 @@ fn dex_is_reached_through_us_by_browsers_and_by_the_program() -> Result<()> {
 
     assert_eq!(log_in(&server, &provider, "CgNhbm4")?.run(&["app", "list", "-o", "name"])?.trim(), "dex/bank");
     let Some(browser) = Browser::start_or_skip()? else { return Ok(()) };
-    browser.go(&format!("{}/auth/login?return_url=/apps/bank", server.0.url()))?;
+    browser.go(&format!("{}/apps/bank", server.0.url()))?;
+    browser.wait_for_text_in("#single-sign-on", "Sign in with Directory")?;
+    browser.click("#single-sign-on")?;
     browser.click("#CgNhbm4")?;
     browser.wait_for_text("ann@example.com")?;
     assert_eq!(browser.url()?, format!("{}/apps/bank", server.0.url()));
