@@ -105,8 +105,8 @@ fn set(name: &str, elements: Value) -> Value {
     objects::object("argoproj.io/v1alpha1", "ApplicationSet", HOME, name, json!({"spec": spec}))
 }
 
-fn run_a_set(controller: &Controller, planner: &Holder) -> Result<BTreeSet<String>> {
-    let (client, holder) = (plane()?.client(), Holder::new(controller.user(), &["sets"])?);
+fn run_a_set() -> Result<()> {
+    let client = plane()?.client();
     let member = objects::object("argoproj.io/v1alpha1", "Application", HOME, "member", json!({}));
     client.create(&set("fleet", json!([{"name": "member"}])))?;
     client.live(&member)?;
@@ -114,13 +114,10 @@ fn run_a_set(controller: &Controller, planner: &Holder) -> Result<BTreeSet<Strin
     let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/application-set-refresh": "true"}}});
     client.patch(&fleet, merged(refresh, json!({"spec": fleet["spec"]})))?;
     client.gone(&member)?;
-    until("it is refreshed", || Ok(client.live(&fleet)?["metadata"]["annotations"].is_null()))?;
-    planner.run("plan --set fleet", 0)?;
-    Ok(&holder.faults()? | &planner.faults()?)
+    until("it is refreshed", || Ok(client.live(&fleet)?["metadata"]["annotations"].is_null()))
 }
 
-fn edit_through_the_api(controller: &Controller) -> Result<BTreeSet<String>> {
-    let holder = Holder::new(controller.user(), &["api"])?;
+fn edit_through_the_api(controller: &Controller) -> Result<()> {
     let (argocd, file) = (Argocd::bearing(controller, &controller.token()?)?, tempfile::NamedTempFile::new()?);
     let run = |line: &str| argocd.run(&line.split(' ').collect::<Vec<_>>());
     for team in ["a", "b"] {
@@ -146,7 +143,7 @@ fn edit_through_the_api(controller: &Controller) -> Result<BTreeSet<String>> {
         let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
         agent.delete(format!("{}/api/v1/session", controller.url())).header("token", controller.token()?).call()?;
     }
-    holder.faults()
+    Ok(())
 }
 
 #[test]
@@ -202,10 +199,18 @@ fn each_command_works_with_just_its_roles() -> Result<()> {
     brief.until("it has a ledger", |app| has_condition(app, "ComparisonError", ""))?;
     client.delete(brief.address())?;
     until("its ledger is released", || Ok(controller.log().contains("its ledger is released")))?;
-    faults.extend(server.faults()?);
-    faults.extend(run_a_set(&controller, &planner)?);
-    faults.extend(edit_through_the_api(&controller)?);
+    // A watch is logged when it ends.
     controller.stop()?;
+    faults.extend(server.faults()?);
+
+    controller.start()?;
+    let runner = Holder::new(controller.user(), &["sets"])?;
+    run_a_set()?;
+    faults.extend(planner.run("plan --set fleet", 0)?.faults()?);
+    let editor = Holder::new(controller.user(), &["api"])?;
+    edit_through_the_api(&controller)?;
+    controller.stop()?;
+    faults.extend(&runner.faults()? | &editor.faults()?);
 
     faults.extend(Holder::new("remover", &["uninstall", "plan"])?.run("uninstall", 0)?.faults()?);
     faults.extend(Holder::new("giver", &["handback", "plan", "app-objects"])?.run("handback shop", 0)?.faults()?);
