@@ -37,11 +37,17 @@ impl Filler {
                 items.iter().enumerate().map(item).collect()
             }
             Value::Object(map) => {
-                let field = |(key, value): (&String, &Value)| -> Result<_, String> {
+                let mut filled = Params::new();
+                for (key, value) in map {
                     let name = self.text(key, params).map_err(|error| format!(".{key}: {error}"))?;
-                    Ok((name, self.tree(value, params).map_err(|error| format!(".{key}{error}"))?))
-                };
-                map.iter().map(field).collect::<Result<Params, _>>().map(Value::Object)
+                    let value = self.tree(value, params).map_err(|error| format!(".{key}{error}"))?;
+                    // Rights are checked against fields as they are written, so no parameter may replace one.
+                    if filled.get(&name).is_some_and(|other| *other != value) {
+                        return Err(format!(": two of its keys come to {name:?}: rename or remove one"));
+                    }
+                    filled.insert(name, value);
+                }
+                Ok(filled.into())
             }
             _ => Ok(value.clone()),
         }

@@ -177,6 +177,16 @@ fn a_generators_template_goes_first_and_a_patch_last_but_for_the_project() {
 }
 
 #[test]
+fn no_key_with_parameters_replaces_the_project() {
+    for (key, own) in
+        [("project", json!({"spec": {"{{name}}": "admin"}})), ("spec", json!({"{{name}}": {"project": "admin"}}))]
+    {
+        let set = set_of(json!({"generators": [{"list": {"elements": [{"name": key}], "template": own}}]}));
+        assert!(World::default().apps(&set).unwrap_err().contains(&format!("two of its keys come to {key:?}")));
+    }
+}
+
+#[test]
 fn numbers_are_printed_as_go_prints_them() {
     let printed = json!([0, -3, 999999, 1000000, 1.5, 0.0001, 0.00001, 123456789012_u64, null]);
     assert_eq!(crate::params::printed(&printed), "[0 -3 999999 1e+06 1.5 0.0001 1e-05 1.23456789012e+11 <nil>]");
