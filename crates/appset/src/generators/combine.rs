@@ -103,10 +103,16 @@ fn index(results: &[Params], keys: &[String]) -> Result<HashMap<String, usize>, 
 
 /// Puts the parameters of a matrix's first generator into its second. `values` wait for their own generator's.
 pub fn fill(filler: &Filler, body: &Value, outer: &Params) -> Result<Value, String> {
+    fill_fields(filler, body, outer, false)
+}
+
+/// Inside a nested matrix or merge, Argo CD fills `values` with the rest.
+fn fill_fields(filler: &Filler, body: &Value, outer: &Params, is_nested: bool) -> Result<Value, String> {
     let Value::Object(body) = body else { return Ok(body.clone()) };
     let field = |(name, value): (&String, &Value)| {
         let filled = match (name.as_str(), value) {
-            ("values" | "template", _) => Ok(value.clone()),
+            ("template", _) => Ok(value.clone()),
+            ("values", _) if !is_nested => Ok(value.clone()),
             ("generators", Value::Array(children)) => children.iter().map(|it| fill_child(filler, it, outer)).collect(),
             _ => filler.tree(value, outer),
         };
@@ -117,6 +123,6 @@ pub fn fill(filler: &Filler, body: &Value, outer: &Params) -> Result<Value, Stri
 
 fn fill_child(filler: &Filler, child: &Value, outer: &Params) -> Result<Value, String> {
     let kinds = child.as_object().into_iter().flatten();
-    let kinds = kinds.map(|(kind, body)| Ok((kind.clone(), fill(filler, body, outer)?)));
+    let kinds = kinds.map(|(kind, body)| Ok((kind.clone(), fill_fields(filler, body, outer, true)?)));
     kinds.collect::<Result<Fields, _>>().map(Value::Object)
 }

@@ -86,6 +86,13 @@ fn a_matrix_gives_its_second_generator_the_parameters_of_its_first() {
     let matrix = json!({"matrix": {"generators": [list(json!([{"app": "shop"}, {"app": "Cart_1"}])), second]}});
     assert_eq!(repository().gives(matrix, "{{app}} {{values.of}}").unwrap(), ["shop b", "shop c", "Cart_1 a"]);
 
+    let own = json!({"clusters": {"values": {"of": "{{app}} {{name}}"}}});
+    let merge = json!({"merge": {"mergeKeys": ["name"], "generators": [own, list(json!([]))]}});
+    for (second, told) in [(own, "{{app}} in-cluster"), (merge, "shop in-cluster")] {
+        let matrix = json!({"matrix": {"generators": [list(json!([{"app": "shop"}])), second]}});
+        assert_eq!(repository().gives(matrix, "{{values.of}}").unwrap(), [told]);
+    }
+
     let clash =
         |a: Value, b: Value| json!({"matrix": {"generators": [list(json!([{"k": a}])), list(json!([{"k": b}]))]}});
     assert!(repository().gives(clash(json!("1"), json!("2")), "{{k}}").unwrap_err().contains("different values"));
