@@ -10,6 +10,7 @@ use wharf_source::{Errand, Response};
 use crate::forge::{Forge, Site, origin};
 use crate::{Access, Error, limits};
 
+const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 500;
 const MAX_READINGS: usize = 4;
 /// For all that a list's items keep.
@@ -72,7 +73,7 @@ impl Client {
 
     /// The items' values one after another, what tells the items apart, and the count of pages.
     async fn read(&self, path: &str, pointers: &[&str]) -> Result<(Vec<Value>, BTreeSet<String>, usize), Error> {
-        let first = format!("{}/{path}{}per_page=100", self.base, if path.contains('?') { '&' } else { '?' });
+        let first = format!("{}/{path}{}per_page={PAGE_SIZE}", self.base, if path.contains('?') { '&' } else { '?' });
         let (mut url, mut values, mut seen, mut size) = (first.clone(), Vec::new(), BTreeSet::new(), 0);
         let mut asked = BTreeSet::new();
         while asked.len() < MAX_PAGES {
@@ -85,6 +86,7 @@ impl Client {
                 return Err(error);
             };
             let Value::Array(items) = self.json(path, &answer)? else { return Err(self.odd(path)) };
+            let (is_full, known) = (items.len() == PAGE_SIZE, seen.len());
             for item in items {
                 let row: Vec<_> = pointers.iter().map(|at| item.pointer(at).cloned().unwrap_or_default()).collect();
                 let id = row.first().filter(|id| !id.is_null()).ok_or_else(|| self.odd(path))?;
@@ -96,12 +98,17 @@ impl Client {
             if size > MAX_MIB << 20 {
                 return Err(self.failure(path, &format!("is larger than the limit of {MAX_MIB} MiB")));
             }
-            // GitLab's links hold its public name, which need not be the one that it is reached by.
+            let numbered = |page: &str| page.parse::<u32>().ok().map(|page| format!("{first}&page={page}"));
             url = match (answer.header("x-next-page").trim(), next_link(answer.header("link"))) {
-                ("", None) => return Ok((values, seen, asked.len())),
+                ("", None) if !is_full => return Ok((values, seen, asked.len())),
+                ("", None) if seen.len() == known => return Err(self.failure(path, "gives the same page again")),
+                // A proxy may drop the headers, so a full page is never taken for the last.
+                ("", None) => format!("{first}&page={}", asked.len() + 1),
                 ("", Some(link)) if origin(link) == origin(&self.base) => link.to_owned(),
-                ("", Some(_)) => return Err(self.failure(path, &format!("goes on at another host; {OWN_NAME}"))),
-                (page, _) => format!("{first}&page={}", page.parse::<u32>().map_err(|_| self.odd(path))?),
+                // A link holds the forge's public name, which need not be the one that it is reached by.
+                ("", Some(link)) => (link.split(['?', '&']).find_map(|it| numbered(it.strip_prefix("page=")?)))
+                    .ok_or_else(|| self.failure(path, &format!("goes on at another host; {OWN_NAME}")))?,
+                (page, _) => numbered(page).ok_or_else(|| self.odd(path))?,
             };
         }
         Err(self.failure(path, &format!("has more than the limit of {MAX_PAGES} pages")))

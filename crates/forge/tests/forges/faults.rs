@@ -33,6 +33,21 @@ async fn a_bad_page_fails_the_whole_list() {
 }
 
 #[tokio::test]
+async fn a_proxy_that_drops_or_keeps_the_links_hides_no_page() {
+    for (count, keeps_links) in [(100, false), (200, false), (230, false), (230, true)] {
+        let pulls: Vec<_> = (1..=count).map(pull).collect();
+        let server = forge(move |asked| {
+            let answer = page(asked, &pulls);
+            let header = answer.header.filter(|_| keeps_links).map(|it| it.replace(&asked.host, "github.invalid"));
+            Response { header, ..answer }
+        });
+        assert_eq!(run(Request::pull_requests(&github_pulls(&server))).await.unwrap().len(), count);
+    }
+    let stuck = forge(|_| Response::ok(Value::from_iter((1..=100).map(pull)).to_string()));
+    assert_fails(run(Request::pull_requests(&github_pulls(&stuck))).await, "the same page again");
+}
+
+#[tokio::test]
 async fn a_missing_repository_is_empty_only_on_request_and_an_empty_token_never_is() {
     let server = forge(|_| Response::status(404));
     let mut generator = github_pulls(&server);
