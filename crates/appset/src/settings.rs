@@ -1,5 +1,6 @@
 //! What the administrators have laid down for all sets, in `argocd-cmd-params-cm`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -10,7 +11,8 @@ use wharf_manifest::Object;
 
 use crate::terms::Policy;
 
-const PREFIX: &str = "applicationsetcontroller.";
+pub(crate) const PREFIX: &str = "applicationsetcontroller.";
+const HIDDEN_FOLDERS: &str = "reposerver.include.hidden.directories";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -38,16 +40,20 @@ pub struct Settings {
     pub is_dry_run: bool,
     /// Any of them may be a limit, so no set is run while there is one.
     pub(crate) faults: Vec<String>,
+    /// What all this was read from.
+    written: Written,
 }
 
+type Written = BTreeMap<String, String>;
+
 struct Reader<'a> {
-    map: Option<&'a Object>,
+    map: &'a Written,
     faults: Vec<String>,
 }
 
 impl<'a> Reader<'a> {
     fn text(&self, key: &str) -> &'a str {
-        self.map.map_or("", |map| map.text(&["data", key]).trim())
+        self.map.get(key).map_or("", |text| text.trim())
     }
 
     fn list(&self, name: &str) -> Vec<String> {
@@ -74,7 +80,13 @@ impl<'a> Reader<'a> {
 impl Settings {
     /// `home` is the controller's namespace.
     pub fn read(home: &str, parameters: Option<&Object>) -> Self {
-        let (mut reader, key) = (Reader { map: parameters, faults: Vec::new() }, |name| format!("{PREFIX}{name}"));
+        let data = parameters.and_then(|map| map.at(&["data"]).as_object()).into_iter().flatten();
+        let data = data.filter(|(key, _)| key.starts_with(PREFIX) || *key == HIDDEN_FOLDERS);
+        Self::of(home, data.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect())
+    }
+
+    fn of(home: &str, written: Written) -> Self {
+        let (mut reader, key) = (Reader { map: &written, faults: Vec::new() }, |name| format!("{PREFIX}{name}"));
         let policy = reader.value(&key("policy"), Policy::NAMES, Policy::named);
         let interval = reader.value(&key("requeue.after"), "a duration such as 3m", parse_duration);
         let most_listed = reader.value(&key("status.max.resources.count"), "a number", |text| text.parse().ok());
@@ -87,7 +99,7 @@ impl Settings {
             preserved_labels: reader.list("global.preserved.labels"),
             rolls_out: reader.switch("enable.progressive.syncs").unwrap_or(false),
             has_new_globs: reader.switch("enable.new.git.file.globbing").unwrap_or(false),
-            sees_hidden_folders: reader.switch_at("reposerver.include.hidden.directories").unwrap_or(false),
+            sees_hidden_folders: reader.switch_at(HIDDEN_FOLDERS).unwrap_or(false),
             enters_submodules: reader.switch("enable.git.submodule").unwrap_or(true),
             asks_forges: reader.switch("enable.scm.providers").unwrap_or(true),
             allowed_forges: reader.list("allowed.scm.providers"),
@@ -97,7 +109,15 @@ impl Settings {
             poll_interval: interval.filter(|interval| *interval >= Duration::from_secs(1)),
             is_dry_run: reader.switch("dryrun").unwrap_or(false),
             faults: reader.faults,
+            written,
         }
+    }
+
+    /// Whether it would make a difference to write this.
+    pub(crate) fn would_change(&self, key: &str, value: &str) -> bool {
+        let mut written = self.written.clone();
+        written.insert(key.to_owned(), value.to_owned());
+        *self != Self { written: self.written.clone(), ..Self::of(&self.home, written) }
     }
 
     /// Whether the sets of this namespace are run.

@@ -106,3 +106,28 @@ fn a_status_is_written_once_and_a_failure_keeps_the_rollout() {
     assert!(status["health"]["status"] == "Degraded" && status.get("applicationStatus").is_none());
     assert!(items(&status["conditions"]).iter().map(|it| &it["status"]).eq(["True", "False", "False"]));
 }
+
+#[test]
+fn what_only_argo_cds_deployment_says_stops_a_set_until_it_is_a_setting() {
+    let objection = |args: &str, env: Value, data: Value, provider: Value| {
+        let container = json!({"args": ["/usr/local/bin/argocd-applicationset-controller", args], "env": env});
+        let deployment = json!({"spec": {"replicas": 0, "template": {"spec": {"containers": [container]}}}}).into();
+        assert!(!rival::runs_in(&deployment));
+        let set = set_of(json!({"generators": [{"matrix": {"generators": [{"scmProvider": {"github": provider}}]}}]}));
+        rival::Overrides::of(&deployment).unwrap().objection(&set, &settings(data)).unwrap_or_default()
+    };
+    let policy = json!([{"name": "ARGOCD_APPLICATIONSET_CONTROLLER_POLICY", "value": "create-only"}]);
+    for (args, env, key, value) in [
+        ("--policy create-update --debug", policy.clone(), "policy", "create-update"),
+        ("--dry-run=false", policy, "policy", "create-only"),
+        ("--enable-progressive-syncs --loglevel info", json!([]), "enable.progressive.syncs", "true"),
+        ("--preserved-labels=a --preserved-labels b", json!([]), "global.preserved.labels", "a,b"),
+    ] {
+        assert!(objection(args, env.clone(), json!({}), json!({})).contains(&format!("{key}: {value:?} in")), "{args}");
+        assert_eq!(objection(args, env, json!({key: value}), json!({})), "");
+    }
+    let token = json!([{"name": "GITHUB_TOKEN", "value": "llama"}]);
+    let told = objection("", token.clone(), json!({}), json!({"organization": "a"}));
+    assert!(told.contains("give the github generator a tokenRef") && !told.contains("llama"));
+    assert_eq!(objection("", token, json!({}), json!({"appSecretName": "app"})), "");
+}

@@ -9,6 +9,7 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::sync::watch as signal;
 use tokio::time::{sleep, sleep_until};
+use wharf_appset::rival::Overrides;
 use wharf_appset::{ApplicationSet, Failure, Member, Terms, Wanted};
 use wharf_argo::control::CONTROLLER;
 use wharf_cluster::{Error, lock};
@@ -18,7 +19,7 @@ use super::Lead;
 use super::asking::Asker;
 use super::families::{Inbox, Members};
 use super::polls::Polls;
-use super::rival::Trace;
+use super::rival::{Sighting, Trace};
 use crate::backoff::Backoff;
 use crate::inspector::Proposal;
 use crate::surroundings::Surroundings;
@@ -36,7 +37,8 @@ pub(super) struct Keeper {
     pub set: Arc<ApplicationSet>,
     pub around: Arc<Surroundings>,
     surroundings: signal::Receiver<Arc<Surroundings>>,
-    rival: signal::Receiver<Option<bool>>,
+    rival: signal::Receiver<Option<Sighting>>,
+    overrides: Vec<Overrides>,
     trace: Trace,
     pub polls: Polls,
     /// None if it is to be generated again.
@@ -63,6 +65,7 @@ impl Keeper {
             trace: Trace::new(&set),
             set: Arc::new(set),
             rival: lead.rival.subscribe(),
+            overrides: Vec::new(),
             polls: Polls::new(arrived),
             generated: None,
             verdicts: HashMap::new(),
@@ -93,7 +96,7 @@ impl Keeper {
         let mut was_aside = false;
         loop {
             self.read_news();
-            let (rival, traced) = (*self.rival.borrow_and_update(), self.trace.active_until());
+            let (rival, traced) = (self.read_rival(), self.trace.active_until());
             let is_assigned = self.set.object.annotation(CONTROLLER).is_some_and(|it| it != "wharfinger");
             let is_aside = rival == Some(true) || traced.is_some() || is_assigned;
             if std::mem::replace(&mut was_aside, is_aside) {
@@ -110,6 +113,16 @@ impl Keeper {
                 () = sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {}
             }
         }
+    }
+
+    /// Whether it runs, once that is known.
+    fn read_rival(&mut self) -> Option<bool> {
+        let Sighting { is_running, overrides } = self.rival.borrow_and_update().clone()?;
+        if overrides != self.overrides {
+            self.overrides = overrides;
+            self.regenerate();
+        }
+        Some(is_running)
     }
 
     /// Does what is due, and says when the next thing is.
@@ -137,7 +150,7 @@ impl Keeper {
         let news = self.inbox.take();
         if let Some((object, arrived)) = news.set.filter(|(object, _)| is_newer(object, &self.set.object)) {
             let set = ApplicationSet::new(object);
-            self.trace.see(&set, *self.rival.borrow() != Some(false));
+            self.trace.see(&set, self.rival.borrow().as_ref().is_none_or(|it| it.is_running));
             if set.wants_refresh() || (&set.spec, &set.fault) != (&self.set.spec, &self.set.fault) {
                 self.polls.freshen(arrived);
                 self.generated = None;
@@ -212,7 +225,8 @@ impl Keeper {
     }
 
     pub fn terms(&self) -> Result<Terms, Failure> {
-        let terms = Terms::of(&self.set, &self.around.sets, &self.around.rules);
+        let objection = self.overrides.iter().find_map(|it| it.objection(&self.set, &self.around.sets));
+        let terms = objection.map_or_else(|| Terms::of(&self.set, &self.around.sets, &self.around.rules), Err);
         terms.map_err(|fault| wharf_appset::Reason::Generator.saying(fault))
     }
 

@@ -67,8 +67,8 @@ pub async fn run(term: Arc<Term>) {
 struct Lead {
     term: Arc<Term>,
     census: Census,
-    /// Whether Argo CD's controller for sets runs in our namespace. None until that is known.
-    rival: signal::Sender<Option<bool>>,
+    /// Argo CD's controller for sets. None until it has been looked for.
+    rival: signal::Sender<Option<rival::Sighting>>,
 }
 
 struct Task {

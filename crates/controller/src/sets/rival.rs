@@ -1,11 +1,11 @@
 //! Whether Argo CD's own controller for sets is running. While it is, the sets are left to it.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use wharf_appset::ApplicationSet;
-use wharf_appset::rival::{last_write, runs_in};
+use wharf_appset::rival::{Overrides, last_write, runs_in};
 use wharf_cluster::{Event, Query, Resource};
 
 use super::{Lead, is_forbidden, watch_until};
@@ -14,23 +14,35 @@ use crate::supervisor::complain;
 /// It looks at a set with a git generator every three minutes.
 const QUIET: Duration = Duration::from_mins(4);
 
+/// What its Deployments in our namespace show.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Sighting {
+    pub is_running: bool,
+    pub overrides: Vec<Overrides>,
+}
+
 /// Started with the first set.
 pub(super) async fn follow(lead: Arc<Lead>) {
     let deployments = Resource::namespaced("apps", "v1", "Deployment", "deployments");
-    let (mut running, mut is_listed) = (BTreeSet::new(), false);
+    let (mut found, mut is_listed) = (BTreeMap::<String, (bool, Overrides)>::new(), false);
     let on = |event: Event| {
         match &event {
-            Event::Listing => (running, is_listed) = Default::default(),
-            Event::Seen(deployment) if runs_in(deployment) => drop(running.insert(deployment.name().to_owned())),
-            Event::Seen(deployment) | Event::Gone(deployment) => drop(running.remove(deployment.name())),
+            Event::Listing => (found, is_listed) = Default::default(),
+            Event::Seen(deployment) => match Overrides::of(deployment) {
+                Some(overrides) => drop(found.insert(deployment.name().to_owned(), (runs_in(deployment), overrides))),
+                None => drop(found.remove(deployment.name())),
+            },
+            Event::Gone(deployment) => drop(found.remove(deployment.name())),
             Event::Listed => is_listed = true,
             // Its writes give it away all the same.
-            Event::Failed(_) if is_forbidden(&event) => (running, is_listed) = (BTreeSet::new(), true),
+            Event::Failed(_) if is_forbidden(&event) => (found, is_listed) = (BTreeMap::new(), true),
             Event::Failed(error) => complain("cannot watch Deployments", error),
         }
-        let verdict = Some(!running.is_empty());
+        let running = found.iter().find(|(_, (is_running, _))| *is_running).map(|(name, _)| name);
+        let overrides = found.values().map(|(_, overrides)| overrides.clone()).collect();
+        let verdict = Some(Sighting { is_running: running.is_some(), overrides });
         if is_listed && *lead.rival.borrow() != verdict {
-            if let Some(deployment) = running.first() {
+            if let Some(deployment) = running {
                 tracing::warn!(deployment, "ApplicationSets are left to Argo CD until its controller is scaled to 0");
             }
             lead.rival.send_replace(verdict);

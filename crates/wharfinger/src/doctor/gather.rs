@@ -71,11 +71,12 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
     let of_sets = wharf_appset::Settings::read(namespace, map(settings::PARAMETERS_MAP));
     let mut sets = optional(application_sets(), Query::whole(of_sets.scope())).await.unwrap_or_default();
     sets.retain(|set| of_sets.covers(set.namespace()));
-    let mut set_controllers = Vec::new();
+    let (mut set_controllers, mut overrides) = (Vec::new(), Vec::new());
     if !sets.is_empty() {
         let deployments = Resource::namespaced("apps", "v1", "Deployment", "deployments");
         let deployments = optional(deployments, Query::whole(namespace)).await.unwrap_or_default();
         set_controllers.extend(deployments.iter().filter(|it| rival::runs_in(it)).map(Object::key));
+        overrides.extend(deployments.iter().filter_map(rival::Overrides::of));
     }
     let named = |all: Vec<Object>| all.into_iter().map(|object| (object.name().to_owned(), object)).collect();
     let rules = projects.zip(secrets).zip(maps).map(|((projects, secrets), maps)| {
@@ -87,7 +88,7 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
     unread.extend(unlisted);
     let setup = Setup {
         namespace: namespace.to_owned(),
-        application_sets: sets.into_iter().map(|set| review(set, &of_sets, rules.as_ref())).collect(),
+        application_sets: sets.into_iter().map(|set| review(set, &of_sets, &overrides, rules.as_ref())).collect(),
         set_controllers,
         policy_faults,
         rules,
@@ -100,11 +101,17 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
 }
 
 /// What the controller would say of the set before it asks a generator anything.
-fn review(object: Object, settings: &wharf_appset::Settings, rules: Option<&Rules>) -> SetReview {
+fn review(
+    object: Object,
+    settings: &wharf_appset::Settings,
+    overrides: &[rival::Overrides],
+    rules: Option<&Rules>,
+) -> SetReview {
     let set = ApplicationSet::new(object);
     let verdict = rules.map_or(Ok(Vec::new()), |rules| Terms::of(&set, settings, rules).map(|terms| terms.notes));
     let failure = || generate(&set, settings, &Answers::new()).err().map(|failure| failure.message);
     let (refusal, notes) = verdict.map_or_else(|refusal| (Some(refusal), Vec::new()), |notes| (failure(), notes));
+    let refusal = overrides.iter().find_map(|it| it.objection(&set, settings)).or(refusal);
     SetReview { object: set.object, refusal, notes }
 }
 

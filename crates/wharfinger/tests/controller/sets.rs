@@ -175,6 +175,12 @@ fn sets_are_left_to_argo_cd_while_it_runs_and_taken_over_without_a_write_to_an_a
     until("the app is run", || Ok(stage.client.live(&cart)?["status"]["sync"]["status"] == "Synced"))?;
     throughout(A_WHILE, "the set is left alone", || Ok(stage.client.live(&set.live)?["status"].is_null()))?;
 
+    // A limit that only its Deployment knows of is not lost with it.
+    let mut stopped = stage.client.live(&rival)?["spec"].take();
+    stopped["template"]["spec"]["containers"][0]["args"] = json!(["--policy=create-update"]);
+    stage.client.patch(&rival, json!({"spec": merged(stopped, json!({"replicas": 0}))}))?;
+    set.says("ErrorOccurred", r#"write applicationsetcontroller.policy: "create-update" in"#)?;
+    assert_eq!(stage.client.get(&set.app("shop"))?, None);
     stage.client.delete(&rival)?;
     set.has(&["cart", "shop"])?;
     let inherited = stage.client.live(&cart)?;
