@@ -110,6 +110,12 @@ impl ApplicationSet {
             .then(|| self.patch_of(json!({"finalizers": finalizers})))
     }
 
+    /// Whether no app that it generates has the cascading finalizer. One that it made earlier may have.
+    pub fn spares_objects(&self) -> bool {
+        self.spec.sync_policy.preserve_resources_on_deletion
+            && !self.object.at(&["spec"]).to_string().contains("finalizers")
+    }
+
     /// Whether it is being deleted by somebody who wants its apps to stay.
     pub fn orphans_its_apps(&self) -> bool {
         self.object.finalizers().any(|name| name == "orphan")

@@ -291,8 +291,6 @@ fn the_plan_of_a_set_names_what_then_goes_and_what_stays() -> Result<()> {
     );
     let invalid = plan(1, json!({"template": {"metadata": {"name": "No_{{path.basename}}"}}}))?;
     assert_says(&invalid, &["fails: the app \"No_same\" is not valid", "keep new"]);
-    let new = object("argoproj.io/v1alpha1", "Application", "fleet-home", "new", json!({}));
-    site.client.patch(&new, json!({"metadata": {"finalizers": null}}))?;
     let text = plan(1, json!({"syncPolicy": {"preserveResourcesOnDeletion": true}}))?;
     assert_says(&text, &["Deleting new: 1 left behind", "preserveResourcesOnDeletion"]);
     assert!(!text.contains("DATA"));

@@ -1,7 +1,7 @@
 //! Deletes a set's apps, and sees a deleted set off.
 
 use wharf_appset::{ApplicationSet, Cluster, Member, Reason};
-use wharf_cluster::Error;
+use wharf_cluster::{Error, Query};
 
 use super::changes::hold;
 use super::keeper::Keeper;
@@ -23,10 +23,7 @@ impl Keeper {
         let members = self.members();
         let members: Vec<&Member> = members.values().map(AsRef::as_ref).collect();
         if !terms.policy.deletes {
-            for member in members {
-                let patch = member.patch_to_disown(self.set.object.uid());
-                findings.is_overtaken |= self.patch_app(member, &patch).await?.is_none();
-            }
+            self.disown(findings).await?;
         } else if let Some(rollout) = terms.rollout.filter(|it| it.deletes_in_reverse && !self.set.orphans_its_apps())
             && let last @ [_, ..] = &rollout.last_step(&members)[..]
         {
@@ -38,6 +35,17 @@ impl Keeper {
             Some(patch) => self.patch_set(&patch).await.map(drop),
             None => Ok(()),
         }
+    }
+
+    /// The apps are read live, since one that the watch has yet to bring would go with the set.
+    async fn disown(&self, findings: &mut Findings) -> Result<(), Error> {
+        let (set, mut members) = (&self.set.object, Vec::new());
+        let pick = |app| members.extend((ApplicationSet::owner_of(&app) == Some(set.uid())).then(|| Member::of(&app)));
+        self.lead.term.world.api.scan(&applications(), &Query::metadata(set.namespace()), pick).await?;
+        for member in &members {
+            findings.is_overtaken |= self.patch_app(member, &member.patch_to_disown(set.uid())).await?.is_none();
+        }
+        Ok(())
     }
 
     pub(super) async fn delete(&mut self, mut members: Vec<&Member>, findings: &mut Findings) -> Result<(), Error> {
@@ -75,6 +83,17 @@ impl Keeper {
         app.cascade().is_some() && self.around.rules.clusters.resolve(&app.spec.destination).is_err()
     }
 
+    async fn reason_to_spare(&self, member: &Member) -> Result<Option<&'static str>, String> {
+        if self.set.spares_objects() && !member.is_terminating {
+            return Ok(Some("goes under preserveResourcesOnDeletion"));
+        } else if !self.may_be_stranded(member) {
+            return Ok(None);
+        }
+        // Without its cluster's Secret, nothing of the app can be deleted, and it would never go.
+        let clusters = self.lead.asker(&self.around, &self.set).clusters(self.polls.as_of()).await?;
+        Ok((!Cluster::exists(&clusters, &member.app().spec.destination)).then_some("has no cluster"))
+    }
+
     /// False if it has changed meanwhile.
     async fn delete_one(&self, member: &Member) -> Result<bool, String> {
         let (term, failed) = (&self.lead.term, |error: Error| error.to_string());
@@ -82,17 +101,13 @@ impl Keeper {
         let is_ours = |live: &_| ApplicationSet::owner_of(live) == Some(self.set.object.uid());
         let Some(live) = live.map_err(failed)?.filter(is_ours) else { return Ok(true) };
         let member = Member::of(&live);
-        // Without its cluster's Secret, nothing of the app can be deleted, and it would never go.
-        if self.may_be_stranded(&member)
-            && let Some(patch) = member.patch_to_spare_objects()
+        if let Some(patch) = member.patch_to_spare_objects()
+            && let Some(reason) = self.reason_to_spare(&member).await?
         {
-            let clusters = self.lead.asker(&self.around, &self.set).clusters(self.polls.as_of()).await?;
-            if !Cluster::exists(&clusters, &member.app().spec.destination) {
-                if self.patch_app(&member, &patch).await.map_err(failed)?.is_none() {
-                    return Ok(false);
-                }
-                self.announce("Updated", &format!("The app {} has no cluster, so its objects stay", member.name()));
+            if self.patch_app(&member, &patch).await.map_err(failed)?.is_none() {
+                return Ok(false);
             }
+            self.announce("Updated", &format!("The app {} {reason}, so its objects stay", member.name()));
         }
         if !member.is_terminating {
             term.world.api.delete_named(&term.permit, &applications(), &live).await.map_err(failed)?;

@@ -24,7 +24,7 @@ pub struct SetPreview {
     pub apps: Vec<Application>,
     pub add: Vec<Application>,
     pub change: Vec<ChangedApp>,
-    /// As they are live.
+    /// As they would be when deleted.
     pub remove: Vec<Application>,
     /// Those that it would change or remove, but for its policy, a pause or one of the problems.
     pub keep: Vec<KeptApp>,
@@ -92,9 +92,7 @@ pub fn preview_set<'a>(
             let (live, policy) = (Application::new(live), terms.policy);
             let reason = match patches.remove(member.name()) {
                 Some(patch) if policy.updates => {
-                    let mut after = live.object.json().clone();
-                    merge(&mut after, &patch);
-                    preview.change.push(ChangedApp { live, after: Application::new(after.into()), patch });
+                    preview.change.push(ChangedApp { after: patched(&live, &patch), live, patch });
                     continue;
                 }
                 Some(_) => Some(format!("it differs, and the policy {} updates no app", policy.name)),
@@ -105,13 +103,22 @@ pub fn preview_set<'a>(
             };
             match reason {
                 Some(reason) => preview.keep.push(KeptApp { live, reason }),
-                None => preview.remove.push(live),
+                None => match member.patch_to_spare_objects().filter(|_| set.spares_objects()) {
+                    Some(patch) => preview.remove.push(patched(&live, &patch)),
+                    None => preview.remove.push(live),
+                },
             }
         }
         preview.add = absent.into_values().map(Application::new).collect();
         preview.apps = wanted.apps.into_values().map(Application::new).collect();
         Ok(SetPreview { notes: terms.notes, ..preview })
     })
+}
+
+fn patched(live: &Application, patch: &Value) -> Application {
+    let mut after = live.object.json().clone();
+    merge(&mut after, patch);
+    Application::new(after.into())
 }
 
 fn merge(target: &mut Value, patch: &Value) {

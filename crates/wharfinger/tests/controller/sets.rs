@@ -195,6 +195,12 @@ fn sets_are_left_to_argo_cd_while_it_runs_and_taken_over_without_a_write_to_an_a
     let changed = merged(spec, json!({"info": [info[0], {"name": "team", "value": "b"}]}));
     until("only the template's change is made", || Ok(stage.client.live(&cart)?["spec"] == changed))?;
 
+    // One edit both drops an app and asks for its objects to stay.
+    let object = stage.client.live(&stage.config_map("shop", ""))?;
+    set.edit(json!({"generators": [list(&["cart"])], "syncPolicy": {"preserveResourcesOnDeletion": true}}))?;
+    set.has(&["cart"])?;
+    assert!(stage.client.is_intact(&object)?);
+
     // With a finalizer to wait for us, a set that may not delete lets its apps go.
     let finalizers = json!({"finalizers": metadata["finalizers"]});
     let policy = json!({"syncPolicy": {"applicationsSync": "create-update"}});
