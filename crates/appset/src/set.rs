@@ -152,6 +152,12 @@ impl ApplicationSet {
         self.all_generators().into_iter().filter_map(feed).collect()
     }
 
+    /// The `api` of each generator that has one, as written.
+    pub fn forge_apis(&self) -> Vec<String> {
+        let providers = self.all_generators().into_iter().flat_map(|(_, body, _)| [&body["github"], &body["gitlab"]]);
+        providers.filter_map(|provider| provider["api"].as_str()).map(str::to_owned).collect()
+    }
+
     pub fn summary(&self) -> Summary {
         let condition = self.conditions().into_iter().find(|it| it.r#type == UP_TO_DATE);
         Summary {

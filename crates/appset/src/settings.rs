@@ -134,6 +134,10 @@ impl Settings {
         self.namespaces == other.namespaces
     }
 
+    pub fn limits_forges(&self) -> bool {
+        !self.allowed_forges.is_empty()
+    }
+
     /// A generator sends a Secret to the address that it names, so who may name which is limited.
     pub(crate) fn check_forge(&self, namespace: &str, generator: &Value) -> Result<(), String> {
         let list = format!("{PREFIX}allowed.scm.providers in {PARAMETERS_MAP}");

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 use wharf_testbed::objects::{claim, config_map, deployment, items, merged, namespace, object, secret};
+use wharf_testbed::remotes::{Response, WebServer};
 use wharf_testbed::{App, Client, Content, ControlPlane, Controller, GitServer, Repo, throughout, until};
 
 static PLANE: LazyLock<Result<ControlPlane>> = LazyLock::new(ControlPlane::start);
@@ -294,6 +295,20 @@ fn the_plan_of_a_set_names_what_then_goes_and_what_stays() -> Result<()> {
     let text = plan(1, json!({"syncPolicy": {"preserveResourcesOnDeletion": true}}))?;
     assert_says(&text, &["Deleting new: 1 left behind", "preserveResourcesOnDeletion"]);
     assert!(!text.contains("DATA"));
+
+    // A file may come from anybody's pull request, so it cannot choose where a Secret goes.
+    let forge = WebServer::plain(|_| Response::ok("[]"))?;
+    site.client.create(&wharf_testbed::objects::secret("fleet-home", "token", json!({"key": "llama"})))?;
+    let github =
+        json!({"owner": "a", "repo": "b", "api": forge.url, "tokenRef": {"secretName": "token", "key": "key"}});
+    let pulls = json!({"spec": {"generators": [{"pullRequest": {"github": github}}], "syncPolicy": {"applicationsSync": "create-only"}}});
+    std::fs::write(&file, merged(folders_set(&site), pulls.clone()).to_string())?;
+    assert_says(&site.wharf(2, &["plan", "--file", &file])?, &["would send the Secret token", "--allow-forge"]);
+    assert!(forge.log().is_empty());
+    site.wharf(0, &["plan", "--file", &file, "--allow-forge", &forge.url])?;
+    site.client.patch(&set, pulls)?;
+    site.wharf(0, &["plan", "--file", &file])?;
+    assert_eq!(forge.log().iter().map(|asked| &*asked.authorization).collect::<Vec<_>>(), ["Bearer llama"; 2]);
 
     // The doctor has nothing against a set, until it has a generator that we lack.
     assert!(!site.wharf(0, &["doctor"])?.contains("ApplicationSet"));

@@ -36,6 +36,8 @@ pub struct Asker<'a> {
     pub census: &'a Census,
     pub set: &'a Arc<ApplicationSet>,
     pub proposal: Proposal<'a>,
+    /// For a set that nobody has approved yet: the only APIs of its own choice that may get a token.
+    pub vouched: Option<&'a [String]>,
 }
 
 impl Asker<'_> {

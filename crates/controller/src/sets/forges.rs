@@ -103,7 +103,16 @@ impl Asker<'_> {
             let secret = self.object(secrets(), &self.around.settings.namespace, name).await?;
             return Ok(request.run_as_app(&credentials::github_app(&secret, self.set)?, authorities).await?);
         }
+        let api = request.api_url();
+        let is_named = |apis: &[String]| apis.iter().any(|it| it.trim_end_matches('/') == api.trim_end_matches('/'));
         let token = match request.token_ref() {
+            Some((name, _)) if request.has_own_api() && !self.vouched.is_none_or(is_named) => {
+                return Err(format!(
+                    "it would send the Secret {name} to {api}, which the stored set does not name: if you trust that \
+                     server, pass --allow-forge {api}"
+                )
+                .into());
+            }
             Some((name, key)) => credentials::token(&self.object(secrets(), namespace, name).await?, key, settings)?,
             None => String::new(),
         };

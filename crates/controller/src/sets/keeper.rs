@@ -276,6 +276,7 @@ impl Lead {
             census: &self.census,
             set,
             proposal: Proposal::Current,
+            vouched: None,
         }
     }
 }

@@ -51,11 +51,15 @@ pub struct KeptApp {
 
 /// `namespace` is the controller's, and the set's too if it names none. The set stands for the stored one of its name,
 /// if there is one. A proposal is about the repository of its first git generator.
+///
+/// With `vouched`, the set or the proposal may be a stranger's. Its tokens then go only to those APIs, to the stored
+/// set's, to those that the settings allow, and to the public forges.
 pub fn preview_set<'a>(
     tools: &'a Tools,
     namespace: &'a str,
     set: &'a ApplicationSet,
     proposal: Proposal<'a>,
+    vouched: Option<&'a [String]>,
 ) -> BoxFuture<'a, Result<SetPreview, Failure>> {
     Box::pin(async move {
         let unread = |error: Error| Reason::Generator.saying(format!("the cluster cannot be read: {error}"));
@@ -70,8 +74,12 @@ pub fn preview_set<'a>(
             stored => stored.map_err(unread)?,
         };
         set.object.set(&["metadata", "uid"], stored.as_ref().map_or("", Object::uid));
+        let known = stored.map(|stored| ApplicationSet::new(stored).forge_apis()).unwrap_or_default();
+        let vouched = vouched.filter(|_| !around.sets.limits_forges()).map(|apis| [apis, &known].concat());
+        let vouched = vouched.as_deref();
         let (set, census) = (Arc::new(set), Census::default());
-        let asker = Asker { api, sources: &tools.sources, around: &around, census: &census, set: &set, proposal };
+        let asker =
+            Asker { api, sources: &tools.sources, around: &around, census: &census, set: &set, proposal, vouched };
         let wanted = asker.wanted(&terms, &mut polls).await?;
 
         let (mut preview, mut owned) = (SetPreview::default(), Vec::new());

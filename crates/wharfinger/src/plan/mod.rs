@@ -48,6 +48,9 @@ pub struct Args {
     /// A working copy: the repository's root, or the app's folder in it
     #[arg(long, value_name = "DIR", conflicts_with = "revision")]
     local: Option<PathBuf>,
+    /// A forge's API that a proposed set may send its token to, though the stored set does not name it. Repeatable
+    #[arg(long, value_name = "URL")]
+    allow_forge: Vec<String>,
     /// Markdown is cut to fit a pull request's comment; JSON is never cut
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,

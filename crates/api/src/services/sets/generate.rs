@@ -37,7 +37,7 @@ async fn apps(call: &Call, set: &ApplicationSet) -> Result<Vec<Object>, ApiError
     {
         return Ok(apps);
     }
-    let preview = preview_set(call.view.tools(), call.view.namespace(), set, Proposal::Current).await;
+    let preview = preview_set(call.view.tools(), call.view.namespace(), set, Proposal::Current, None).await;
     let preview = preview.map_err(|failure| failed(&failure.message))?;
     // The other problems are about live apps, which the caller need not be allowed to see.
     match preview.problems.iter().find(|problem| problem.contains(" is not valid: ")) {

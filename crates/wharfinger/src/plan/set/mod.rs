@@ -36,11 +36,13 @@ pub async fn plan_all(
         "--revision and --local stand for the repository of a git generator, and there is none: to try an edit of the \
          set itself, use --file"
     );
+    let is_proposed = args.file.is_some() || !matches!(proposal, Proposal::Current);
+    let vouched = is_proposed.then_some(&args.allow_forge[..]);
     let (mut apps, mut plans) = (Vec::new(), Vec::new());
     for set in sets {
         let name = app_name::qualified(home, set.object.namespace(), set.name());
         planner.progress.note(format!("Generating the apps of {name}"));
-        match preview_set(tools, home, set, proposal).await {
+        match preview_set(tools, home, set, proposal, vouched).await {
             Err(failure) => plans.push(SetPlan::failed(name, failure.message)),
             Ok(preview) => {
                 let (mut plan, of_apps) = (
