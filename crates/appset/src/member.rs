@@ -7,6 +7,7 @@ use wharf_argo::{Application, Edition};
 use wharf_manifest::Object;
 
 use crate::items;
+use crate::set::ApplicationSet;
 use crate::shape::essence;
 
 const METADATA: [&str; 8] =
@@ -88,6 +89,14 @@ impl Member {
     pub fn conditional(&self, patch: Value) -> Value {
         let mut patch = Object::new(patch);
         patch.set(&["metadata", "resourceVersion"], self.resource_version.as_str());
+        patch.into_json()
+    }
+
+    /// Adds to a merge patch what makes the app the set's.
+    pub fn patch_to_adopt(&self, set: &ApplicationSet, patch: Value) -> Value {
+        let (object, mut patch) = (self.object(), Object::new(patch));
+        let others = object.items(&["metadata", "ownerReferences"]).iter().filter(|it| it["uid"] != set.object.uid());
+        patch.set(&["metadata", "ownerReferences"], others.cloned().chain([set.owner_reference()]).collect::<Value>());
         patch.into_json()
     }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use wharf_argo::Application;
 use wharf_argo::admission::Rules;
+use wharf_argo::spec::Source;
 use wharf_manifest::Object;
+use wharf_source::same_repository;
 
 use crate::set::ApplicationSet;
 use crate::terms::Terms;
@@ -53,6 +55,25 @@ impl Wanted {
         body
     }
 
+    /// Whether another app of its name has no controller, and is plainly the same app. Such are the apps that a set
+    /// has left behind, and those that were written by hand before there was one.
+    pub fn may_adopt(app: &Object, other: &Object, rules: &Rules) -> bool {
+        let is_free = !other.is_terminating() && other.owners().iter().all(|owner| !owner.controller);
+        let [app, other] = [app, other].map(|object| Application::new(object.clone()));
+        let place = |app: &Application| {
+            let (destination, project) = (&app.spec.destination, app.project().to_owned());
+            Some((project, rules.clusters.resolve(destination).ok()?.server.clone(), destination.namespace.clone()))
+        };
+        let is_same = |(a, b): (&Source, &Source)| {
+            same_repository(&a.repo_url, &b.repo_url)
+                && (a.path.trim_end_matches('/'), &a.chart) == (b.path.trim_end_matches('/'), &b.chart)
+        };
+        is_free
+            && place(&app).is_some_and(|ours| Some(ours) == place(&other))
+            && app.sources().len() == other.sources().len()
+            && app.sources().iter().zip(other.sources()).all(is_same)
+    }
+
     /// Why one of them cannot be created, when another app has its name.
     pub fn taken_by(other: &Object) -> String {
         let name = other.name();
@@ -60,8 +81,8 @@ impl Wanted {
             _ if other.is_terminating() => format!("another app {name} is still being deleted"),
             Some(owner) => format!("the app {name} belongs to another {}, {}: rename one", owner.kind.kind, owner.name),
             None => format!(
-                "the app {name} exists, and this set does not own it: rename one, or give that app an owner \
-                 reference to the set, with controller: true"
+                "the app {name} exists, and this set does not own it: rename one, or give that app the template's \
+                 project, source and destination, and the set will adopt it"
             ),
         }
     }

@@ -296,6 +296,10 @@ fn the_plan_of_a_set_names_what_then_goes_and_what_stays() -> Result<()> {
     assert_says(&text, &["Deleting new: 1 left behind", "preserveResourcesOnDeletion"]);
     assert!(!text.contains("DATA"));
 
+    let same = object("argoproj.io/v1alpha1", "Application", "fleet-home", "same", json!({}));
+    site.client.patch(&same, json!({"metadata": {"ownerReferences": null}}))?;
+    assert_says(&site.wharf(1, &["plan", "fleet"])?, &["1 to change", "change same", "+ metadata.ownerReferences"]);
+
     // A file may come from anybody's pull request, so it cannot choose where a Secret goes.
     let forge = WebServer::plain(|_| Response::ok("[]"))?;
     site.client.create(&wharf_testbed::objects::secret("fleet-home", "token", json!({"key": "llama"})))?;

@@ -131,3 +131,27 @@ fn what_only_argo_cds_deployment_says_stops_a_set_until_it_is_a_setting() {
     assert!(told.contains("give the github generator a tokenRef") && !told.contains("llama"));
     assert_eq!(objection("", token, json!({}), json!({"appSecretName": "app"})), "");
 }
+
+#[test]
+fn only_a_free_app_that_deploys_the_same_to_the_same_place_is_adopted() {
+    let set = set_of(json!({"generators": [list(json!([{"name": "a"}]))]}));
+    let app = World::default().apps(&set).unwrap().remove(0);
+    let adopts = |path: &str, value: Value| {
+        let mut other = app.clone();
+        other.set(&path.split('.').collect::<Vec<_>>(), value);
+        Wanted::may_adopt(&app, &other, &rules())
+    };
+    assert!(adopts("spec.source.targetRevision", json!("v1")));
+    assert!(adopts("spec.destination", json!({"name": "in-cluster"})));
+    for (path, value) in [
+        ("spec.project", json!("other")),
+        ("spec.source.path", json!("other")),
+        ("spec.source.repoURL", json!("https://example.com/other.git")),
+        ("spec.destination.namespace", json!("other")),
+        ("spec.destination.server", json!("https://other")),
+        ("metadata.deletionTimestamp", json!("2000-01-01T00:00:00Z")),
+        ("metadata.ownerReferences", json!([set.owner_reference()])),
+    ] {
+        assert!(!adopts(path, value), "{path}");
+    }
+}

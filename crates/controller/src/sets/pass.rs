@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 use wharf_appset::rollout::Progress;
 use wharf_appset::status::{self, Report};
 use wharf_appset::{ApplicationSet, Failure, Member, Reason, Terms, Wanted};
@@ -38,6 +38,8 @@ pub(super) struct Findings {
 /// Why one app was not written.
 enum Miss {
     Overtaken,
+    /// It was there already. It is the set's now, and is yet to be compared.
+    Adopted(Object),
     Failed(Failure),
 }
 
@@ -172,6 +174,12 @@ impl Keeper {
                     (Some(self.remember(&app).digest), Ok(()))
                 }
                 Err(Miss::Failed(failure)) => (before, Err(failure)),
+                Err(Miss::Adopted(app)) => {
+                    self.announce("Adopted", &format!("Adopted the app {name}"));
+                    self.remember(&app);
+                    findings.is_overtaken = true;
+                    continue;
+                }
                 Err(Miss::Overtaken) => {
                     findings.is_overtaken = true;
                     continue;
@@ -197,7 +205,16 @@ impl Keeper {
         }
         let other = term.world.api.get(&applications(), app.namespace(), name).await.map_err(failed)?;
         let other = other.filter(|other| ApplicationSet::owner_of(other) != Some(self.set.object.uid()));
-        Err(other.map_or(Miss::Overtaken, |other| Miss::Failed(Reason::Create.saying(Wanted::taken_by(&other)))))
+        let other = other.ok_or(Miss::Overtaken)?;
+        if !Wanted::may_adopt(app, &other, &self.around.rules) {
+            return Err(Miss::Failed(Reason::Create.saying(Wanted::taken_by(&other))));
+        }
+        // The set may have just been deleted so as to leave its apps behind, and would take this one along.
+        if !self.is_current().await.map_err(failed)? {
+            return Err(Miss::Overtaken);
+        }
+        let member = Member::of(&other);
+        Err(Miss::Adopted(self.update(&member, &member.patch_to_adopt(&self.set, json!({}))).await?))
     }
 
     async fn update(&self, member: &Member, patch: &Value) -> Result<Object, Miss> {

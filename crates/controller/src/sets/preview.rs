@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::BoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 use wharf_appset::{ApplicationSet, Failure, Member, Reason, Terms, Wanted};
 use wharf_argo::Application;
 use wharf_cluster::{Error, Query};
@@ -86,10 +86,12 @@ pub fn preview_set<'a>(
         let mut absent = wanted.apps.clone();
         preview.problems.extend(wanted.faults.values().cloned());
         let sort = |app: Object| {
-            let is_wanted = absent.remove(app.name()).is_some();
-            if ApplicationSet::owner_of(&app) == Some(set.object.uid()) {
+            let twin = absent.remove(app.name());
+            if ApplicationSet::owner_of(&app) == Some(set.object.uid())
+                || twin.as_ref().is_some_and(|twin| Wanted::may_adopt(twin, &app, &around.rules))
+            {
                 owned.extend((!app.is_terminating()).then(|| (Member::of(&app), app)));
-            } else if is_wanted {
+            } else if twin.is_some() {
                 preview.problems.push(Wanted::taken_by(&app));
             }
         };
@@ -98,8 +100,12 @@ pub fn preview_set<'a>(
         let mut patches = patches(&tools.jq, &set, &terms, &pairs).await.map_err(|it| Reason::Update.saying(it))?;
         for (member, live) in owned {
             let (live, policy) = (Application::new(live), terms.policy);
-            let reason = match patches.remove(member.name()) {
-                Some(patch) if policy.updates => {
+            let (mut patch, is_adopted) = (patches.remove(member.name()), !set.owns(&live));
+            if is_adopted {
+                patch = Some(member.patch_to_adopt(&set, patch.filter(|_| policy.updates).unwrap_or(json!({}))));
+            }
+            let reason = match patch {
+                Some(patch) if policy.updates || is_adopted => {
                     preview.change.push(ChangedApp { after: patched(&live, &patch), live, patch });
                     continue;
                 }

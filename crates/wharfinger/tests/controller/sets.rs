@@ -208,7 +208,13 @@ fn sets_are_left_to_argo_cd_while_it_runs_and_taken_over_without_a_write_to_an_a
     stage.client.delete(&set.live)?;
     stage.client.gone(&set.live)?;
     assert!(items(&stage.client.live(&cart)?["metadata"]["ownerReferences"]).is_empty());
-    stage.spares(&cart)
+    stage.spares(&cart)?;
+
+    // Its successor adopts what it has left.
+    let set = Set::create(&stage, list(&["cart"]), "{{name}}", json!({}))?;
+    set.has(&["cart"])?;
+    assert!(stage.client.is_intact(&cart)? && stage.client.live(&cart)?["spec"]["info"].is_null());
+    Ok(())
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What `-o json` says of a set. This is a public format, described in `docs/commands.md`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 use wharf_controller::{ChangedApp, Inspector, SetPreview};
@@ -69,8 +71,8 @@ impl SetPlan {
             manifest: Some(redact::object(app.object.clone()).into_json()),
             ..entry(app, Fate::Add)
         }));
-        let is_listed = |name: String| apps.iter().any(|app| app.name == name);
-        let unchanged = preview.apps.iter().filter(|app| !is_listed(inspector.name_of(app))).count();
+        let listed: BTreeSet<&String> = apps.iter().map(|app| &app.name).collect();
+        let unchanged = preview.apps.iter().filter(|app| !listed.contains(&inspector.name_of(app))).count();
         let outcome = if !preview.problems.is_empty() {
             Outcome::Fails
         } else if apps.iter().any(|app| app.action != Fate::Keep) {
