@@ -88,10 +88,10 @@ impl Draft {
         for place in in_order(missing) {
             restore(&self.live, &mut result, place);
         }
-        let mut result = document(&result);
-        result["spec"] = tidy(&result["spec"]);
         result["metadata"]["name"] = self.live["metadata"]["name"].clone();
         result["metadata"]["namespace"] = self.live["metadata"]["namespace"].clone();
+        let mut result = document(&result);
+        result["spec"] = tidy(&result["spec"]);
         (!agree(&self.live, &result)).then(|| merge_patch(&self.live, &result))
     }
 }

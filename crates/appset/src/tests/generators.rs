@@ -72,7 +72,7 @@ fn files_match_as_git_does_unless_the_new_globs_are_on() {
     assert_eq!(world.gives(files("apps/shop/"), text).unwrap(), all[1..]);
     assert_eq!(world.gives(files("top.yaml"), "{{ .at.path.path }} {{ .at.path.filename }}").unwrap(), [". top.yaml"]);
     assert_eq!(
-        world.gives(files("apps/C*"), "{{team.id}} {{team.true}}{{team.zones.0}}").unwrap(),
+        world.gives(files("apps/C*"), "{{team.id}} {{team.on}}{{team.zones.0}}").unwrap(),
         ["1.234567e+06 truex"]
     );
     world.settings = json!({"enable.new.git.file.globbing": "true"});

@@ -67,11 +67,12 @@ impl<'a> Set<'a> {
                 && apps.iter().all(|app| app["status"] == "Synced")
         })
     }
+}
 
-    fn writes_since(&self, mark: AuditMark) -> Result<Vec<String>> {
-        let writes = self.stage.controller.writes_since(mark)?.into_iter();
-        Ok(writes.filter(|it| it.resource.starts_with("application")).map(|it| it.to_string()).collect())
-    }
+/// Those to apps and sets.
+fn writes_since(by: &Controller, mark: AuditMark) -> Result<Vec<String>> {
+    let writes = by.requests_since(mark)?.into_iter().filter(|it| it.is_write());
+    Ok(writes.filter(|it| it.resource.starts_with("application")).map(|it| it.to_string()).collect())
 }
 
 fn commit_folders(stage: &Stage, names: &[&str], value: &str) -> Result<String> {
@@ -187,7 +188,9 @@ fn sets_are_left_to_argo_cd_while_it_runs_and_taken_over_without_a_write_to_an_a
     assert_eq!((&inherited["spec"], &inherited["metadata"]["annotations"]), (&spec, &metadata["annotations"]));
     let mark = stage.controller.audit_mark()?;
     set.refresh()?;
-    until("only the annotation is removed", || Ok(set.writes_since(mark)? == ["patch applicationsets/fleet"]))?;
+    until("only the annotation is removed", || {
+        Ok(writes_since(&stage.controller, mark)? == ["patch applicationsets/fleet"])
+    })?;
 
     stage.client.patch(&cart, json!({"metadata": {"labels": {"edited": "yes"}}}))?;
     until("the edit is undone", || Ok(stage.client.live(&cart)?["metadata"]["labels"].is_null()))?;
@@ -258,7 +261,8 @@ fn a_rolling_sync_goes_step_by_step_and_is_deleted_in_reverse() -> Result<()> {
     let mark = stage.controller.audit_mark()?;
     stage.client.delete(&set.live)?;
     stage.client.gone(&set.live)?;
-    let deletes: Vec<_> = set.writes_since(mark)?.into_iter().filter(|it| it.starts_with("delete")).collect();
+    let deletes: Vec<_> =
+        writes_since(&stage.controller, mark)?.into_iter().filter(|it| it.starts_with("delete")).collect();
     assert_eq!(deletes, ["delete applications/prod", "delete applications/canary"]);
     Ok(())
 }
@@ -299,8 +303,8 @@ fn pull_requests_come_by_webhook_through_any_replica_and_a_failing_host_costs_no
     *wharf_cluster::lock(&open) = Some(2);
     deliver(&second, "pull_request", &event)?;
     set.has(&["pr-2"])?;
-    let by_second = second.writes_since(mark)?.into_iter().filter(|it| it.resource == "applicationsets");
-    assert!(by_second.map(|it| it.to_string()).eq(["patch applicationsets/fleet"]));
+    let by_second = writes_since(&second, mark)?.into_iter().filter(|it| it.contains("applicationsets"));
+    assert!(by_second.eq(["patch applicationsets/fleet"]));
     assert!(!stage.controller.log().contains("llama"));
     Ok(())
 }
