@@ -86,6 +86,19 @@ pub async fn plan(planner: &Planner<'_>, app: &Application, heirs: &[Heir<'_>], 
     AppPlan { auto_prune: true, ..described }
 }
 
+/// A prune waits for an app that cannot render the commit, but not once that app is gone.
+pub fn forget(preview: &mut Preview, gone: &[String]) {
+    for item in &mut preview.plan.items {
+        revise(item, |_, holds| {
+            holds.retain_mut(|hold| {
+                let Hold::BrokenApps(apps) = hold else { return true };
+                *apps = apps.iter().filter(|app| !gone.contains(app)).cloned().collect();
+                !apps.is_empty()
+            });
+        });
+    }
+}
+
 fn hooks(app: &Application) -> Vec<String> {
     let has_hooks = app.object.finalizers().any(is_hook_finalizer);
     has_hooks.then(|| "Its deletion also runs its PreDelete and PostDelete hooks".to_owned()).into_iter().collect()

@@ -72,12 +72,14 @@ async fn consequences(
     };
     let moved = preview.change.iter().filter(|it| is_moved(&it.patch)).map(|it| (&it.after, true));
     let added = preview.add.iter().filter(|app| is_a_candidate(app)).map(|app| (app, false));
+    let gone: Vec<String> = preview.remove.iter().map(|app| inspector.name_of(app)).collect();
     let look = async |(app, is_shown): (_, bool)| {
         let name = inspector.name_of(app);
         planner.progress.note(format!("Planning {name}"));
         match inspector.preview(app, if follows(app, set) { proposal } else { Proposal::Current }).await {
             Err(condition) => (is_shown.then(|| AppPlan::failed(&name, condition.message)), None),
-            Ok(preview) => {
+            Ok(mut preview) => {
+                removal::forget(&mut preview, &gone);
                 let plan = if is_shown { Some(planner.describe(app, &preview).await.conclude()) } else { None };
                 (plan, is_a_candidate(app).then_some(Heir { app, preview }))
             }
