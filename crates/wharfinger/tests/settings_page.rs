@@ -55,6 +55,8 @@ fn the_limits_are_those_of_the_code() {
         ("Output of Git, Helm, Kustomize, sops or Jsonnet", "source/src/child.rs", "MAX_OUTPUT_MIB"),
         ("A repository sent to a plugin", "plugin/src/archive.rs", "MAX_MIB"),
         ("A plugin's output", "plugin/src/lib.rs", "MAX_OUTPUT_MIB"),
+        ("Results of a set, or of one generator", "appset/src/generators/mod.rs", "MOST_RESULTS"),
+        ("A forge's list", "forge/src/client.rs", "MAX_PAGES"),
         ("A form of the UI", "ui/src/guard.rs", "MAX_FORM_MIB"),
         ("A webhook's body", "api/src/webhook/settings.rs", "MOST_MEBIBYTES"),
     ] {
