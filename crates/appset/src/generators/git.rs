@@ -59,8 +59,7 @@ impl Run<'_> {
 }
 
 fn parse(content: &[u8]) -> Result<Vec<Params>, String> {
-    let text = str::from_utf8(content).map_err(|_| "it is not UTF-8")?;
-    match yaml::parse(text).map_err(|error| error.to_string())? {
+    match yaml::decode(content).and_then(|text| yaml::parse(&text)).map_err(|error| error.to_string())? {
         Value::Null => Ok(vec![Params::new()]),
         Value::Object(params) => Ok(vec![params]),
         other => maps(other).ok_or_else(|| "it must hold a map, or a list of maps".to_owned()),
@@ -84,4 +83,17 @@ fn about(folder: &str, file: Option<&str>, prefix: &str, is_go: bool) -> Params 
     let named = parts.into_iter().map(|(key, value)| (format!("{stem}.{key}"), value));
     let numbered = segments.iter().enumerate().map(|(at, segment)| (format!("{stem}[{at}]"), json!(segment)));
     named.chain(numbered).chain([(stem.clone(), json!(folder))]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_may_be_utf16_and_is_never_read_in_part() {
+        let utf16: Vec<u8> = "\u{feff}name: Zoë\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(json!(parse(&utf16).unwrap()), json!([{"name": "Zoë"}]));
+        assert_eq!(json!(parse(b"---\nname: a\n---\n").unwrap()), json!([{"name": "a"}]));
+        assert!(parse(b"name: a\n---\nname: b\n").is_err() && parse(b"name: Zo\xeb").is_err());
+    }
 }
