@@ -50,6 +50,10 @@ pub fn in_file(path: &Path, name: Option<&str>, home: &str) -> Result<Vec<Applic
             sets.push(ApplicationSet::new(located.object));
         }
     }
-    ensure!(!sets.is_empty(), "{file} holds no ApplicationSet{}", name.map(|it| format!(" {it}")).unwrap_or_default());
+    ensure!(
+        !sets.is_empty(),
+        "{file} holds no ApplicationSet{}; check its apiVersion, kind and name",
+        name.map(|it| format!(" {it}")).unwrap_or_default()
+    );
     Ok(sets)
 }
