@@ -45,6 +45,7 @@ impl Pattern {
             None => text,
         };
         let (core, stage) = match text.split_once('-') {
+            Some((_, stage)) if stage.split('.').any(is_padded_number) => return None,
             Some((core, stage)) => (core, Stage::Before(identifiers(stage)?)),
             None => (text, Stage::Release),
         };
@@ -66,8 +67,12 @@ impl Pattern {
         let keeps = |count: usize| version >= lowest && start(count.min(*given)).is_eq();
         let order = if *given == 3 { version.cmp(lowest) } else { start(*given) };
         match operator {
-            "!=" => order.is_ne(),
+            // To these four a `*` is a zero.
+            "!=" if *given == 0 => version != lowest,
             ">" if *given == 0 => version > lowest,
+            "<=" | "=<" if *given == 0 => start(2).is_eq(),
+            "^" if *given == 0 => version >= lowest && start(3).is_eq(),
+            "!=" => order.is_ne() || (*given == 2 && version.stage != lowest.stage),
             ">" => order == Ordering::Greater,
             "<" => version < lowest,
             ">=" | "=>" => version >= lowest,
@@ -78,6 +83,10 @@ impl Pattern {
             _ => version >= lowest && order.is_eq(),
         }
     }
+}
+
+fn is_padded_number(text: &str) -> bool {
+    text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn identifiers(text: &str) -> Option<Vec<Identifier>> {
@@ -178,7 +187,9 @@ mod tests {
             ("^1 || >=3.1.0-0", "1.5.0 3.1.0-alpha 4.0.0", "2.0.0 1.5.0-rc.1"),
             (">=1.0.0-0 <2.0.0", "1.5.0-rc.1", "2.0.0"),
             (">1.0.0-rc.2", "1.0.0-rc.10 1.0.0-rc.2.1 1.0.0-rc.a 1.0.0", "1.0.0-rc.2 1.0.0-rc 1.0.0-beta 1.0.0-9"),
-            ("*-0", "1.0.0-rc.1 1.0.0", "main"),
+            ("*-0", "1.0.0-rc.1 1.0.0 1.0.0-0a", "main 1.0.0-01"),
+            ("^*", "0.0.0", "0.0.1 1.0.0"),
+            ("!=1.2.x-0", "1.2.5 1.3.0", "1.2.5-0"),
         ] {
             let holds = |version| Range::parse(range).unwrap().highest([version]).is_some();
             inside.split(' ').for_each(|version| assert!(holds(version), "{version} is in {range}"));
