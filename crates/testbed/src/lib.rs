@@ -27,6 +27,7 @@
 
 mod app;
 mod argocd;
+mod argocd_server;
 mod audit;
 mod browser;
 mod client;
@@ -53,6 +54,7 @@ mod webhook;
 
 pub use app::App;
 pub use argocd::Argocd;
+pub use argocd_server::ArgocdServer;
 pub use audit::{AuditMark, Request};
 pub use browser::{Browser, Key, Scheme, Viewport};
 pub use client::{Client, Reply};
