@@ -11,7 +11,7 @@ pub type Params = Map<String, Value>;
 
 /// Fills in strings, in a set's style.
 pub struct Filler {
-    templates: Templates,
+    pub templates: Templates,
     pub is_go: bool,
 }
 
@@ -22,35 +22,12 @@ impl Filler {
     }
 
     pub fn text(&self, text: &str, params: &Params) -> Result<String, String> {
-        if !text.contains("{{") {
-            return Ok(text.to_owned());
-        }
         self.templates.render(text, params).map_err(|error| error.to_string())
     }
 
     /// Every string in it, keys included. An error begins with the path to its string.
     pub fn tree(&self, value: &Value, params: &Params) -> Result<Value, String> {
-        match value {
-            Value::String(text) => self.text(text, params).map(Value::from).map_err(|error| format!(": {error}")),
-            Value::Array(items) => {
-                let item = |(at, item)| self.tree(item, params).map_err(|error| format!("[{at}]{error}"));
-                items.iter().enumerate().map(item).collect()
-            }
-            Value::Object(map) => {
-                let mut filled = Params::new();
-                for (key, value) in map {
-                    let name = self.text(key, params).map_err(|error| format!(".{key}: {error}"))?;
-                    let value = self.tree(value, params).map_err(|error| format!(".{key}{error}"))?;
-                    // Rights are checked against fields as they are written, so no parameter may replace one.
-                    if filled.get(&name).is_some_and(|other| *other != value) {
-                        return Err(format!(": two of its keys come to {name:?}: rename or remove one"));
-                    }
-                    filled.insert(name, value);
-                }
-                Ok(filled.into())
-            }
-            _ => Ok(value.clone()),
-        }
+        crate::template::fill(&mut self.templates.scope(params), "", value)
     }
 
     /// Adds a generator's `values`. They see the other parameters, and not each other.

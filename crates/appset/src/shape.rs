@@ -106,9 +106,25 @@ pub fn essence(spec: &Value) -> Value {
 
 fn cleaned(spec: &Value, is_strict: bool) -> Value {
     let mut spec = spec.clone();
-    drop_nulls(&mut spec);
+    if is_strict {
+        drop_nulls(&mut spec)
+    } else {
+        drop_null_fields(&mut spec)
+    }
     SPEC.clean(&mut spec, is_strict);
     spec
+}
+
+/// A null among Helm's values stays, as it removes one of the chart's defaults.
+fn drop_null_fields(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_null_fields),
+        Value::Object(map) => {
+            map.retain(|_, field| !field.is_null());
+            map.iter_mut().filter(|(name, _)| *name != "valuesObject").for_each(|(_, field)| drop_null_fields(field));
+        }
+        _ => {}
+    }
 }
 
 /// Gives `wanted` the live fields that we do not know, which a newer tool may have set.

@@ -1,13 +1,16 @@
 //! From one set of parameters to one app.
 
+mod patch;
+
 use serde_json::{Map, Value, json};
 use wharf_argo::{GROUP, VERSION};
-use wharf_manifest::{Object, drop_nulls, yaml};
+use wharf_manifest::{Object, drop_nulls};
+use wharf_template::Scope;
 
+use crate::FINALIZER;
 use crate::params::{Filler, Params};
 use crate::set::ApplicationSet;
 use crate::shape::{is_zero, tidy};
-use crate::{FINALIZER, items};
 
 pub const METADATA: [&str; 4] = ["name", "labels", "annotations", "finalizers"];
 
@@ -27,21 +30,19 @@ impl<'a> Template<'a> {
     }
 
     pub fn app(&self, params: &Params) -> Result<Object, String> {
-        let mut app = self.body.clone();
+        let mut scope = self.filler.templates.scope(params);
         // With no parameters, Argo CD takes the template as it stands.
-        if !params.is_empty() {
-            let mut filled = Object::new(self.filler.tree(&app, params).map_err(|it| format!("template{it}"))?);
-            if !self.set.spec.sync_policy.preserve_resources_on_deletion && filled.finalizers().next().is_none() {
-                filled.set(&["metadata", "finalizers"], json!([FINALIZER]));
-            }
-            app = filled.into_json();
+        let mut app = if params.is_empty() { self.body.clone() } else { self.filled(&mut scope)? };
+        // Only a patch can ask for a sync.
+        if let Value::Object(fields) = &mut app {
+            fields.remove("operation");
         }
         // Who may edit a set is decided by its project, so a patch cannot change that.
         let project = app["spec"]["project"].clone();
         if let Some(text) = &self.set.spec.template_patch {
-            self.patch(&mut app, text, params).map_err(|fault| format!("templatePatch: {fault}"))?;
+            let text = scope.render(text).map_err(|error| error.to_string());
+            text.and_then(|text| patch::apply(&mut app, &text)).map_err(|fault| format!("templatePatch: {fault}"))?;
         }
-        drop_nulls(&mut app);
         let mut made = Object::new(json!({"apiVersion": format!("{GROUP}/{VERSION}"), "kind": "Application"}));
         for field in METADATA.into_iter().filter(|field| !is_zero(&app["metadata"][field])) {
             made.set(&["metadata", field], app["metadata"][field].clone());
@@ -52,24 +53,59 @@ impl<'a> Template<'a> {
         if app["operation"].is_object() {
             made.set(&["operation"], app["operation"].clone());
         }
+        self.filler.templates.count(made.json().to_string().len()).map_err(|error| error.to_string())?;
         made.rest();
         Ok(made)
     }
 
-    fn patch(&self, app: &mut Value, text: &str, params: &Params) -> Result<(), String> {
-        let text = self.filler.text(text, params)?;
-        let mut patch = match yaml::parse(&text).map_err(|error| format!("what it gives is not YAML: {error}"))? {
-            Value::Null => return Ok(()),
-            patch if patch.is_object() => patch,
-            _ => return Err("it must give a map, such as `spec: ...`".to_owned()),
-        };
-        // Of an app's lists, only this one is merged.
-        if let Some(Value::Array(added)) = patch.pointer_mut("/metadata/finalizers") {
-            let present = items(&app["metadata"]["finalizers"]).iter().filter(|name| !added.contains(name));
-            added.extend(present.cloned().collect::<Vec<_>>());
+    fn filled(&self, scope: &mut Scope) -> Result<Value, String> {
+        let mut app = Object::new(fill(scope, "template", &self.body).map_err(|fault| format!("template{fault}"))?);
+        if !self.set.spec.sync_policy.preserve_resources_on_deletion && app.finalizers().next().is_none() {
+            app.set(&["metadata", "finalizers"], json!([FINALIZER]));
         }
-        merge(app, patch)
+        Ok(app.into_json())
     }
+}
+
+/// Every string in the value of the field `name`, keys included. An error begins with the path to its string.
+pub fn fill(scope: &mut Scope, name: &str, value: &Value) -> Result<Value, String> {
+    match value {
+        Value::String(text) => scope.render(text).map(Value::from).map_err(|error| format!(": {error}")),
+        Value::Array(items) => {
+            let item = |(at, item)| fill(scope, name, item).map_err(|error| format!("[{at}]{error}"));
+            items.iter().enumerate().map(item).collect()
+        }
+        Value::Object(map) => {
+            let mut fields: Vec<_> = map.iter().collect();
+            fields.sort_by_cached_key(|(key, _)| turn(name, key));
+            let mut filled = Map::new();
+            for (key, value) in fields {
+                let value = fill(scope, key, value).map_err(|error| format!(".{key}{error}"))?;
+                let name = scope.render(key).map_err(|error| format!(".{key}: {error}"))?;
+                // Rights are checked against fields as they are written, so no parameter may replace one.
+                if filled.get(&name).is_some_and(|other| *other != value) {
+                    return Err(format!(": two of its keys come to {name:?}: rename or remove one"));
+                }
+                filled.insert(name, value);
+            }
+            Ok(filled.into())
+        }
+        _ => Ok(value.clone()),
+    }
+}
+
+/// When Argo CD comes to a field, which matters to a template that sets a parameter for later ones.
+fn turn(parent: &str, field: &str) -> usize {
+    let order = match parent {
+        "metadata" => "name namespace labels annotations finalizers",
+        "spec" => "source destination project syncPolicy ignoreDifferences info sources",
+        "source" | "sources" => "repoURL path targetRevision helm kustomize directory plugin chart ref name",
+        "helm" => "valueFiles parameters releaseName values fileParameters version valuesObject namespace",
+        "kustomize" => "namePrefix nameSuffix images commonLabels version commonAnnotations namespace replicas patches",
+        "destination" => "server namespace name",
+        _ => "",
+    };
+    order.split_ascii_whitespace().position(|known| known == field).unwrap_or(usize::MAX)
 }
 
 /// Fills in what is absent or empty.
@@ -86,27 +122,4 @@ fn complete(own: &mut Value, base: &Value) {
         (own, _) if is_zero(own) => own.clone_from(base),
         _ => {}
     }
-}
-
-/// A merge patch, with Kubernetes' directives for maps.
-fn merge(target: &mut Value, patch: Value) -> Result<(), String> {
-    let Value::Object(mut patch) = patch else {
-        *target = patch;
-        return Ok(());
-    };
-    let mut fields = if let Value::Object(fields) = target.take() { fields } else { Map::new() };
-    match patch.remove("$patch") {
-        None => {}
-        Some(directive) if directive == "replace" => fields.clear(),
-        Some(directive) if directive == "delete" => (fields, patch) = Default::default(),
-        Some(directive) => return Err(format!("$patch must be replace or delete, not {directive}")),
-    }
-    for (name, value) in patch {
-        if ["$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/"].iter().any(|it| name.starts_with(it)) {
-            return Err(format!("the directive {name} is not supported"));
-        }
-        merge(fields.entry(name).or_insert(Value::Null), value)?;
-    }
-    *target = fields.into();
-    Ok(())
 }

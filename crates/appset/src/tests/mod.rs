@@ -1,6 +1,7 @@
 mod drafts;
 mod generators;
 mod rollouts;
+mod templates;
 mod terms;
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! What one render may use. Every list and dict is made here, so none escapes the count.
+//! What the texts of one app may use. Every list and dict is made here, so none escapes the count.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;

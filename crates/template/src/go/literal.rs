@@ -25,7 +25,7 @@ pub fn integer(text: &str) -> Option<i64> {
     i64::try_from(if text.starts_with('-') { -size } else { size }).ok()
 }
 
-fn float(text: &str) -> Option<f64> {
+pub fn float(text: &str) -> Option<f64> {
     if text.split('_').any(str::is_empty) {
         return None;
     }

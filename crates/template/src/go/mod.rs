@@ -14,6 +14,10 @@ mod tree;
 mod value;
 
 pub use self::budget::Budget;
+#[cfg(test)]
+pub use self::funcs::{Func, METHODS, TABLES};
+pub use self::params::convert;
+pub use self::value::Value;
 use crate::{Result, fail};
 
 /// What `.key` gives when the map has no such key.
@@ -30,19 +34,12 @@ impl MissingKey {
             "missingkey=default" | "missingkey=invalid" => Ok(Self::Invalid),
             "missingkey=zero" => Ok(Self::Zero),
             "missingkey=error" => Ok(Self::Error),
-            _ => fail(format!(
-                "goTemplateOptions has the unknown option {option:?}; use missingkey=error, =zero, =default or =invalid"
-            )),
+            _ => fail(format!("there is no option {option:?}; use missingkey=error, =zero, =default or =invalid")),
         }
     }
 }
 
-pub fn render(
-    text: &str,
-    params: &serde_json::Map<String, serde_json::Value>,
-    missing_key: MissingKey,
-    budget: &Budget,
-) -> Result<String> {
-    let templates = parse::parse(lex::lex(text, budget)?)?;
-    eval::run(&templates, params::convert(params, budget)?, missing_key, budget)
+pub fn render(text: &str, dot: Value, missing_key: MissingKey, budget: &Budget) -> Result<String> {
+    let templates = parse::parse(lex::lex(text, budget)?, budget)?;
+    eval::run(&templates, dot, missing_key, budget)
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::lex::Token;
 use super::tree::{Command, MAIN, Node, Operand, Pipeline, Templates, Term};
 use super::value::Value;
-use super::{funcs, literal};
+use super::{Budget, funcs, literal};
 use crate::{Result, fail};
 
 /// For blocks and parentheses together.
@@ -13,8 +13,9 @@ const MAX_NESTING: usize = 50;
 /// In scope at once. They are found by a search from the newest.
 const MAX_VARIABLES: usize = 1000;
 
-pub fn parse<'a>(tokens: Vec<(Token<'a>, usize)>) -> Result<Templates<'a>> {
-    let mut parser = Parser { tokens, at: 0, depth: 0, loops: 0, variables: vec!["$"], templates: Templates::new() };
+pub fn parse<'a>(tokens: Vec<(Token<'a>, usize)>, budget: &'a Budget) -> Result<Templates<'a>> {
+    let (variables, templates) = (vec!["$"], Templates::new());
+    let mut parser = Parser { tokens, budget, at: 0, depth: 0, loops: 0, variables, templates };
     let parsed = parser.nodes().and_then(|(nodes, stop)| match stop {
         Stop::Input => parser.define(MAIN.into(), nodes),
         _ => fail("an `end` or `else` has no `if`, `with` or `range` before it"),
@@ -25,6 +26,7 @@ pub fn parse<'a>(tokens: Vec<(Token<'a>, usize)>) -> Result<Templates<'a>> {
 
 struct Parser<'a> {
     tokens: Vec<(Token<'a>, usize)>,
+    budget: &'a Budget,
     at: usize,
     depth: usize,
     loops: usize,
@@ -235,6 +237,10 @@ impl<'a> Parser<'a> {
         }
     }
 
+    fn is_in_scope(&self, name: &str) -> Result<bool> {
+        self.budget.read(self.variables.len() * name.len()).map(|()| self.variables.contains(&name))
+    }
+
     fn operand(&mut self) -> Result<Operand<'a>> {
         let mut fields = Vec::new();
         let token = self.next();
@@ -249,7 +255,7 @@ impl<'a> Parser<'a> {
             Token::Word("nil") => Term::Constant(Value::Missing),
             Token::Word(word @ ("true" | "false")) => Term::Constant(Value::Bool(word == "true")),
             Token::Word(name) => Term::Function(name, funcs::find(name)?),
-            Token::Variable(name) if self.variables.contains(&name) => Term::Variable(name),
+            Token::Variable(name) if self.is_in_scope(name)? => Term::Variable(name),
             Token::Variable(name) => return fail(format!("the variable {name} is not defined")),
             Token::Mark('(') => Term::Group(self.nested(|parser| parser.pipeline(1, Token::Mark(')')))?),
             Token::Mark(mark) => return fail(format!("unexpected `{mark}`")),

@@ -68,7 +68,13 @@ impl Printer<'_> {
             }
             (_, verb) => {
                 self.push(&format!("%!{verb}({}=", value.type_name()))?;
-                self.value(value, Spec { verb: 'v', sharp: false, ..spec }, inner)?;
+                let verb = match value {
+                    Value::Int(..) => 'd',
+                    Value::Float(_) => 'g',
+                    Value::Bool(_) => 't',
+                    _ => 's',
+                };
+                self.value(value, Spec { verb, ..spec }, inner)?;
                 self.push(")")
             }
         }

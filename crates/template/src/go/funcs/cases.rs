@@ -1,6 +1,7 @@
 //! Upper and lower case, and the ways to join words.
 
 use super::Func;
+use super::strings::bytewise;
 use crate::names::lower;
 
 pub const FUNCS: &[Func] = &[
@@ -14,7 +15,7 @@ pub const FUNCS: &[Func] = &[
         it.text(each(it.str(0), |_, this| if this.is_uppercase() { lower(this) } else { upper(this) }))
     }),
     Func("initials", "s", |it| {
-        it.text(it.str(0).split_whitespace().filter_map(|word| word.chars().next()).collect::<String>())
+        it.text(bytewise(it.str(0)).split_whitespace().filter_map(|word| word.chars().next()).collect::<String>())
     }),
     Func("camelcase", "s", |it| it.text(camel(it.str(0)))),
     Func("snakecase", "s", |it| it.text(joined(it.str(0), '_'))),
@@ -40,17 +41,25 @@ fn is_connector(character: char) -> bool {
     matches!(character, '-' | '_') || character.is_whitespace()
 }
 
-/// The connector just before each later word goes. All others stay.
+/// The connector just before each later word goes. All others stay. Capitals that open a word become one capital and
+/// small letters.
 fn camel(text: &str) -> String {
-    let (mut out, mut starts_word, mut has_word) = (String::new(), true, false);
+    let (mut out, mut starts_word, mut has_word, mut is_in_capitals) = (String::new(), true, false, false);
     for character in text.chars() {
         let is_in_word = !is_connector(character);
         if is_in_word && starts_word && has_word {
             out.pop();
         }
-        out.push(if starts_word { upper(character) } else { character });
+        is_in_capitals = character.is_uppercase() && (starts_word || is_in_capitals);
+        out.push(match () {
+            () if starts_word => upper(character),
+            () if is_in_capitals => lower(character),
+            () => character,
+        });
         (starts_word, has_word) = (!is_in_word, has_word || is_in_word);
     }
+    // Sprig repeats the last character of a text that has no word.
+    out.extend(text.chars().next_back().filter(|_| !has_word));
     out
 }
 

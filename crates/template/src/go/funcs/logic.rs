@@ -4,9 +4,6 @@ use super::Func;
 use crate::fail;
 use crate::go::value::Value;
 
-/// A message goes into the set's status.
-const MAX_MESSAGE: usize = 1000;
-
 pub const FUNCS: &[Func] = &[
     Func("default", "aa*", |it| Ok(it.any(usize::from(it.any(1).is_true())).clone())),
     Func("empty", "a", |it| Ok(Value::Bool(!it.any(0).is_true()))),
@@ -14,7 +11,7 @@ pub const FUNCS: &[Func] = &[
     Func("all", "a*", |it| Ok(Value::Bool(it.values.iter().all(Value::is_true)))),
     Func("any", "a*", |it| Ok(Value::Bool(it.values.iter().any(Value::is_true)))),
     Func("ternary", "aab", |it| Ok(it.any(usize::from(!it.any(2).is_true())).clone())),
-    Func("fail", "s", |it| fail(it.str(0).chars().take(MAX_MESSAGE).collect::<String>())),
+    Func("fail", "s", |it| fail(it.str(0))),
     Func("typeOf", "a", |it| it.text(it.any(0).type_name())),
     Func("typeIs", "sa", |it| Ok(Value::Bool(it.any(1).type_name() == it.str(0)))),
     Func("typeIsLike", "sa", |it| {

@@ -18,6 +18,9 @@ mod url;
 mod versions;
 mod yaml;
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use self::call::Call;
 pub use self::call::{Argument, call};
 pub use self::versions::Version;
@@ -49,8 +52,14 @@ pub const TABLES: &[&[Func]] = &[
     refused::FUNCS,
 ];
 
+#[cfg(test)]
+pub const METHODS: [&[Func]; 2] = [dates::METHODS, versions::METHODS];
+
 pub fn find(name: &str) -> Result<&'static Func> {
-    TABLES.iter().find_map(|table| named(table, name)).ok_or_else(|| {
+    static BY_NAME: LazyLock<HashMap<&str, &Func>> = LazyLock::new(|| {
+        TABLES.iter().copied().flatten().flat_map(|func| func.0.split(' ').map(move |name| (name, func))).collect()
+    });
+    BY_NAME.get(name).copied().ok_or_else(|| {
         Error::new(format!("the function {name:?} is not defined; a parameter needs a dot before it, as in `.{name}`"))
     })
 }

@@ -21,8 +21,8 @@ pub const FUNCS: &[Func] = &[
     Func("mod", "aa", |it| divide(it, i64::wrapping_rem)),
     Func("max biggest", "aa*", |it| whole(it, i64::max)),
     Func("min", "aa*", |it| whole(it, i64::min)),
-    Func("maxf", "aa*", |it| Ok(Value::Float(it.values.iter().map(to_float).fold(f64::NEG_INFINITY, f64::max)))),
-    Func("minf", "aa*", |it| Ok(Value::Float(it.values.iter().map(to_float).fold(f64::INFINITY, f64::min)))),
+    Func("maxf", "aa*", |it| Ok(extreme(it, f64::max))),
+    Func("minf", "aa*", |it| Ok(extreme(it, f64::min))),
     Func("add1f", "a", |it| exact(it, &[it.any(0).clone(), Value::int(1)], Decimal::plus)),
     Func("addf", "a*", |it| exact(it, &it.values, Decimal::plus)),
     Func("subf", "aa*", |it| exact(it, &it.values, |left, Decimal(digits, power)| left.plus(Decimal(-digits, power)))),
@@ -67,10 +67,9 @@ pub fn to_int(value: &Value) -> i64 {
 fn to_float(value: &Value) -> f64 {
     match value {
         Value::Float(number) => *number,
-        Value::Text(text) => {
-            let overflows = |number: &f64| number.is_infinite() && text.contains(|it: char| it.is_ascii_digit());
-            text.parse().ok().filter(|number| !overflows(number)).unwrap_or(0.0)
-        }
+        Value::Text(text) if text.contains(|it: char| it.is_ascii_digit()) => literal::float(text).unwrap_or(0.0),
+        // Such as `inf`.
+        Value::Text(text) => text.parse().unwrap_or(0.0),
         _ => to_int(value) as f64,
     }
 }
@@ -86,6 +85,12 @@ pub fn saturated(text: &str) -> i64 {
 
 fn whole(call: &Call, operate: fn(i64, i64) -> i64) -> Result<Value> {
     Ok(Value::int64(call.values.iter().map(to_int).reduce(operate).unwrap_or(0)))
+}
+
+/// Unlike Rust, Go does not pass over a NaN.
+fn extreme(call: &Call, choose: fn(f64, f64) -> f64) -> Value {
+    let both = |left: f64, right: f64| if left.is_nan() || right.is_nan() { f64::NAN } else { choose(left, right) };
+    Value::Float(call.values.iter().map(to_float).reduce(both).unwrap_or_default())
 }
 
 fn divide(call: &Call, operate: fn(i64, i64) -> i64) -> Result<Value> {

@@ -32,6 +32,8 @@ const SIZES: [usize; 4] = [1 << 10, 1 << 13, 1 << 16, 1 << 19];
 /// Of the size of the pattern times the length of the text.
 const WORK_PER_STEP: usize = 512;
 
+const SPACES: &str = r"\t\n\f\r\x20";
+
 /// The matches of a call's first argument in its second.
 struct Search<'a> {
     call: &'a Call<'a>,
@@ -105,6 +107,17 @@ fn from_go(pattern: &str) -> String {
                 rest = after;
                 continue;
             }
+            '\\' if after.starts_with(['s', 'S']) => {
+                // To Go a vertical tab is no space.
+                out += match (after.starts_with('s'), is_in_class) {
+                    (true, false) => r"[\t\n\f\r\x20]",
+                    (false, false) => r"[\v\S]",
+                    (true, true) => SPACES,
+                    (false, true) => r"\v\S",
+                };
+                rest = &after[1..];
+                continue;
+            }
             '\\' if after.starts_with(['<', '>']) => (rest, length) = (after, 1),
             '\\' => length += after.chars().next().map_or(0, char::len_utf8),
             '[' if !is_in_class => {
@@ -132,7 +145,7 @@ fn class_name(text: &str) -> Option<usize> {
 
 /// The `-` of `[\w-.]` starts no range.
 fn follows_class(pattern: &str) -> bool {
-    ["\\w", "\\d", "\\s", "\\W", "\\D", "\\S", ":]"].iter().any(|class| pattern.ends_with(class))
+    ["\\w", "\\d", SPACES, "\\W", "\\D", "\\S", ":]"].iter().any(|class| pattern.ends_with(class))
 }
 
 /// Whether a `{` is followed by `2}`, `2,}` or `2,5}`.

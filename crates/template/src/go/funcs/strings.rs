@@ -18,7 +18,10 @@ pub const FUNCS: &[Func] = &[
     }),
     Func("trimPrefix", "ss", |it| it.text(it.str(1).strip_prefix(it.str(0)).unwrap_or(it.str(1)))),
     Func("trimSuffix", "ss", |it| it.text(it.str(1).strip_suffix(it.str(0)).unwrap_or(it.str(1)))),
-    Func("nospace", "s", |it| it.text(it.str(0).replace(char::is_whitespace, ""))),
+    Func("nospace", "s", |it| match bytewise(it.str(0)) {
+        text if text.contains(char::is_whitespace) => it.text(text.replace(char::is_whitespace, "")),
+        _ => Ok(it.any(0).clone()),
+    }),
     Func("contains", "ss", |it| Ok(Value::Bool(it.str(1).contains(it.str(0))))),
     Func("hasPrefix", "ss", |it| Ok(Value::Bool(it.str(1).starts_with(it.str(0))))),
     Func("hasSuffix", "ss", |it| Ok(Value::Bool(it.str(1).ends_with(it.str(0))))),
@@ -49,6 +52,11 @@ pub const FUNCS: &[Func] = &[
     Func("hello", "", |it| it.text("Hello!")),
 ];
 
+/// Some of Sprig's functions take each byte for a character. To spell the result better would rewrite the app.
+pub fn bytewise(text: &str) -> String {
+    text.bytes().map(char::from).collect()
+}
+
 fn slugify(call: &Call) -> Result<Value> {
     let (name, max_length, smart) = match call.values.as_slice() {
         [] => ("", 0, true),
@@ -57,7 +65,11 @@ fn slugify(call: &Call) -> Result<Value> {
         [Value::Int(length, IntType::Int), Value::Bool(smart), .., Value::Text(name)] => (&**name, *length, *smart),
         _ => return fail("it takes a string, and before that perhaps a length (an int) and then a bool"),
     };
-    call.text(crate::slugify(&normalize(name), usize::try_from(max_length).unwrap_or(0), smart))
+    match (max_length, smart) {
+        (..0, false) => fail("the length is negative"),
+        (0, false) => call.text(""),
+        _ => call.text(crate::slugify(&normalize(name), usize::try_from(max_length).unwrap_or(0), smart)),
+    }
 }
 
 fn cut(text: &str, start: i64, end: i64) -> Result<String> {

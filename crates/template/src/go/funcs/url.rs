@@ -70,7 +70,11 @@ fn parse(text: &str) -> Option<Url<'_>> {
         let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
         let name_end = if host.starts_with('[') { host.rfind(']')? + 1 } else { host.rfind(':').unwrap_or(host.len()) };
         let has_good_port = host[name_end..].strip_prefix(':').map_or(name_end == host.len(), is_port);
-        if !has_good_port || !is_made_of(&host.replace(|it: char| !it.is_ascii(), ""), "-_.~$&+,;=!'()*:[]<>\"%") {
+        let hides_ascii = host.split('%').skip(1).any(|code| code < "8" && !code.starts_with("25"));
+        if !has_good_port
+            || hides_ascii
+            || !is_made_of(&host.replace(|it: char| !it.is_ascii(), ""), "-_.~$&+,;=!'()*:[]<>\"%")
+        {
             return None;
         }
         (url.user, url.host, rest) = (user_info(user)?, decode(host)?, path);
@@ -101,7 +105,7 @@ fn join(call: &Call) -> Result<Value> {
     let mut parts: [std::rc::Rc<str>; 7] = Default::default();
     for (part, name) in parts.iter_mut().zip(NAMES) {
         match call.dict(0)?.get(name) {
-            Some(Value::Text(text)) => *part = text,
+            Some(Value::Text(text)) => *part = call.budget.read(text.len()).map(|()| text)?,
             Some(_) => return fail(format!("{name} must be a string")),
             None => {}
         }

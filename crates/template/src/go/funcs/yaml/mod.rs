@@ -9,18 +9,18 @@ use serde_json::Value as Json;
 use super::json::allow_parsing;
 use super::{Call, Func};
 use crate::go::params::from_json;
-use crate::go::value::Holds;
+use crate::go::value::{Holds, Value};
 use crate::{Error, Result, fail};
 
 pub const FUNCS: &[Func] = &[
     Func("toYaml", "a", |it| it.text(write::write(it.any(0), it.budget)?)),
     Func("fromYaml", "s", |it| match read(it)? {
-        Json::Null => it.budget.nil_dict(),
+        Json::Null => it.budget.dict(Holds::Anything).map(Value::Dict),
         json @ Json::Object(_) => from_json(&json, it.budget, 0),
         _ => fail("the text is not a YAML map; for a list use `fromYamlArray`"),
     }),
     Func("fromYamlArray", "s", |it| match read(it)? {
-        Json::Null => it.budget.nil_list(Holds::Anything),
+        Json::Null => it.budget.list(Holds::Anything, []),
         json @ Json::Array(_) => from_json(&json, it.budget, 0),
         _ => fail("the text is not a YAML list; for a map use `fromYaml`"),
     }),
