@@ -136,7 +136,7 @@ fn replies(call: Call, lines: Lines) -> Replies {
                 permitted(&call).await?;
                 checked = Instant::now();
             }
-            let Ok(line) = timeout(RECHECK, lines.next()).await else { continue };
+            let Ok(line) = timeout(RECHECK.saturating_sub(checked.elapsed()), lines.next()).await else { continue };
             match line.transpose()? {
                 None => return Ok(Some((Line::read("", String::new()).entry(true), None))),
                 Some(line) if passes(&line.text, call.text("filter"), call.flag("matchCase")) => {
