@@ -77,6 +77,24 @@ fn an_edit_keeps_what_the_schema_lacks() {
 }
 
 #[test]
+fn an_edit_keeps_what_is_false_or_empty_and_may_change_one_item_while_it_adds_another() {
+    let spec = app().within("spec").unwrap();
+    let source = |path: &str| json!({"repoURL": "r", "path": path, "targetRevision": "v1"});
+    let mut stored = json!({"info": [], "sources": [source("a"), source("b")]});
+    stored["sources"][1]["directory"] = json!({"recurse": false, "exclude": ""});
+    stored["sources"][1]["novel"] = 1.into();
+    let mut edited = spec.decode(&spec.encode(&stored)).unwrap();
+    let change = |it: &mut Value| {
+        it["sources"][1]["targetRevision"] = "v2".into();
+        it["sources"].as_array_mut().unwrap().insert(0, source("c"));
+    };
+    change(&mut edited);
+    spec.keep_unknown(&stored, &mut edited);
+    change(&mut stored);
+    assert_eq!(edited, stored);
+}
+
+#[test]
 fn json_is_checked_without_being_quoted() {
     assert_eq!(request("Create").check(&json!({"application": {"spec": {"novel": 1}}, "upsert": null})), Ok(()));
     for bad in [json!({"llama": true}), json!({"upsert": "llama"}), json!({"application": {"spec": ["llama"]}})] {

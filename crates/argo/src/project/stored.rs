@@ -11,6 +11,7 @@ use super::tokens::Tokens;
 use crate::{GROUP, VERSION};
 
 const SOURCES: &[&str] = &["spec", "sourceRepos"];
+/// An empty one allows no kind, and a missing one all.
 const WHITELIST: &str = "namespaceResourceWhitelist";
 const APPLIED: &[&str] = &["metadata", "annotations", LAST_APPLIED];
 
@@ -50,14 +51,6 @@ pub fn restore(stored: &Object, edited: &mut Object) {
     edited.set(SOURCES, sources(edited).map(original).collect::<Value>());
     if let Some(applied) = stored.annotation(LAST_APPLIED).filter(|_| edited.annotation(LAST_APPLIED).is_none()) {
         edited.set(APPLIED, applied);
-    }
-}
-
-/// An empty whitelist allows no kind and a missing one all, which protobuf cannot tell apart.
-pub fn keep_empty_whitelist(stored: &Object, edited: &mut Object) {
-    let path = ["spec", WHITELIST];
-    if *stored.at(&path) == json!([]) && edited.at(&path).is_null() {
-        edited.set(&path, json!([]));
     }
 }
 

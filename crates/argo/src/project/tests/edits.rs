@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use wharf_manifest::{LAST_APPLIED, Object};
 
 use crate::project::check::check;
-use crate::project::stored::{keep_empty_whitelist, restore, same_spec, shown, touched};
+use crate::project::stored::{restore, same_spec, shown, touched};
 use crate::project::tokens::Tokens;
 
 fn project(spec: Value) -> Object {
@@ -83,15 +83,13 @@ fn tokens_are_kept_in_both_places_and_die_with_their_role() {
 #[test]
 fn an_edit_keeps_what_its_author_could_not_see() {
     let sources = ["https://me:hunter2@example.com/a", "https://team@example.com/b?", "git@example.com:c"];
-    let mut stored = project(json!({"sourceRepos": sources, "namespaceResourceWhitelist": []}));
+    let mut stored = project(json!({"sourceRepos": sources}));
     stored.set(&["metadata", "annotations", LAST_APPLIED], "hunter2");
     let mut edited = Object::new(shown(stored.clone()));
     assert_eq!(edited.items(&["spec", "sourceRepos"]), ["https://example.com/a", sources[1], sources[2]]);
     assert!(!edited.json().to_string().contains("hunter2"));
-    edited.remove(&["spec", "namespaceResourceWhitelist"]);
     assert!(!same_spec(&stored, &edited));
     restore(&stored, &mut edited);
-    keep_empty_whitelist(&stored, &mut edited);
     assert_eq!(edited.json(), stored.json());
 }
 

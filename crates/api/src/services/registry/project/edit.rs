@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use wharf_argo::project::check::check;
-use wharf_argo::project::stored::{keep_empty_whitelist, normalise, restore, same_spec, shown, touched};
+use wharf_argo::project::stored::{normalise, restore, same_spec, shown, touched};
 use wharf_argo::project::tokens::Tokens;
 use wharf_argo::project::{DEFAULT, Projects};
 use wharf_argo::{Application, GROUP, VERSION};
@@ -126,7 +126,6 @@ fn carry_over(call: &Call, stored: &Object, edited: &mut Object) {
         let mut request = json!({"project": edited.json()});
         call.schema.keep_unknown(&json!({"project": stored.json()}), &mut request);
         *edited = Object::new(request.get_mut("project").map(Value::take).unwrap_or_default());
-        keep_empty_whitelist(stored, edited);
     }
 }
 
