@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use wharf_argo::Application;
 use wharf_argo::admission::Mandate;
 use wharf_cluster::{Api, Ledgers, Permit, Resource};
 use wharf_engine::request::{Request, Validation, Verb};
@@ -14,7 +15,7 @@ use wharf_script::LuaCall;
 use super::custom::{Scripts, discovered};
 use super::effect::Effects;
 use super::{Arguments, ResourceAction, builtin};
-use crate::{Deed, Error, Member, Observatory};
+use crate::{Deed, Error, Member, Observatory, Tree};
 
 /// Of what an action creates. Patches are `wharfinger`'s. Neither is a deployer, so a sync leaves their fields alone.
 const MANAGER: &str = "wharf-action";
@@ -22,6 +23,13 @@ const MANAGER: &str = "wharf-action";
 const MOST_CONFLICTS: usize = 8;
 
 impl Observatory {
+    /// The Application may have actions too, though it is not among its own objects.
+    pub async fn itself(&self, app: &Application) -> Result<Member, Error> {
+        let (object, site, tree) = (&app.object, self.site("").await?, Tree::default());
+        let (key, version, uid) = (object.key(), object.version().to_owned(), Some(object.uid().to_owned()));
+        Ok(Member { app: app.clone(), key, version, uid, confidential: false, site, tree })
+    }
+
     /// By name. Empty if the cluster lacks the object.
     pub async fn resource_actions(&self, member: &Member) -> Result<Vec<ResourceAction>, Error> {
         let Some(live) = member.site.object(&member.key, Some(&member.version)).await? else { return Ok(Vec::new()) };
@@ -50,11 +58,9 @@ impl Observatory {
     ) -> Result<(), Error> {
         let Member { app, key, site, .. } = member;
         self.require_ours(app)?;
-        // The site shows the objects of an app that is no longer admitted, too. That app may not write.
-        let around = self.surroundings().await?;
-        let mandate = around.ok_or_else(|| Error::Refused("the projects cannot be read".to_owned()))?.admit(app)?;
-        mandate.check_object(key).map_err(Error::Refused)?;
-        let api = mandate.identity.as_ref().map_or_else(|| site.api().clone(), |user| site.api().impersonating(user));
+        let mandate = self.mandate_over(member).await?;
+        let identity = mandate.as_ref().and_then(|mandate| mandate.identity.as_ref());
+        let api = identity.map_or_else(|| site.api().clone(), |user| site.api().impersonating(user));
         let mut run = Run { member, name, mandate, api, has_written: false };
         let resource = run.resource(&key.group_kind(), &member.version).await?;
         let (scripts, mut conflicts) = (self.scripts(member).await?, 0);
@@ -76,6 +82,17 @@ impl Observatory {
             self.record(&app.object, user, Deed::ResourceActionRan, &what).await;
         }
         outcome
+    }
+
+    /// None for the app itself. The site shows the objects of an app that is no longer admitted, too, which may not write.
+    async fn mandate_over(&self, Member { app, key, uid, .. }: &Member) -> Result<Option<Mandate>, Error> {
+        if uid.as_deref() == Some(app.object.uid()) {
+            return Ok(None);
+        }
+        let around = self.surroundings().await?;
+        let mandate = around.ok_or_else(|| Error::Refused("the projects cannot be read".to_owned()))?.admit(app)?;
+        mandate.check_object(key).map_err(Error::Refused)?;
+        Ok(Some(mandate))
     }
 
     async fn effects(
@@ -135,7 +152,7 @@ impl Member {
 struct Run<'a> {
     member: &'a Member,
     name: &'a str,
-    mandate: Mandate,
+    mandate: Option<Mandate>,
     /// It acts as the app does.
     api: Api,
     has_written: bool,
@@ -162,6 +179,9 @@ impl Run<'_> {
     async fn check(&self, bodies: Vec<Object>) -> Result<Vec<(Arc<Resource>, Request)>, Error> {
         let mut creates = Vec::new();
         for mut body in bodies {
+            let mandate = self.mandate.as_ref();
+            let mandate =
+                mandate.ok_or_else(|| self.refusal("creates an object, and may only patch the app itself"))?;
             let resource = self.resource(&body.group_kind(), body.version()).await?;
             // The project tells a kind's scope by the namespace, which the server would pass over.
             if !resource.namespaced {
@@ -179,7 +199,7 @@ impl Run<'_> {
                 let name = format!("{}{suffix:05x}", &stem[..stem.floor_char_boundary(58)]);
                 body.set(&["metadata", "name"], name);
             }
-            self.mandate.check_object(&body.key()).map_err(|reason| self.refusal(&format!("is refused: {reason}")))?;
+            mandate.check_object(&body.key()).map_err(|reason| self.refusal(&format!("is refused: {reason}")))?;
             let confidential = self.member.holds_secrets();
             let request =
                 Request { verb: Verb::Create, body, manager: MANAGER, validation: Validation::Strict, confidential };

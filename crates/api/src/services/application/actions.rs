@@ -1,6 +1,7 @@
 //! Lists and runs an object's actions.
 
 use serde_json::{Value, json};
+use wharf_argo::Application;
 use wharf_manifest::ObjectKey;
 use wharf_view::{Arguments, Member, ResourceAction, right_to_run};
 
@@ -9,14 +10,21 @@ use crate::rpc::{Call, Reply};
 use crate::wire::{ApiError, Code, without_blanks};
 
 pub async fn list(call: Call) -> Reply {
-    let actions = call.view.resource_actions(&member(&call, "get").await?).await?;
+    let app = find(&call, "get").await?;
+    let actions = match member(&call, &app).await? {
+        Some(member) => call.view.resource_actions(&member).await?,
+        // The `argocd` program asks about all that Git declares, another app's objects too, and stops at an error.
+        None if call.is_grpc => Vec::new(),
+        None => return Err(stranger(&call, &app)),
+    };
     Ok(json!({"actions": actions.iter().map(describe).collect::<Vec<_>>()}))
 }
 
 /// Both versions of the method. Only the second has parameters.
 pub async fn run(call: Call) -> Reply {
     let action = call.text("action");
-    let member = member(&call, &right_to_run(&key(&call), action)).await?;
+    let app = find(&call, &right_to_run(&key(&call), action)).await?;
+    let member = member(&call, &app).await?.ok_or_else(|| stranger(&call, &app))?;
     let argument = |it: &Value| ["name", "value"].map(|field| it[field].as_str().unwrap_or_default().to_owned()).into();
     let arguments: Arguments =
         call.request["resourceActionParameters"].as_array().into_iter().flatten().map::<(_, _), _>(argument).collect();
@@ -29,15 +37,20 @@ fn key(call: &Call) -> ObjectKey {
     ObjectKey::new(call.text("group"), call.text("kind"), call.text("namespace"), call.text("resourceName"))
 }
 
-async fn member(call: &Call, right: &str) -> Result<Member, ApiError> {
-    let (app, key) = (find(call, right).await?, key(call));
-    let member = call.view.lens(&call.user).await?.member(&app, &key).await?;
-    member.ok_or_else(|| {
-        Code::InvalidArgument.saying(format!(
-            "{key} is not one of the objects of {0}: `argocd app resources {0}` lists them, with their groups",
-            call.view.name_of(&app)
-        ))
-    })
+async fn member(call: &Call, app: &Application) -> Result<Option<Member>, ApiError> {
+    let key = key(call);
+    if key == app.object.key() {
+        return Ok(Some(call.view.itself(app).await?));
+    }
+    Ok(call.view.lens(&call.user).await?.member(app, &key).await?)
+}
+
+fn stranger(call: &Call, app: &Application) -> ApiError {
+    Code::InvalidArgument.saying(format!(
+        "{} is not one of the objects of {1}: `argocd app resources {1}` lists them, with their groups",
+        key(call),
+        call.view.name_of(app)
+    ))
 }
 
 fn describe(action: &ResourceAction) -> Value {

@@ -55,8 +55,9 @@ fn workloads_are_restarted_scaled_and_suspended_and_the_app_stays_synced() -> Re
     let scene = Scene::new(Server::new("acting-home")?, "acting", &[&web, &report], json!({}))?;
     let argocd = Argocd::bearing(&scene.server.0, &scene.token)?;
 
-    let listed = argocd.run(&["app", "actions", "list", "acting", "--kind", "Deployment"])?;
-    let rows: Vec<String> = listed.lines().skip(1).map(|row| row.split_whitespace().skip(3).collect()).collect();
+    let listed = argocd.run(&["app", "actions", "list", "acting"])?;
+    let rows = listed.lines().filter(|row| row.contains("Deployment"));
+    let rows: Vec<String> = rows.map(|row| row.split_whitespace().skip(3).collect()).collect();
     assert_eq!(rows, ["pausefalse", "restartfalse", "resumetrue", "scalefalse"], "{listed}");
     argocd.run(&["app", "actions", "run", "acting", "restart", "--kind", "Deployment"])?;
     assert_eq!(scene.run(&web, "scale", json!([{"name": "replicas", "value": "3"}]))?.status, 200);
@@ -128,9 +129,17 @@ fn a_script_stays_within_its_object_its_project_and_its_identity() -> Result<()>
         "return {rotate = {displayName = obj.data.password}}",
         &[("rotate", "obj.data.previous = obj.data.password; return obj"), ("fail", "error(obj.data.password)")],
     );
+    let of_apps = scripts(
+        "",
+        &[
+            ("mark", "obj.metadata.labels = {marked = 'yes'}; return obj"),
+            ("copy", "obj.metadata.name = 'copy'; return {{operation = 'create', resource = obj}}"),
+        ],
+    );
     controller.configure(json!({
         "application.sync.impersonation.enabled": "true",
         "resource.customizations.actions.ConfigMap": of_maps,
+        "resource.customizations.actions.argoproj.io_Application": of_apps,
         "resource.customizations": json!({"Secret": {"actions": of_secrets}}).to_string(),
     }))?;
     let settings = objects::config_map("scripted", "settings", json!({"colour": "blue"}));
@@ -164,6 +173,10 @@ fn a_script_stays_within_its_object_its_project_and_its_identity() -> Result<()>
     );
     let maps = client.list("v1", "ConfigMap", "scripted")?;
     assert_eq!(maps.iter().filter(|map| text(&map["metadata"]["name"]).starts_with("note-")).count(), 1);
+
+    assert!(scene.refusal(scene.app.address(), "copy")?.contains("may only patch the app itself"));
+    assert_eq!(scene.run(scene.app.address(), "mark", json!([]))?.status, 200);
+    assert_eq!(scene.app.read()?["metadata"]["labels"]["marked"], "yes");
 
     assert_eq!(list("Secret", "keys")?["actions"][0]["displayName"], "++++++++");
     assert!(scene.refusal(&keys, "fail")?.ends_with("fails on line 1"));
