@@ -154,6 +154,9 @@ impl Settings {
                     .warnings
                     .push(format!("{key} in argocd-cm is not a duration such as 180s, so the default is used")),
             },
+            "resource.sensitive.mask.annotations" => self
+                .warnings
+                .push(format!("{key} in argocd-cm has no effect: a Secret's annotations are shown, unlike its data")),
             "resource.exclusions" => self.exclusions = filters(text)?,
             "resource.inclusions" => self.inclusions = filters(text)?,
             "application.sync.impersonation.enabled" | "cluster.inClusterEnabled" if self.switch(key).is_none() => {
@@ -285,6 +288,7 @@ pub(crate) mod tests {
             assert!(settings(json!({key: value})).faults[0].starts_with(key));
         }
         assert_eq!(Settings::read(Some(&json!({"data": {"url": "x"}}).into())).faults.len(), 1);
+        assert_eq!(settings(json!({"resource.sensitive.mask.annotations": "token"})).warnings.len(), 1);
         assert_eq!(settings(json!({"timeout.reconciliation": "1m30s"})).poll_interval, Duration::from_secs(90));
     }
 }
