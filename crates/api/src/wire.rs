@@ -91,7 +91,6 @@ impl ApiError {
     /// For a write of what the caller sent, which may be at fault itself.
     pub fn of_write(error: wharf_cluster::Error) -> Self {
         match error.code() {
-            Some(400 | 413 | 422) => Code::InvalidArgument.saying(error),
             Some(403) => Code::FailedPrecondition.saying(error),
             Some(404) => Code::NotFound.saying(error),
             Some(409) => Code::Aborted.saying(error),
@@ -101,8 +100,12 @@ impl ApiError {
 }
 
 impl From<wharf_cluster::Error> for ApiError {
+    /// Clients try again on `Unavailable`, which does not help if what they sent is refused.
     fn from(error: wharf_cluster::Error) -> Self {
-        Code::Unavailable.saying(error)
+        match error.code() {
+            Some(400 | 413 | 422) => Code::InvalidArgument.saying(error),
+            _ => Code::Unavailable.saying(error),
+        }
     }
 }
 
@@ -111,7 +114,8 @@ impl From<wharf_view::Error> for ApiError {
         match error {
             wharf_view::Error::NoSuchApp(_) => Code::PermissionDenied.saying("permission denied"),
             wharf_view::Error::NoSuchEntry(_) => Code::InvalidArgument.saying(error),
-            wharf_view::Error::Cluster(_) | wharf_view::Error::Remote(_) => Code::Unavailable.saying(error),
+            wharf_view::Error::Cluster(error) => error.into(),
+            wharf_view::Error::Remote(_) => Code::Unavailable.saying(error),
             wharf_view::Error::Refused(_) | wharf_view::Error::NoSuchCluster(_) | wharf_view::Error::Comparison(_) => {
                 Code::FailedPrecondition.saying(error)
             }
@@ -160,4 +164,20 @@ pub async fn read_json(body: Body) -> Result<Value, ApiError> {
             error.column()
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use wharf_engine::request::Refusal;
+
+    use super::*;
+
+    #[test]
+    fn what_the_api_server_finds_invalid_is_no_outage() {
+        let code = |code| {
+            let refusal = wharf_cluster::Error::Refused(Refusal { code, ..Refusal::invalid(String::new()) });
+            ApiError::from(wharf_view::Error::Cluster(refusal)).code
+        };
+        assert_eq!([422, 500].map(code), [Code::InvalidArgument, Code::Unavailable]);
+    }
 }

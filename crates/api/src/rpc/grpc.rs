@@ -18,9 +18,8 @@ use serde_json::Value;
 use wharf_proto::{Message, SIGNATURES, Signature};
 
 use super::{Backend, Call, Method, Replies, gate};
-use crate::wire::{ApiError, Code, LARGEST_BODY_MIB, read_body};
+use crate::wire::{ApiError, Code, read_body};
 
-const LARGEST_UPLOAD_MIB: usize = 32;
 /// Proxies limit the size of headers.
 const LONGEST_ERROR: usize = 2000;
 /// How long a stream's headers wait for an error that they could carry.
@@ -92,7 +91,7 @@ async fn start(
             Code::Unimplemented.saying(format!("Wharfinger does not serve {name}: its API's page lists what it does"))
         );
     };
-    let bytes = read_body(body, if signature.takes_stream { LARGEST_UPLOAD_MIB } else { LARGEST_BODY_MIB }).await?;
+    let bytes = read_body(body, method.most_mib).await?;
     let Backend { view, sessions } = backend;
     let (request, schema, headers) = (unframed(signature, &bytes)?, signature.request, head.headers);
     let call = Call { view, sessions, user, request, schema, headers, is_grpc: true, cookie: Arc::default() };

@@ -13,7 +13,9 @@ use futures::{FutureExt, StreamExt, TryFutureExt};
 use serde_json::Value;
 
 pub use self::call::{Backend, Call};
-use crate::wire::ApiError;
+use crate::wire::{ApiError, LARGEST_BODY_MIB};
+
+const LARGEST_UPLOAD_MIB: usize = 32;
 
 pub type Reply = Result<Value, ApiError>;
 pub type Replies = BoxStream<'static, Reply>;
@@ -28,6 +30,8 @@ pub struct Method {
     pub is_open: bool,
     /// Whether unknown keys of a REST body are passed over.
     is_lenient: bool,
+    /// Of a gRPC request.
+    most_mib: usize,
     handler: Handler,
 }
 
@@ -36,7 +40,7 @@ pub struct Route {
     pub verb: &'static str,
     /// With `{field}` or `{field.field}` for parts of the request.
     pub path: &'static str,
-    /// The field of the request that the body is: `*` for all of it, and empty if the body is not read.
+    /// The field of the request that the body is: `*` for all of it, and empty if it needs none.
     pub body: &'static str,
 }
 
@@ -57,7 +61,7 @@ impl Method {
     }
 
     fn new(name: &'static str, handler: Handler) -> Self {
-        Self { name, routes: Vec::new(), is_open: false, is_lenient: false, handler }
+        Self { name, routes: Vec::new(), is_open: false, is_lenient: false, most_mib: LARGEST_BODY_MIB, handler }
     }
 
     /// As in `GET /api/v1/projects/{name}`, or `POST /api/v1/projects *` with the [body](Route::body) last.
@@ -70,6 +74,11 @@ impl Method {
 
     pub(crate) fn open(self) -> Self {
         Self { is_open: true, ..self }
+    }
+
+    /// Its request holds files, or several states of an app's objects.
+    pub(crate) fn bulky(self) -> Self {
+        Self { most_mib: LARGEST_UPLOAD_MIB, ..self }
     }
 
     pub(crate) fn lenient(self) -> Self {

@@ -30,6 +30,10 @@ pub async fn answer(
     let user = gate::admit(&sessions, &head, method.is_open).await?;
     let schema = signature.request;
     let mut request = match route.body {
+        // Argo CD passes over such a body, and so cascades in spite of a `{"cascade": false}`.
+        "" if route.verb == "DELETE" && schema.has_fields() => {
+            Some(read_json(body).await?).filter(|it| !it.is_null()).unwrap_or(json!({}))
+        }
         "" => json!({}),
         "*" => read_json(body).await?,
         field => json!({field: read_json(body).await?}),

@@ -32,15 +32,18 @@ fn an_app_lives_and_dies_over_tls_and_each_change_names_its_user() -> Result<()>
     let create = format!("app create life --repo {} --dest-server {HERE} --dest-namespace life --path", repo.url());
     assert!(argocd.refused(&words(&format!("{create} missing")))?.contains("InvalidArgument"));
     argocd.run(&words(&format!("{create} a")))?;
+    assert!(argocd.run(&words(&format!("{create} a --project default --upsert")))?.contains("unchanged"));
 
     let app = objects::object("argoproj.io/v1alpha1", "Application", "life-home", "life", json!({}));
     let login = repo.url().replace("://", "://user:llama@");
-    let novel = json!({"novel": 1, "source": {"novel": 2, "repoURL": login}});
+    let novel = json!({"novel": 1, "info": [], "source": {"novel": 2, "repoURL": login}});
     client.patch(&app, json!({"spec": novel}))?;
-    argocd.run(&words("app set life --path b"))?;
+    argocd.run(&words("app set life --path b --validate=false"))?;
     let spec = client.live(&app)?["spec"].take();
     assert_eq!(spec, merged(merged(spec.clone(), novel), json!({"source": {"path": "b"}})));
 
+    // No source with an unknown field is rendered.
+    client.patch(&app, json!({"spec": {"source": {"novel": null}}}))?;
     assert!(argocd.run(&words("app sync life --timeout 60"))?.contains("Succeeded"));
     client.live(&settings)?;
     assert!(argocd.refused(&words("gpg list"))?.contains("Wharfinger does not serve gpgkey.GPGKeyService/List"));
@@ -61,9 +64,16 @@ fn the_diff_is_the_plans() -> Result<()> {
     // The server rewrites this quantity, and the program does not know that it is the same.
     let quota = objects::object("v1", "ResourceQuota", "differ", "quota", json!({"spec": {"hard": {"pods": 1000}}}));
     let by_server = json!({"metadata": {"annotations": {"argocd.argoproj.io/sync-options": "ServerSideApply=true"}}});
+    // For a server-side diff the program sends it back several times over.
+    let bulk = merged(objects::config_map("differ", "bulk", json!({"text": "x".repeat(300_000)})), by_server.clone());
     let files = |data: Value| {
         let map = |name| objects::config_map("differ", name, data.clone());
-        [("quota.yaml", quota.clone()), ("a.yaml", map("plain")), ("b.yaml", merged(map("applied"), by_server.clone()))]
+        let applied = merged(map("applied"), by_server.clone());
+        // The program gives it defaults, which are no change.
+        let web =
+            merged(objects::deployment("differ", "web"), json!({"spec": {"template": {"metadata": {"labels": data}}}}));
+        let others = [("quota.yaml", quota.clone()), ("bulk.yaml", bulk.clone()), ("web.yaml", web)];
+        [&others[..], &[("a.yaml", map("plain")), ("b.yaml", applied)]].concat()
     };
     let first = repo.commit(files(json!({"kept": "1", "dropped": "2"})).iter().map(|(file, it)| (file, it)))?;
     let app = App::create(&server.0, "differ", &repo, json!({}))?;
@@ -84,13 +94,78 @@ fn the_diff_is_the_plans() -> Result<()> {
         .try_for_each(|(file, it)| std::fs::write(local.path().join(file), it.to_string()))?;
     for flags in ["", "--server-side-diff", &format!("--server-side-generate --local {}", local.path().display())] {
         let (code, text) = diff(flags)?;
-        assert!(code == Some(1) && text.contains("<   dropped:") && text.contains("differ/plain"), "{flags}: {text}");
-        assert!(
-            text.contains("differ/applied") && !text.contains("quota") && !text.contains("kept"),
-            "{flags}: {text}"
-        );
+        let changes: Vec<&str> = text.lines().filter(|line| line.starts_with(['<', '>'])).collect();
+        assert!(code == Some(1) && changes.len() == 3, "{flags}: {text}");
+        assert!(changes.iter().all(|line| line.starts_with('<') && line.contains("dropped:")), "{flags}: {text}");
     }
     assert!(argocd.run(&words(&format!("app manifests differ --revision {first}")))?.contains("dropped"));
+    // A chart is rendered with these for `--local`.
+    assert!(argocd.run(&words("cluster get in-cluster"))?.contains("apps/v1/Deployment"));
+    Ok(())
+}
+
+#[test]
+fn secret_values_are_in_no_diff_not_even_in_that_of_an_app_that_only_declares_their_object() -> Result<()> {
+    let (server, client) = (Server::new("veiled")?, plane()?.client());
+    let allowed = json!({"metadata": {"annotations": {"wharfinger.dev/projects": "*"}}});
+    client.create(&merged(objects::secret("veiled", "values", json!({"values.yaml": "word: llama-herd"})), allowed))?;
+    let web = |word: &str| {
+        let spec = json!({"replicas": 0, "template": {"metadata": {"annotations": {"word": word}}}});
+        merged(objects::deployment("veiled", "web"), json!({"spec": spec})).to_string()
+    };
+    let repo = GitServer::start()?.repo("veiled")?;
+    let commit = repo.commit([
+        ("owner/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}".to_owned()),
+        ("owner/templates/web.yaml", web("{{ .Values.word }}")),
+        ("rival/web.yaml", web("none")),
+    ])?;
+    let at = |path: &str| json!({"spec": {"source": {"path": path}, "destination": {"namespace": "veiled"}}});
+    let values = json!({"metadata": {"annotations": {"wharfinger.dev/helm-values-from": "secret/values"}}});
+    App::create(&server.0, "owner", &repo, merged(at("owner"), values))?.sync(json!({}))?;
+    App::create(&server.0, "rival", &repo, at("rival"))?.refresh()?;
+
+    let token = server.token()?;
+    for app in ["owner", "rival"] {
+        let answer = server.0.get(&token, &format!("{APPS}/{app}/managed-resources"))?;
+        assert!(text(&answer["items"][0]["liveState"]).contains("++++") && !answer.to_string().contains("llama"));
+    }
+    let argocd = Argocd::bearing(&server.0, &token)?;
+    assert_eq!(argocd.run(&words(&format!("app diff owner --revision {commit}")))?, "");
+    assert!(!argocd.run(&words("app actions list rival"))?.contains("restart"));
+    Ok(())
+}
+
+#[test]
+fn a_change_takes_every_right_that_argo_cd_asks_for() -> Result<()> {
+    let (controller, client) = (Server::install("rights")?, plane()?.client());
+    controller.configure(json!({"accounts.tenant": "apiKey"}))?;
+    let rights = ["*, default/open", "create, other/open", "sync, */blind", "update, */blind", "delete, */blind"];
+    let policy = rights.map(|right| format!("p, tenant, applications, {right}, allow\n")).concat();
+    client.create(&objects::config_map("rights", "argocd-rbac-cm", json!({"policy.csv": policy})))?;
+    let parameters = json!({"server.sync.replace.allowed": "false"});
+    client.create(&objects::config_map("rights", "argocd-cmd-params-cm", parameters))?;
+    let (server, repo) = (Server::start(controller)?, GitServer::start()?.repo("rights")?);
+    let open = App::create(&server.0, "open", &repo, json!({}))?;
+    App::create(&server.0, "blind", &repo, json!({}))?;
+    let issued = server.send("POST", "/api/v1/account/tenant/token", &[("token", &server.token()?)], "{}")?;
+    let headers = [("token", text(&issued.body["token"]))];
+    let call =
+        |method, path: &str, body: &Value| server.send(method, &format!("{APPS}{path}"), &headers, &body.to_string());
+    until("the token is good", || Ok(call("GET", "/open", &Value::Null)?.status == 200))?;
+
+    let moved = |project: &str| merged(open.read().unwrap_or_default(), json!({"spec": {"project": project}}));
+    for (method, path, body, words) in [
+        ("POST", "/blind/sync", json!({}), "permission denied"),
+        ("PATCH", "/blind", json!({"patch": "[]"}), "permission denied"),
+        ("DELETE", "/blind", Value::Null, "permission denied"),
+        ("PUT", "/open/spec", moved("third")["spec"].take(), "applications, create, third/open"),
+        ("PUT", "/open", moved("other"), "applications, update, other/open"),
+        ("POST", "?upsert=true", moved("other"), "applications, update, other/open"),
+        ("POST", "/open/sync", json!({"syncOptions": {"items": ["Replace=true"]}}), "forbids Replace=true"),
+    ] {
+        let answer = call(method, path, &body)?;
+        assert!(text(&answer.body["message"]).contains(words), "{method} {path}: {answer:?}");
+    }
     Ok(())
 }
 
@@ -125,6 +200,10 @@ fn rest_edits_apps_and_streams_the_changes_of_those_selected() -> Result<()> {
     let patched = call("PATCH", "/b", json!({"patchType": "merge", "patch": patch}))?.body;
     assert!(patched["metadata"]["labels"]["team"] == "a" && patched["operation"].is_null(), "{patched}");
     assert_eq!(next()?, "ADDED b");
+    // Its body is not passed over, or a deletion would cascade in spite of it.
+    let delete = agent.delete(format!("{}{APPS}/b", server.0.url())).header("token", &token).force_send_body();
+    let refusal = delete.send(json!({"cascade": false, "propagationPolicy": "background"}).to_string());
+    assert!(matches!(refusal, Err(ureq::Error::StatusCode(400))), "{refusal:?}");
     assert_eq!(call("PUT", "/b/spec?validate=false", merged(spec.clone(), json!({"project": "none"})))?.status, 400);
     Ok(())
 }
@@ -184,5 +263,9 @@ fn logs_come_in_order_from_the_apps_own_pods() -> Result<()> {
     ] {
         assert_eq!(argocd.run(&words(&format!("app logs logs {flags}")))?, expected);
     }
+    server.0.configure(json!({"server.maxPodLogsToRender": "1"}))?;
+    until("the limit is lower", || {
+        Ok(server.send("GET", &format!("{APPS}/logs/logs"), &[("token", &token)], "")?.status == 400)
+    })?;
     Ok(())
 }

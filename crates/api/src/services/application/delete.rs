@@ -6,7 +6,7 @@ use wharf_cluster::Permit;
 use wharf_controller::applications;
 use wharf_view::Deed;
 
-use super::find::find;
+use super::find::find_seen;
 use super::write::{MOST_CONFLICTS, check_runner};
 use crate::rpc::{Call, Reply};
 use crate::wire::{ApiError, Code};
@@ -16,7 +16,7 @@ const CASCADE: &str = "resources-finalizer.argocd.argoproj.io";
 pub async fn delete(call: Call) -> Reply {
     let (api, permit, mut conflicts) = (call.view.api(), Permit::for_command(), 0);
     let app = loop {
-        let app = find(&call, "delete").await?;
+        let app = find_seen(&call, "delete").await?;
         check_runner(&call, &app)?;
         let wanted = finalizers(&app, call.request["cascade"] != false, call.text("propagationPolicy"));
         let wanted = wanted.map_err(|reason| Code::InvalidArgument.saying(reason))?;

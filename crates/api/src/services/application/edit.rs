@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use wharf_argo::project;
 use wharf_manifest::{LAST_APPLIED, Object, redact};
 
+const PROJECT: [&str; 2] = ["spec", "project"];
 const LABELS: [&str; 2] = ["metadata", "labels"];
 const ANNOTATIONS: [&str; 2] = ["metadata", "annotations"];
 const FINALIZERS: [&str; 2] = ["metadata", "finalizers"];
@@ -25,7 +27,7 @@ pub fn replaced(stored: &Object, sent: &Object) -> Object {
             value => app.set(path, value.clone()),
         }
     }
-    unmasked(stored, app)
+    unmasked(stored, in_a_project(app))
 }
 
 /// The spec is replaced, and the rest is added to. An upsert that dropped a finalizer would change what a deletion does.
@@ -42,7 +44,15 @@ pub fn upserted(stored: &Object, sent: &Object) -> Object {
     if !finalizers.is_empty() {
         app.set(&FINALIZERS, finalizers);
     }
-    unmasked(stored, app)
+    unmasked(stored, in_a_project(app))
+}
+
+/// The `argocd` program leaves it empty unless it is told one.
+fn in_a_project(mut app: Object) -> Object {
+    if app.at(&["spec"]).is_object() && [&Value::Null, &json!("")].contains(&app.at(&PROJECT)) {
+        app.set(&PROJECT, project::DEFAULT);
+    }
+    app
 }
 
 /// Puts back what the client was not shown. Credentials return only to the very address that had them.
@@ -77,7 +87,7 @@ mod tests {
         Object::new(json!({
             "apiVersion": "argoproj.io/v1alpha1", "kind": "Application",
             "metadata": {"name": "a", "uid": "1", "annotations": annotations, "finalizers": ["f"]},
-            "spec": {"sources": [{"repoURL": "https://u:llama@one/r"}, {"repoURL": "https://two/r"}]},
+            "spec": {"project": "default", "sources": [{"repoURL": "https://u:llama@one/r"}, {"repoURL": "https://two/r"}]},
             "status": {"sync": {}},
         }))
     }
@@ -87,6 +97,14 @@ mod tests {
         let shown = redact::object(stored());
         assert!(!shown.json().to_string().contains("llama"));
         assert_eq!((replaced(&stored(), &shown), upserted(&stored(), &shown)), (stored(), stored()));
+    }
+
+    #[test]
+    fn no_project_is_the_project_default() {
+        let mut sent = stored();
+        sent.set(&PROJECT, "");
+        assert_eq!(created(&sent, "home").text(&PROJECT), "default");
+        assert_eq!(upserted(&stored(), &sent), stored());
     }
 
     #[test]

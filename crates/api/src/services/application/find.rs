@@ -11,6 +11,13 @@ pub async fn find(call: &Call, action: &str) -> Result<Application, ApiError> {
     find_named(call, call.text("name"), call.text("appNamespace"), action).await
 }
 
+/// For what Argo CD allows only to somebody who may get the app as well.
+pub async fn find_seen(call: &Call, action: &str) -> Result<Application, ApiError> {
+    let app = find(call, "get").await?;
+    call.user.require_on(&app, action)?;
+    Ok(app)
+}
+
 /// An app that is missing and one that is forbidden get the same answer, so that neither tells which apps there are.
 /// Only to somebody who names a project, and may look there, is an app not found.
 pub async fn find_named(call: &Call, name: &str, namespace: &str, action: &str) -> Result<Application, ApiError> {

@@ -17,6 +17,7 @@ use super::find::find;
 use crate::rpc::{Call, Replies};
 use crate::wire::{ApiError, Code};
 
+const MOST_PODS_SETTING: &str = "server.maxPodLogsToRender";
 const MOST_PODS: usize = 10;
 /// How often a stream checks that its user may still read it.
 const RECHECK: Duration = Duration::from_secs(5);
@@ -41,8 +42,13 @@ pub async fn start(call: Call) -> Result<Replies, ApiError> {
         (selected(&call, &call.view.lens(&call.user).await?.tree(&site, &map, &app)), call.view.name_of(&app));
     // Any app can declare what is another's.
     pods.retain(|pod| map.find(pod).is_some_and(|id| map.origins(id).contains(&name)));
-    if pods.len() > MOST_PODS {
-        let reason = format!("{} Pods match, and the limit is {MOST_PODS}: name a kind or an object", pods.len());
+    let around = call.view.surroundings().await?;
+    let most = around.and_then(|it| it.settings.get(MOST_PODS_SETTING)?.trim().parse().ok()).unwrap_or(MOST_PODS);
+    if pods.len() > most {
+        let reason = format!(
+            "{} Pods match, and the limit is {most}: name a kind or an object, or raise {MOST_PODS_SETTING} in argocd-cm",
+            pods.len()
+        );
         return Err(Code::InvalidArgument.saying(reason));
     }
     let positive = |field: &str| call.request[field].as_u64().filter(|number| *number > 0);

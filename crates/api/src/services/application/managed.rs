@@ -9,7 +9,7 @@ use wharf_engine::plan::{Action, Item, SyncStatus};
 use wharf_manifest::{LAST_APPLIED, Object, redact};
 use wharf_view::{Error, Lens, Site};
 
-use super::client_diff::stand_in;
+use super::client_diff::{StandIn, outline};
 use super::find::find_named;
 use crate::rpc::{Call, Reply};
 use crate::wire::without_blanks;
@@ -55,7 +55,9 @@ async fn describe(
     for_program: bool,
 ) -> Result<Value, Error> {
     let confidential = entry.is_some_and(|entry| entry.confidential)
-        || item.desired.as_ref().is_some_and(|it| it.handling.confidential);
+        || item.desired.as_ref().is_some_and(|it| it.handling.confidential)
+        // Only its owner's ledger knows what was rendered into it.
+        || (matches!(item.action, Action::Shared(_)) && site.map().await?.is_confidential(&item.key));
     let hide = |object: Object| if confidential { redact::confidential(object) } else { redact::object(object) };
     let (key, body) = (&item.key, item.desired.as_ref().map(|desired| &desired.body));
     let live = match item.live {
@@ -78,18 +80,18 @@ async fn describe(
     };
     let state = |object: Option<&Object>| object.map_or(&Value::Null, Object::json).to_string();
     let normal_state = |object: Option<Object>| state(object.map(|it| normalized(it, live.as_ref())).as_ref());
-    let mut compared = normal_state(live.clone());
+    let (mut compared, mut as_declared) = (normal_state(live.clone()), String::new());
     if let Some((target, desired)) = target.as_mut().zip(item.desired.as_ref()).filter(|_| for_program) {
         target.remove(&["metadata", "annotations", LAST_APPLIED]);
         let mut differences = change.map_or(&[][..], |change| &change.differences);
-        // The program fails on a mask that stands for a number.
-        if confidential && !key.is("", "Secret") {
-            let metadata = without_blanks(json!({"name": key.name, "namespace": key.namespace}));
-            *target = json!({"apiVersion": target.api_version(), "kind": key.kind, "metadata": metadata}).into();
+        if confidential && !key.is_secret() {
+            *target = outline(target);
             differences = &[];
         }
         if live.is_some() || matches!(item.action, Action::Unknown(_) | Action::Shared(_)) {
-            compared = state(Some(&stand_in(target, differences, reason(&item.action), &desired.handling.marks)));
+            let real = live.as_ref().filter(|_| !confidential);
+            let stand_in = StandIn::new(target, real, differences, reason(&item.action), &desired.handling.marks);
+            (compared, as_declared) = (state(Some(&stand_in.live)), state(Some(&stand_in.declared)));
         }
     }
     Ok(without_blanks(json!({
@@ -98,6 +100,7 @@ async fn describe(
         "targetState": state(target.as_ref()),
         "liveState": state(live.as_ref()),
         "normalizedLiveState": compared,
+        "diff": as_declared,
         "predictedLiveState": normal_state(predicted),
         "modified": item.status() == SyncStatus::OutOfSync,
     })))

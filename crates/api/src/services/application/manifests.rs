@@ -10,6 +10,7 @@ use wharf_engine::desired::Desired;
 use wharf_manifest::{ObjectKey, redact};
 use wharf_plugin::unpack::{Rules, unpack};
 
+use super::client_diff::outline;
 use super::find::{find, find_named};
 use super::sync::revisions_asked;
 use crate::rpc::{Call, Reply};
@@ -32,7 +33,7 @@ pub async fn of_revision(mut call: Call) -> Reply {
     let asked = revisions_asked(&call, app.sources().len())?;
     let label = asked.join(",");
     let proposal = if asked.iter().all(String::is_empty) { Proposal::Current } else { Proposal::Revision(&label) };
-    Ok(rendered(&call.view.preview(&app, proposal).await?))
+    Ok(rendered(&call, &call.view.preview(&app, proposal).await?))
 }
 
 /// The files are rendered with the app's logins and lookups, as if they were in Git. That takes the right `override`.
@@ -54,14 +55,18 @@ pub async fn of_files(mut call: Call) -> Reply {
     });
     let folder = unpacked.await.map_err(io::Error::other).flatten();
     let folder = folder.map_err(|error| Code::InvalidArgument.saying(format!("the upload cannot be used: {error}")))?;
-    Ok(rendered(&call.view.preview(&app, Proposal::Folder(folder.path())).await?))
+    Ok(rendered(&call, &call.view.preview(&app, Proposal::Folder(folder.path())).await?))
 }
 
-fn rendered(Preview { declared, commit, .. }: &Preview) -> Value {
+fn rendered(call: &Call, Preview { declared, commit, .. }: &Preview) -> Value {
     let hooks = declared.declaration.hooks.iter().map(|hook| &hook.desired);
     let shown = |desired: &std::sync::Arc<Desired>| {
-        let hide = if desired.handling.confidential { redact::confidential } else { redact::object };
-        hide(desired.body.clone()).json().to_string()
+        let shown = match desired.body.clone() {
+            body if !desired.handling.confidential => redact::object(body),
+            body if call.is_grpc && !body.key().is_secret() => outline(&body),
+            body => redact::confidential(body),
+        };
+        shown.json().to_string()
     };
     json!({"manifests": declared.declaration.tracked().chain(hooks).map(shown).collect::<Vec<_>>(), "revision": commit})
 }

@@ -41,10 +41,10 @@ pub fn methods() -> Vec<Method> {
             .rest("GET /api/v1/applications/{applicationName}/resource-tree"),
         Method::unary("application.ApplicationService/ManagedResources", managed::get)
             .rest("GET /api/v1/applications/{applicationName}/managed-resources"),
-        Method::unary("application.ApplicationService/ServerSideDiff", client_diff::server_side),
+        Method::unary("application.ApplicationService/ServerSideDiff", client_diff::server_side).bulky(),
         Method::unary("application.ApplicationService/GetManifests", manifests::of_revision)
             .rest("GET /api/v1/applications/{name}/manifests"),
-        Method::unary("application.ApplicationService/GetManifestsWithFiles", manifests::of_files),
+        Method::unary("application.ApplicationService/GetManifestsWithFiles", manifests::of_files).bulky(),
         Method::unary("application.ApplicationService/ListResourceActions", actions::list)
             .rest("GET /api/v1/applications/{name}/resource/actions"),
         Method::unary("application.ApplicationService/RunResourceAction", actions::run)

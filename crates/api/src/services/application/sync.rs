@@ -5,15 +5,19 @@ use serde::Deserialize;
 use serde_json::json;
 use wharf_argo::Application;
 use wharf_argo::operation::{Initiator, Operation, Selected, SyncRequest};
+use wharf_argo::options::Options;
+use wharf_argo::settings::PARAMETERS_MAP;
 use wharf_argo::spec::{Fields, Retry};
+use wharf_controller::config_maps;
 use wharf_view::{Deed, Error};
 
 use super::apps::answer;
-use super::find::find;
+use super::find::{find, find_seen};
 use crate::rpc::{Call, Reply};
 use crate::wire::{ApiError, Code};
 
 const OVERRIDE_SETTING: &str = "application.sync.requireOverridePrivilegeForRevisionSync";
+const REPLACE_SETTING: &str = "server.sync.replace.allowed";
 
 /// Clients send null for what is unset.
 #[derive(Deserialize)]
@@ -71,6 +75,12 @@ impl Body {
         Ok(asked)
     }
 
+    /// The request's take the place of the app's.
+    fn options<'a>(&'a self, app: &'a Application) -> &'a [String] {
+        let own = self.sync_options.as_ref().map(|options| options.items.as_deref().unwrap_or_default());
+        own.unwrap_or(&app.spec.sync_policy.sync_options)
+    }
+
     fn operation(&self, app: &Application, user: &str) -> Result<Operation, String> {
         let (asked, dry_run) = (self.revisions(app.sources().len())?, self.dry_run == Some(true));
         if let Some(target) = other_than_followed(app, &asked).filter(|_| app.automated().is_some() && !dry_run) {
@@ -88,12 +98,11 @@ impl Body {
         if sync_strategy.iter().any(|(name, it)| !matches!(name.as_str(), "apply" | "hook") || !it.is_object()) {
             return Err("the strategy must be apply or hook".to_owned());
         }
-        let own_options = self.sync_options.as_ref().map(|options| options.items.clone().unwrap_or_default());
         let sync = SyncRequest {
             dry_run,
             prune: self.prune == Some(true),
             resources: selected.collect(),
-            sync_options: own_options.unwrap_or_else(|| policy.sync_options.clone()),
+            sync_options: self.options(app).to_vec(),
             sync_strategy: Some(sync_strategy).filter(|strategy| !strategy.is_empty()),
             ..SyncRequest::at(app, asked)
         };
@@ -119,10 +128,11 @@ pub fn revisions_asked(call: &Call, sources: usize) -> Result<Vec<String>, ApiEr
 }
 
 pub async fn start(call: Call) -> Reply {
-    let (app, body) = (find(&call, "sync").await?, call.parse::<Body>()?);
+    let (app, body) = (find_seen(&call, "sync").await?, call.parse::<Body>()?);
     if !call.texts("manifests").is_empty() {
         return Err(Code::InvalidArgument.saying("a sync is from Git, and not from local manifests: commit them"));
     }
+    check_replace(&call, &Options::of_operation(body.options(&app), &app.options())).await?;
     let asked = revisions_asked(&call, app.sources().len()).unwrap_or_default();
     if let Some(around) = call.view.surroundings().await? {
         if around.settings.switch(OVERRIDE_SETTING) == Some(true) && other_than_followed(&app, &asked).is_some() {
@@ -137,6 +147,18 @@ pub async fn start(call: Call) -> Reply {
     }
     let (name, user) = (call.view.name_of(&app), &call.user.name);
     answer(&call, &call.view.operate(&name, user, |app| body.operation(app, user).map_err(Error::Refused)).await?).await
+}
+
+async fn check_replace(call: &Call, options: &Options) -> Result<(), ApiError> {
+    if options.replace != Some(true) {
+        return Ok(());
+    }
+    let parameters = call.view.api().get(&config_maps(), call.view.namespace(), PARAMETERS_MAP).await?;
+    if parameters.is_some_and(|map| map.text(&["data", REPLACE_SETTING]).trim().eq_ignore_ascii_case("false")) {
+        return Err(Code::FailedPrecondition
+            .saying(format!("{REPLACE_SETTING} in {PARAMETERS_MAP} forbids Replace=true: sync without it")));
+    }
+    Ok(())
 }
 
 pub async fn terminate(call: Call) -> Reply {

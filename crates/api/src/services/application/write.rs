@@ -1,8 +1,11 @@
 //! Creates and changes apps.
 
 use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::timeout;
 use wharf_argo::Application;
 use wharf_argo::control::{Mode, Runner, runner};
 use wharf_cluster::Permit;
@@ -12,12 +15,13 @@ use wharf_view::{Deed, Error};
 
 use super::apps::answer;
 use super::edit;
-use super::find::{check_namespace, find_named};
+use super::find::{check_namespace, find, find_named};
 use crate::rpc::{Call, Reply};
 use crate::wire::{ApiError, Code};
 
 /// The controller writes the same object, so a conditional write can lose a few times.
 pub const MOST_CONFLICTS: usize = 10;
+const LONGEST_LAG: Duration = Duration::from_secs(2);
 
 pub async fn create(call: Call) -> Reply {
     let sent = Object::new(call.request["application"].clone());
@@ -39,6 +43,7 @@ pub async fn create(call: Call) -> Reply {
             return answer(&call, &old).await;
         }
         Ok(_) if call.flag("upsert") => {
+            call.user.require_on(&new, "update")?;
             return answer(&call, &change(&call, new.name(), namespace, upserted).await?).await;
         }
         Ok(_) => {
@@ -52,11 +57,12 @@ pub async fn create(call: Call) -> Reply {
     let created = call.view.api().put(&Permit::for_command(), &applications(), new.object).await;
     let created = created.map_err(ApiError::of_write)?;
     call.view.record(&created, &call.user.name, Deed::ResourceCreated, "created application").await;
-    answer(&call, &Application::new(created)).await
+    answer(&call, &listed(&call, created).await).await
 }
 
 pub async fn update(call: Call) -> Reply {
     let sent = Object::new(call.request["application"].clone());
+    call.user.require_on(&Application::new(sent.clone()), "update")?;
     let replaced = |stored: &Object| Ok(edit::replaced(stored, &with_unseen(&call, stored, sent.clone())));
     answer(&call, &change(&call, sent.name(), sent.namespace(), replaced).await?).await
 }
@@ -72,6 +78,7 @@ pub async fn update_spec(call: Call) -> Reply {
 }
 
 pub async fn patch(call: Call) -> Reply {
+    find(&call, "get").await?;
     // A patch can test and copy, so it sees only what its sender may.
     let patched = |stored: &Object| {
         let seen = wharf_manifest::redact::object(stored.clone()).into_json();
@@ -116,10 +123,22 @@ async fn change(
             stored => {
                 let stored = stored.map_err(ApiError::of_write)?;
                 call.view.record(&stored, &call.user.name, Deed::ResourceUpdated, "updated application spec").await;
-                return Ok(Application::new(stored));
+                return Ok(listed(call, stored).await);
             }
         }
     }
+}
+
+/// Lists come from a watch, and the caller's next request may be one, as in `argocd app sync --selector`.
+async fn listed(call: &Call, written: Object) -> Application {
+    let (app, mut changes) = (Application::new(written), call.view.app_changes());
+    let is_current = |other: &Arc<Application>| other.object.uid() == app.object.uid() && !app.is_newer_than(other);
+    let caught_up = async {
+        while call.view.apps().await.is_ok_and(|apps| !apps.iter().any(is_current)) && changes.changed().await.is_ok() {
+        }
+    };
+    timeout(LONGEST_LAG, caught_up).await.ok();
+    app
 }
 
 /// Argo CD would act on the change, by its own rules and without our guards.

@@ -79,7 +79,15 @@ pub async fn list(call: Call) -> Reply {
 
 pub async fn get(call: Call) -> Reply {
     let records = records(&call.view).await?;
-    shown(&call, &records, Wanted::of(&call, &call.request).find(&call, &records, "get")?).await
+    let record = Wanted::of(&call, &call.request).find(&call, &records, "get")?;
+    let mut shown = shown(&call, &records, record).await?;
+    // With these, `argocd app diff --local` renders a chart as we would.
+    if shown["serverVersion"] != ""
+        && let Ok(site) = call.view.site(&record.cluster.server).await
+    {
+        shown["info"]["apiVersions"] = site.catalog().api_versions().into();
+    }
+    Ok(shown)
 }
 
 pub async fn shown(call: &Call, records: &[Record], record: &Record) -> Reply {
