@@ -7,12 +7,13 @@ use std::path::Path;
 const PAGE: &str = include_str!("../../../docs/settings.md");
 const CRATES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-/// All code below a folder, without its tests.
+/// All code below a folder, without its tests and build scripts.
 fn code(path: &Path) -> String {
     match fs::read_dir(path) {
         _ if path.file_stem().is_some_and(|name| ["tests", "testbed", "xtask"].iter().any(|it| name == *it)) => {
             String::new()
         }
+        _ if path.ends_with("build.rs") && path.with_file_name("Cargo.toml").exists() => String::new(),
         Ok(entries) => entries.map(|entry| code(&entry.unwrap().path())).collect(),
         Err(_) if path.extension().is_some_and(|it| it == "rs") => {
             fs::read_to_string(path).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned()
