@@ -18,7 +18,9 @@ pub fn test(arguments: &[&str]) -> Result<()> {
 
 /// Builds `wharf` and gives its path, wherever the target folder is.
 pub fn build_wharf() -> Result<PathBuf> {
-    build("build", &[])
+    // Naming the workspace and any test gives the dependencies the features that they have in the tests, so that one
+    // build serves both.
+    build("build", &["--workspace", "--test=allocator"])
 }
 
 pub fn build_optimised() -> Result<PathBuf> {
@@ -51,7 +53,8 @@ fn build(subcommand: &str, flags: &[&str]) -> Result<PathBuf> {
     let wharf = [subcommand, "--package=wharfinger", "--bin=wharf", "--message-format=json-render-diagnostics"];
     let output = output_of(&[&wharf, flags].concat()).context("wharf does not build")?;
     let mut messages = serde_json::Deserializer::from_str(&output).into_iter::<Value>().map_while(Result::ok);
-    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")
+    let built = messages.find(|message| message["target"]["name"] == "wharf" && message["executable"].is_string());
+    built.as_ref().and_then(|it| it["executable"].as_str()).map(PathBuf::from).context("cargo built no program")
 }
 
 fn output_of(arguments: &[&str]) -> Result<String> {
