@@ -104,7 +104,8 @@ fn retire(steps: &mut Steps, choices: &Choices, site: &Site) {
     steps.say("Point its Service, and so its Ingress and webhooks, at Wharfinger, and stop its server:");
     steps.run(format!("{kubectl} set selector service {server} {}", selector()));
     steps.run(format!("{kubectl} scale deployment/{server} --replicas=0"));
-    steps.say("That ends single sign-on and the argocd program, which Wharfinger does not serve.");
     steps.say("If a NetworkPolicy selects every Pod here, allow ports 8080 and 8082 to Wharfinger's first.");
-    steps.say("Keep the ApplicationSet and notifications controllers, and for them the repo server and Redis.");
+    steps.say("Once `wharf doctor` refuses no ApplicationSet, let Wharfinger run the sets:");
+    steps.run(format!("{kubectl} scale deployment/{} --replicas=0", component("applicationset-controller")));
+    steps.say("If you use them, keep Dex, and the notifications controller with the repo server and Redis.");
 }
