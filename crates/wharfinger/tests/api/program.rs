@@ -99,6 +99,8 @@ fn the_diff_is_the_plans() -> Result<()> {
         assert!(changes.iter().all(|line| line.starts_with('<') && line.contains("dropped:")), "{flags}: {text}");
     }
     assert!(argocd.run(&words(&format!("app manifests differ --revision {first}")))?.contains("dropped"));
+    let upload = format!("app diff differ --grpc-web --server-side-generate --local {}", local.path().display());
+    assert!(argocd.refused(&words(&upload))?.contains("leave out --grpc-web"));
     // A chart is rendered with these for `--local`.
     assert!(argocd.run(&words("cluster get in-cluster"))?.contains("apps/v1/Deployment"));
     Ok(())

@@ -41,6 +41,9 @@ pub async fn of_files(mut call: Call) -> Reply {
     let mut pieces = call.request.take();
     call.request = pieces.get_mut(0).and_then(|first| first.get_mut("query")).map(Value::take).unwrap_or_default();
     let app = find_named(&call, call.text("name"), call.text("appNamespace"), "override").await?;
+    if pieces[1].is_null() {
+        return Err(Code::InvalidArgument.saying("no files came, and over gRPC-Web none can: leave out --grpc-web"));
+    }
     let checksum = call.text("checksum").to_owned();
     let unpacked = tokio::task::spawn_blocking(move || {
         let mut archive = Vec::new();
