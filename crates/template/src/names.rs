@@ -39,6 +39,9 @@ const SPELLINGS: &str = "&and @at \" ' ’ ‒- –- —- ―- ßss æae œoe ø
     єie іi їyi ґg' αa βb γg δd εe ζz ηe θth ιi κk λl μm νn ξx οo πp ρr ςs σs τt υu φph χkh ψps ωo";
 
 fn spell(character: char, out: &mut String) {
+    if character.is_ascii() && !"&@\"'".contains(character) {
+        return out.push(character);
+    }
     let listed = |character: char| SPELLINGS.split(' ').find_map(|entry| entry.strip_prefix(character));
     match listed(character) {
         Some(spelling) => out.push_str(spelling),

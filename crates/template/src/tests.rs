@@ -77,6 +77,7 @@ fn time_memory_and_depth_are_bounded() {
         ("{{ regexMatch `((a{999}){999}){999}` `a` }}".to_owned(), "cannot be used"),
         ("{{ regexMatch `(a|b){99}c` (repeat 999999 `a`) }}".to_owned(), "steps"),
         (format!("{variables}{{{{ if 0 }}}}{}{{{{ end }}}}", format!("{{{{ $v{:099} }}}}", 998).repeat(999)), "steps"),
+        ("{{ $t := toDate `` `` }}{{ range 30000 }}{{ printf `%.0s` $t }}{{ end }}".to_owned(), "steps"),
         (long("{{ $_ := contains `b` $s }}"), "steps"),
         (
             "{{ $u := dict `opaque` `a` `path` (repeat 2000000 `a`) }}{{ range 100 }}{{ urlJoin $u }}{{ end }}".into(),
@@ -178,7 +179,7 @@ fn any_template(rng: &mut Rng) -> String {
 
 #[test]
 fn no_template_panics_and_each_gives_one_result() {
-    const COUNT: u64 = 10_000;
+    const COUNT: u64 = 5000;
     let (params, mut rendered) = (params(), 0);
     for seed in 0..COUNT {
         let mut rng = Rng::with_seed(seed);

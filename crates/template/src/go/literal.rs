@@ -26,7 +26,11 @@ pub fn integer(text: &str) -> Option<i64> {
 }
 
 pub fn float(text: &str) -> Option<f64> {
-    if text.split('_').any(str::is_empty) {
+    let radix = if text.contains(['x', 'X']) { 16 } else { 10 };
+    let is_digit = |it: char| it.is_digit(radix);
+    let parts_digits =
+        |at| text[..at].ends_with(|it| is_digit(it) || it == 'x') && text[at + 1..].starts_with(is_digit);
+    if !text.match_indices('_').all(|(at, _)| parts_digits(at)) {
         return None;
     }
     let text = text.replace('_', "").to_ascii_lowercase();

@@ -1,6 +1,7 @@
 //! One value under one verb of Go's `fmt`.
 
 use super::Budget;
+use super::time::Time;
 use super::value::{IntType, Value};
 use crate::Result;
 
@@ -59,7 +60,7 @@ impl Printer<'_> {
                 self.pad(sign, &digits, Spec { zero: spec.zero && number.is_finite(), ..spec })
             }
             (Value::Text(text), 'v' | 's' | 'q' | 'x' | 'X') => self.text(text, spec),
-            (Value::Time(time), _) => self.text(&time.to_string(), spec),
+            (Value::Time(time), _) => self.budget.step(Time::STEPS).and_then(|()| self.text(&time.to_string(), spec)),
             (Value::Version(version), _) => self.text(&version.to_string(), spec),
             (Value::List(list), _) if is_source && list.is_nil => self.push(&format!("{}(nil)", value.type_name())),
             (Value::List(list), _) => self.items(value, list.items.iter().map(|item| (None, item)), spec, inner),
@@ -245,8 +246,9 @@ fn binary(size: f64, spec: Spec) -> String {
         (digits, exponent) = if digits >> 53 > 0 { (digits >> 1, exponent + 1) } else { (digits, exponent) };
     }
     let mut fraction = format!("{:013x}", digits & ((1 << 52) - 1)).trim_end_matches('0').to_owned();
-    fraction += &"0".repeat(spec.precision.unwrap_or(0).saturating_sub(fraction.len()));
-    format!("0x{}{}{fraction}p{exponent:+03}", digits >> 52, if fraction.is_empty() { "" } else { "." })
+    let places = spec.precision.unwrap_or(if spec.sharp && spec.verb == 'x' { 4 } else { 0 });
+    fraction += &"0".repeat(places.saturating_sub(fraction.len()));
+    format!("0x{}{}{fraction}p{exponent:+03}", digits >> 52, if fraction.is_empty() && !spec.sharp { "" } else { "." })
 }
 
 /// Letters, marks, numbers, punctuation, symbols and the plain space.

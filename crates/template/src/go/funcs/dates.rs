@@ -33,7 +33,7 @@ pub const FUNCS: &[Func] = &[
 
 pub const METHODS: &[Func] = &[
     Func("Format", "ts", |it| format(it, time(it, 0)?, it.str(1))),
-    Func("String", "t", |it| it.text(time(it, 0)?.to_string())),
+    Func("String", "t", |it| it.text(it.show(it.any(0))?)),
     Func("UTC", "t", |it| make(it, time(it, 0)?.in_zone("UTC"))),
     Func("Unix", "t", |it| Ok(Value::int64(time(it, 0)?.seconds()))),
     Func("Year", "t", |it| Ok(Value::int(time(it, 0)?.civil().year().into()))),

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::{Call, Func};
 use crate::go::Budget;
 use crate::go::params::from_json;
-use crate::go::time::RFC_3339;
+use crate::go::time::{RFC_3339, Time};
 use crate::go::value::Value;
 use crate::{Result, fail};
 
@@ -42,7 +42,7 @@ fn write(call: &Call, is_pretty: bool, escapes_html: bool) -> Result<Value> {
 }
 
 /// What a value is to JSON, and so to YAML, which Go writes by way of JSON. `None` is a list or a dict.
-pub fn scalar(value: &Value) -> Result<Option<Json>> {
+pub fn scalar(value: &Value, budget: &Budget) -> Result<Option<Json>> {
     Ok(Some(match value {
         Value::Missing | Value::Nil => Json::Null,
         Value::List(list) if list.is_nil => Json::Null,
@@ -53,7 +53,7 @@ pub fn scalar(value: &Value) -> Result<Option<Json>> {
         Value::Float(number) if !number.is_finite() => return fail("a number is not finite"),
         Value::Float(number) => (*number).into(),
         Value::Text(text) => (**text).into(),
-        Value::Time(time) => time.format(RFC_3339).into(),
+        Value::Time(time) => budget.step(Time::STEPS).map(|()| time.format(RFC_3339))?.into(),
         Value::Version(version) => version.to_string().into(),
     }))
 }
@@ -68,7 +68,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn value(&mut self, value: &Value, depth: usize) -> Result<()> {
         self.budget.descend(depth)?;
-        match (scalar(value)?, value) {
+        match (scalar(value, self.budget)?, value) {
             (None, Value::List(list)) => self.items(["[", "]"], list.items.iter().map(|item| (None, item)), depth),
             (None, Value::Dict(dict)) => {
                 self.items(["{", "}"], dict.entries.borrow().iter().map(|(key, item)| (Some(&**key), item)), depth)

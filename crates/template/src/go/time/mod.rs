@@ -23,6 +23,9 @@ pub struct Time {
 }
 
 impl Time {
+    /// What it takes to write one.
+    pub const STEPS: usize = 100;
+
     pub fn of_seconds(seconds: i64) -> Result<Self> {
         Ok(Self { at: Timestamp::from_second(seconds).map_err(too_far)?, offset: Offset::UTC, zone: "UTC".into() })
     }

@@ -36,7 +36,7 @@ impl Writer<'_> {
     fn value(&mut self, value: &Value, place: Place, outer: usize, depth: usize) -> Result<()> {
         let depth = self.budget.descend(depth)?;
         let inner = if place == Place::Root { 0 } else { outer + 2 };
-        let json = scalar(value)?;
+        let json = scalar(value, self.budget)?;
         if place != Place::Root && (place == Place::AfterMark || json.is_some() || !value.is_true()) {
             self.push(" ")?;
         }
