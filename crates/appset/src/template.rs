@@ -2,6 +2,8 @@
 
 mod patch;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 use wharf_argo::{GROUP, VERSION};
 use wharf_manifest::{Object, drop_nulls};
@@ -29,7 +31,8 @@ impl<'a> Template<'a> {
         Self { set, filler, body }
     }
 
-    pub fn app(&self, params: &Params) -> Result<Object, String> {
+    /// `idle` gets the fields that the patch sets to no effect.
+    pub fn app(&self, params: &Params, idle: &mut BTreeSet<String>) -> Result<Object, String> {
         let mut scope = self.filler.templates.scope(params);
         // With no parameters, Argo CD takes the template as it stands.
         let mut app = if params.is_empty() { self.body.clone() } else { self.filled(&mut scope)? };
@@ -41,7 +44,9 @@ impl<'a> Template<'a> {
         let project = app["spec"]["project"].clone();
         if let Some(text) = &self.set.spec.template_patch {
             let text = scope.render(text).map_err(|error| error.to_string());
-            text.and_then(|text| patch::apply(&mut app, &text)).map_err(|fault| format!("templatePatch: {fault}"))?;
+            let stated = text.and_then(|text| patch::apply(&mut app, &text));
+            let stated = stated.map_err(|fault| format!("templatePatch: {fault}"))?;
+            idle.extend(self.idle_fields(&stated, &project));
         }
         let mut made = Object::new(json!({"apiVersion": format!("{GROUP}/{VERSION}"), "kind": "Application"}));
         for field in METADATA.into_iter().filter(|field| !is_zero(&app["metadata"][field])) {
@@ -56,6 +61,21 @@ impl<'a> Template<'a> {
         self.filler.templates.count(made.json().to_string().len()).map_err(|error| error.to_string())?;
         made.rest();
         Ok(made)
+    }
+
+    fn idle_fields(&self, patch: &Value, project: &Value) -> Vec<String> {
+        let keys = |value: &Value| value.as_object().into_iter().flat_map(Map::keys).cloned().collect::<Vec<_>>();
+        let is_read = |field: &str| match field.strip_prefix("metadata.") {
+            Some("namespace") => patch["metadata"]["namespace"] == self.set.object.namespace(),
+            Some(name) => METADATA.contains(&name) || name.starts_with('$'),
+            None => ["apiVersion", "kind", "metadata", "spec", "operation", "$patch"].contains(&field),
+        };
+        let mut fields = keys(patch);
+        fields.extend(keys(&patch["metadata"]).iter().map(|name| format!("metadata.{name}")));
+        if ![&Value::Null, project].contains(&&patch["spec"]["project"]) {
+            fields.push("spec.project".to_owned());
+        }
+        fields.iter().filter(|field| !is_read(field)).map(|field| field.chars().take(80).collect()).collect()
     }
 
     fn filled(&self, scope: &mut Scope) -> Result<Value, String> {

@@ -18,11 +18,13 @@ pub struct Wanted {
     pub apps: BTreeMap<String, Object>,
     /// Why each of the others is left out, by name. While there is one, the set deletes nothing.
     pub faults: BTreeMap<String, String>,
+    /// What the set asks for to no effect.
+    pub notes: Vec<String>,
 }
 
 impl Wanted {
     pub fn of(generated: Vec<Object>, terms: &Terms, rules: &Rules) -> Self {
-        let mut wanted = Self::default();
+        let mut wanted = Self { notes: terms.notes.clone(), ..Self::default() };
         for object in generated {
             let mut app = Application::new(object);
             let name = app.name().to_owned();

@@ -26,11 +26,16 @@ use crate::template::Template;
 
 /// Of apps, and of the results of any one generator. A matrix multiplies.
 const MOST_RESULTS: usize = 20_000;
+const MOST_NOTES: usize = 10;
 
 pub enum Generation {
     /// It is to be tried again with the answers to these.
     Needs(BTreeSet<Question>),
-    Apps(Vec<Object>),
+    Apps {
+        apps: Vec<Object>,
+        /// What was rendered to no effect.
+        notes: Vec<String>,
+    },
 }
 
 /// Why a generator gives nothing.
@@ -80,14 +85,15 @@ pub fn generate(set: &ApplicationSet, settings: &Settings, answers: &Answers) ->
         Err(Halt::Unanswered) => return Ok(Generation::Needs(run.needs)),
         Err(Halt::Failed(message)) => return Err(Reason::Generator.saying(message)),
     };
-    let mut apps = Vec::new();
+    let (mut apps, mut idle) = (Vec::new(), BTreeSet::new());
     for (body, results) in batches.into_iter().flatten() {
         let template = Template::new(set, &body["template"], &filler);
         for params in results {
-            apps.push(template.app(&params).map_err(|fault| Reason::Template.saying(fault))?);
+            apps.push(template.app(&params, &mut idle).map_err(|fault| Reason::Template.saying(fault))?);
         }
     }
-    Ok(Generation::Apps(apps))
+    let notes = idle.iter().take(MOST_NOTES).map(|field| format!("{field} in templatePatch has no effect")).collect();
+    Ok(Generation::Apps { apps, notes })
 }
 
 impl<'a> Run<'a> {

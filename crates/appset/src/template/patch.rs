@@ -34,7 +34,8 @@ struct Metadata {
     _finalizers: Vec<String>,
 }
 
-pub fn apply(app: &mut Value, text: &str) -> Result<(), String> {
+/// Gives what the patch states, without its nulls.
+pub fn apply(app: &mut Value, text: &str) -> Result<Value, String> {
     let mut patch = parse(text)?;
     let mut stated = Value::Object(patch.clone());
     drop_nulls(&mut stated);
@@ -49,7 +50,7 @@ pub fn apply(app: &mut Value, text: &str) -> Result<(), String> {
     if let Some(metadata) = app.get_mut("metadata") {
         drop_nulls(metadata);
     }
-    Ok(())
+    Ok(stated)
 }
 
 fn parse(text: &str) -> Result<Map<String, Value>, String> {

@@ -93,7 +93,7 @@ impl World {
         let (mut answers, settings) = (Answers::new(), settings(self.settings.clone()));
         loop {
             let questions = match generate(set, &settings, &answers).map_err(|failure| failure.message)? {
-                Generation::Apps(apps) => return Ok(apps),
+                Generation::Apps { apps, .. } => return Ok(apps),
                 Generation::Needs(questions) => questions,
             };
             assert!(!questions.is_empty());

@@ -77,6 +77,23 @@ fn a_name_that_is_bad_or_comes_twice_is_not_written_and_not_forgotten() {
 }
 
 #[test]
+fn what_a_patch_sets_to_no_effect_is_reported_once() {
+    let notes = |patch: &str| {
+        let elements = list(json!([{"name": "a"}, {"name": "b"}]));
+        let set = set_of(json!({"generators": [elements], "templatePatch": patch}));
+        match generate(&set, &settings(json!({})), &Answers::new()) {
+            Ok(Generation::Apps { notes, .. }) => notes,
+            _ => panic!("{patch} gives no apps"),
+        }
+    };
+    assert_eq!(
+        notes("syncPolicy: {automated: {}}\nmetadata: {namespace: other}\nspec: {project: other}"),
+        ["metadata.namespace", "spec.project", "syncPolicy"].map(|it| format!("{it} in templatePatch has no effect"))
+    );
+    assert!(notes("kind: Application\nmetadata: {labels: {a: b}}\nspec: {project: default}").is_empty());
+}
+
+#[test]
 fn a_set_owns_only_what_it_controls_by_uid_in_its_namespace() {
     let set = set_of(json!({}));
     let app = Wanted::owned(&json!({"metadata": {"namespace": "cd"}}).into(), &set);

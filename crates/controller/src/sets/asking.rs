@@ -49,7 +49,11 @@ impl Asker<'_> {
                 let (set, around, terms) = (self.set.clone(), self.around.clone(), terms.clone());
                 let work = move || {
                     let outcome = generate(&set, &around.sets, &answers).map(|generation| match generation {
-                        Generation::Apps(apps) => Ok(Wanted::of(apps, &terms, &around.rules)),
+                        Generation::Apps { apps, notes } => {
+                            let mut wanted = Wanted::of(apps, &terms, &around.rules);
+                            wanted.notes.extend(notes);
+                            Ok(wanted)
+                        }
                         Generation::Needs(questions) => Err(questions),
                     });
                     (answers, outcome)

@@ -73,7 +73,7 @@ impl Keeper {
     }
 
     async fn converge(&mut self, terms: &Terms, wanted: &Wanted, findings: &mut Findings) -> Result<(), Error> {
-        findings.notes.clone_from(&terms.notes);
+        findings.notes.clone_from(&wanted.notes);
         findings.failures.extend(wanted.faults.values().map(|fault| Reason::Invalid.saying(fault)));
         if terms.rollout.as_ref().is_some_and(|rollout| rollout.deletes_in_reverse)
             && let Some(patch) = self.set.patch_to_hold(true)

@@ -125,7 +125,7 @@ pub fn preview_set<'a>(
         }
         preview.add = absent.into_values().map(Application::new).collect();
         preview.apps = wanted.apps.into_values().map(Application::new).collect();
-        Ok(SetPreview { notes: terms.notes, ..preview })
+        Ok(SetPreview { notes: wanted.notes, ..preview })
     })
 }
 

@@ -32,7 +32,7 @@ async fn apps(call: &Call, set: &ApplicationSet) -> Result<Vec<Object>, ApiError
     // A set that has all its parameters in it needs no list of apps, clusters or Secrets.
     let (alone, settings) = (set.clone(), settings(call).await?);
     let generation = tokio::task::spawn_blocking(move || generate(&alone, &settings, &Answers::new())).await;
-    if let Generation::Apps(apps) =
+    if let Generation::Apps { apps, .. } =
         generation.map_err(|_| failed("it was interrupted"))?.map_err(|it| failed(&it.message))?
     {
         return Ok(apps);
