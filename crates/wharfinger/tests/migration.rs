@@ -166,15 +166,12 @@ fn a_takeover_that_would_not_work_or_last_is_refused() -> Result<()> {
     scene.client.patch(scene.app.address(), json!({"operation": {"sync": {}}}))?;
     assert!(refusal()?.contains("a sync is under way"));
 
-    let mut definition = objects::definition("argoproj.io", "ApplicationSet");
-    definition["spec"]["versions"][0]["name"] = "v1alpha1".into();
-    scene.client.define(&[definition])?;
     let set = scene.client.create(&objects::object(
         "argoproj.io/v1alpha1",
         "ApplicationSet",
         "refused-home",
         "fleet",
-        json!({}),
+        json!({"spec": {"generators": [], "template": {}}}),
     ))?;
     let owner = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "name": "fleet", "uid": set["metadata"]["uid"]});
     scene.client.patch(scene.app.address(), json!({"operation": null, "metadata": {"ownerReferences": [owner]}}))?;

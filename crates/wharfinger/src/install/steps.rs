@@ -73,12 +73,9 @@ pub fn tell(report: &mut Report, choices: &Choices, site: &Site) {
 fn retire(steps: &mut Steps, choices: &Choices, site: &Site) {
     let (namespace, controller) = (&choices.namespace, site.argo_cds_controllers().next());
     let kubectl = format!("kubectl -n {namespace}");
-    let component = |name: &str| {
-        let label = format!("argocd-{name}");
-        let found = site.workloads.iter().find(|it| it.label("app.kubernetes.io/name") == Some(&label));
-        found.map_or(label, |workload| workload.name().to_owned())
-    };
-    let (server, address) = (component("server"), |it: &Object| format!("{}/{}", it.kind().to_lowercase(), it.name()));
+    let component = |name: &str| site.workloads.iter().find(|it| it.label("app.kubernetes.io/name") == Some(name));
+    let server = component("argocd-server").map_or("argocd-server", Object::name);
+    let address = |it: &Object| format!("{}/{}", it.kind().to_lowercase(), it.name());
     steps.0.heading(1, "At the end, retire Argo CD");
     steps.0.item(
         0,
@@ -105,7 +102,9 @@ fn retire(steps: &mut Steps, choices: &Choices, site: &Site) {
     steps.run(format!("{kubectl} set selector service {server} {}", selector()));
     steps.run(format!("{kubectl} scale deployment/{server} --replicas=0"));
     steps.say("If a NetworkPolicy selects every Pod here, allow ports 8080 and 8082 to Wharfinger's first.");
-    steps.say("Once `wharf doctor` refuses no ApplicationSet, let Wharfinger run the sets:");
-    steps.run(format!("{kubectl} scale deployment/{} --replicas=0", component("applicationset-controller")));
+    if let Some(of_sets) = site.workloads.iter().find(|it| wharf_appset::rival::runs_in(it)) {
+        steps.say("Once `wharf doctor` refuses no ApplicationSet, let Wharfinger run the sets:");
+        steps.run(format!("{kubectl} scale {} --replicas=0", address(of_sets)));
+    }
     steps.say("If you use them, keep Dex, and the notifications controller with the repo server and Redis.");
 }

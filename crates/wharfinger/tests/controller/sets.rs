@@ -96,10 +96,10 @@ fn deliver(to: &Controller, event: &str, body: &Value) -> Result<()> {
 #[test]
 fn a_set_follows_git_and_deletes_only_its_own_apps_when_all_is_well() -> Result<()> {
     let stage = Stage::new("generating")?;
-    commit_folders(&stage, &["cart", "shop", "old"], "1")?;
+    commit_folders(&stage, &["cart", "till", "old"], "1")?;
     let git = json!({"repoURL": stage.repo.url(), "revision": "main", "directories": [{"path": "apps/*"}]});
     let set = Set::create(&stage, json!({"git": git}), "{{path.basename}}", json!({}))?;
-    set.has(&["cart", "old", "shop"])?;
+    set.has(&["cart", "old", "till"])?;
     shows(&stage.controller, "argocd_appset_owned_applications", &[r#"name="fleet""#], 3.0)?;
     assert_eq!(stage.repo.traffic().fetches, 1);
     let old = stage.client.live(&set.app("old"))?;
@@ -137,7 +137,7 @@ fn a_set_follows_git_and_deletes_only_its_own_apps_when_all_is_well() -> Result<
     configure(&stage, "wharfinger-pauses", json!({}))?;
     stage.spares(&old)?;
     set.edit(json!({"syncPolicy": null}))?;
-    set.has(&["cart", "new", "shop"])?;
+    set.has(&["cart", "new", "till"])?;
     stage.client.gone(&stage.config_map("old", ""))?;
 
     // An app's status reaches the set's, and asks Git nothing.
@@ -153,7 +153,7 @@ fn a_set_follows_git_and_deletes_only_its_own_apps_when_all_is_well() -> Result<
 #[test]
 fn sets_are_left_to_argo_cd_while_it_runs_and_taken_over_without_a_write_to_an_app() -> Result<()> {
     let mut stage = Stage::stopped("inheriting", &[])?;
-    commit_folders(&stage, &["cart", "shop"], "1")?;
+    commit_folders(&stage, &["cart", "till"], "1")?;
     let label = json!({"metadata": {"labels": {"app.kubernetes.io/name": "argocd-applicationset-controller"}}});
     let rival = stage.client.create(&merged(objects::deployment(stage.controller.namespace(), "sets"), label))?;
     stage.controller.start()?;
@@ -161,7 +161,7 @@ fn sets_are_left_to_argo_cd_while_it_runs_and_taken_over_without_a_write_to_an_a
     let ignored = json!([{"name": "cart", "jqPathExpressions": [r#".spec.info[] | select(.name == "by")"#]}]);
     let template = json!({"spec": {"info": [{"name": "team", "value": "a"}], "source": {"kustomize": {}}}});
     let overrides = json!({"template": template, "ignoreApplicationDifferences": ignored});
-    let set = Set::create(&stage, list(&["cart", "shop"]), "{{name}}", overrides)?;
+    let set = Set::create(&stage, list(&["cart", "till"]), "{{name}}", overrides)?;
     let owner = json!({
         "apiVersion": ARGO, "kind": "ApplicationSet", "name": "fleet", "uid": set.live["metadata"]["uid"], "controller": true,
     });
@@ -181,9 +181,9 @@ fn sets_are_left_to_argo_cd_while_it_runs_and_taken_over_without_a_write_to_an_a
     stopped["template"]["spec"]["containers"][0]["args"] = json!(["--policy=create-update"]);
     stage.client.patch(&rival, json!({"spec": merged(stopped, json!({"replicas": 0}))}))?;
     set.says("ErrorOccurred", r#"write applicationsetcontroller.policy: "create-update" in"#)?;
-    assert_eq!(stage.client.get(&set.app("shop"))?, None);
+    assert_eq!(stage.client.get(&set.app("till"))?, None);
     stage.client.delete(&rival)?;
-    set.has(&["cart", "shop"])?;
+    set.has(&["cart", "till"])?;
     let inherited = stage.client.live(&cart)?;
     assert_eq!((&inherited["spec"], &inherited["metadata"]["annotations"]), (&spec, &metadata["annotations"]));
     let mark = stage.controller.audit_mark()?;
@@ -199,7 +199,7 @@ fn sets_are_left_to_argo_cd_while_it_runs_and_taken_over_without_a_write_to_an_a
     until("only the template's change is made", || Ok(stage.client.live(&cart)?["spec"] == changed))?;
 
     // One edit both drops an app and asks for its objects to stay.
-    let object = stage.client.live(&stage.config_map("shop", ""))?;
+    let object = stage.client.live(&stage.config_map("till", ""))?;
     set.edit(json!({"generators": [list(&["cart"])], "syncPolicy": {"preserveResourcesOnDeletion": true}}))?;
     set.has(&["cart"])?;
     assert!(stage.client.is_intact(&object)?);

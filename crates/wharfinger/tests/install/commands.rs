@@ -64,6 +64,8 @@ fn beside_argo_cd_it_runs_alongside_until_told_otherwise() -> Result<()> {
     assert!(wharf_in("apart", &["install", "--dry-run"], 0)?.contains("install with --namespace beside instead"));
     client.create(&objects::config_map(home, "argocd-cmd-params-cm", json!({"server.insecure": "true"})))?;
     client.create(&objects::deployment(home, "argocd-server"))?;
+    let label = json!({"metadata": {"labels": {"app.kubernetes.io/name": "argocd-applicationset-controller"}}});
+    let of_sets = client.create(&merged(objects::deployment(home, "argo-sets"), label))?;
     let spec = json!({"selector": {"app": "argocd-server"}, "ports": [{"port": 443, "targetPort": 8080}]});
     let service = client.create(&objects::object("v1", "Service", home, "argocd-server", json!({"spec": spec})))?;
     assert!(wharf_in(home, &["install"], 2)?.contains("Pass --alongside"));
@@ -93,6 +95,7 @@ fn beside_argo_cd_it_runs_alongside_until_told_otherwise() -> Result<()> {
         };
     }
     assert!(!has_flag("--alongside")?);
+    assert_eq!(client.live(&of_sets)?["spec"]["replicas"], 0);
     assert_eq!(
         client.live(&service)?["spec"]["selector"],
         client.live(&our_deployment(home))?["spec"]["selector"]["matchLabels"]
