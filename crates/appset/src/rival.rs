@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 use wharf_argo::settings::PARAMETERS_MAP;
+use wharf_argo::workload::{containers, has_pods, sets, wants_pods, words};
 use wharf_manifest::{Object, managers};
 
+use crate::items;
 use crate::set::ApplicationSet;
 use crate::settings::{PREFIX, Settings};
 use crate::shape::is_zero;
-use crate::{items, texts};
 
 /// Its program, its usual label and its field manager.
 const NAME: &str = "argocd-applicationset-controller";
@@ -30,8 +31,7 @@ const TOKENS: [(&str, &str); 2] = [("github", "GITHUB_TOKEN"), ("gitlab", "GITLA
 
 /// Whether a Deployment is that controller, and has Pods or wants some.
 pub fn runs_in(deployment: &Object) -> bool {
-    let has_pods = deployment.at(&["status", "replicas"]).as_u64().is_some_and(|count| count > 0);
-    (wharf_argo::workload::wants_pods(deployment) || has_pods) && container(deployment).is_some()
+    (wants_pods(deployment) || has_pods(deployment)) && container(deployment).is_some()
 }
 
 /// Charts and operators name it as they like.
@@ -40,15 +40,11 @@ fn container(deployment: &Object) -> Option<&Value> {
         let mut programs =
             words(container).filter(|word| !word.contains('=')).filter_map(|word| word.rsplit('/').next());
         programs.any(|program| matches!(program, NAME | "applicationset-controller"))
-            || items(&container["env"]).iter().any(|it| it["name"] == "ARGOCD_BINARY_NAME" && it["value"] == NAME)
+            || sets(container, "ARGOCD_BINARY_NAME", NAME)
     };
-    let containers = deployment.items(&["spec", "template", "spec", "containers"]);
+    let containers = containers(deployment);
     let is_labelled = deployment.label("app.kubernetes.io/name") == Some(NAME);
     containers.iter().find(is_it).or(containers.first().filter(|_| is_labelled))
-}
-
-fn words(container: &Value) -> impl Iterator<Item = &str> {
-    texts(&container["command"]).chain(texts(&container["args"])).flat_map(str::split_whitespace)
 }
 
 /// What that controller was told in its Deployment, and not in the ConfigMap that we read.

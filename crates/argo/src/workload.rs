@@ -30,16 +30,16 @@ pub fn is_argo_cds_insecure_server(workload: &Object) -> bool {
     })
 }
 
-fn containers(workload: &Object) -> &[Value] {
+pub fn containers(workload: &Object) -> &[Value] {
     workload.items(&["spec", "template", "spec", "containers"])
 }
 
-fn words(container: &Value) -> impl Iterator<Item = &str> {
+pub fn words(container: &Value) -> impl Iterator<Item = &str> {
     let lists = ["command", "args"].into_iter().filter_map(|field| container[field].as_array());
     lists.flatten().filter_map(Value::as_str).flat_map(str::split_whitespace)
 }
 
-fn sets(container: &Value, name: &str, value: &str) -> bool {
+pub fn sets(container: &Value, name: &str, value: &str) -> bool {
     container["env"].as_array().into_iter().flatten().any(|it| it["name"] == name && it["value"] == value)
 }
 
@@ -53,6 +53,10 @@ fn runs(container: &Value, program: &str) -> bool {
 
 pub fn wants_pods(workload: &Object) -> bool {
     workload.at(&["spec", "replicas"]) != 0
+}
+
+pub fn has_pods(workload: &Object) -> bool {
+    workload.at(&["status", "replicas"]).as_u64().is_some_and(|count| count > 0)
 }
 
 /// The declared workloads that would reconcile the apps of `home`. The declaration must be for the cluster of `home`.

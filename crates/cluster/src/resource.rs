@@ -39,6 +39,10 @@ impl Resource {
         Self::cluster_scoped("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
     }
 
+    pub fn deployments() -> Self {
+        Self::namespaced("apps", "v1", "Deployment", "deployments")
+    }
+
     pub fn api_version(&self) -> String {
         if self.kind.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.kind.group, self.version) }
     }

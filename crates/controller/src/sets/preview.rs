@@ -131,18 +131,6 @@ pub fn preview_set<'a>(
 
 fn patched(live: &Application, patch: &Value) -> Application {
     let mut after = live.object.json().clone();
-    merge(&mut after, patch);
+    json_patch::merge(&mut after, patch);
     Application::new(after.into())
-}
-
-fn merge(target: &mut Value, patch: &Value) {
-    let Value::Object(patch) = patch else { return target.clone_from(patch) };
-    let mut fields = if let Value::Object(fields) = target.take() { fields } else { Default::default() };
-    for (name, value) in patch {
-        match value {
-            Value::Null => drop(fields.remove(name)),
-            _ => merge(fields.entry(name).or_insert(Value::Null), value),
-        }
-    }
-    *target = fields.into();
 }

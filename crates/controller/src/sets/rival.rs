@@ -23,7 +23,6 @@ pub struct Sighting {
 
 /// Started with the first set.
 pub(super) async fn follow(lead: Arc<Lead>) {
-    let deployments = Resource::namespaced("apps", "v1", "Deployment", "deployments");
     let (mut found, mut is_listed) = (BTreeMap::<String, (bool, Overrides)>::new(), false);
     let on = |event: Event| {
         match &event {
@@ -49,7 +48,7 @@ pub(super) async fn follow(lead: Arc<Lead>) {
         }
         is_forbidden(&event)
     };
-    watch_until(&lead.term.world.api, &deployments, &Query::whole(&lead.term.config.namespace), on).await;
+    watch_until(&lead.term.world.api, &Resource::deployments(), &Query::whole(&lead.term.config.namespace), on).await;
 }
 
 /// Notices such a controller that has no Deployment here, by its writes to one set.

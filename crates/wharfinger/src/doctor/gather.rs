@@ -73,8 +73,7 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
     sets.retain(|set| of_sets.covers(set.namespace()));
     let (mut set_controllers, mut overrides) = (Vec::new(), Vec::new());
     if !sets.is_empty() {
-        let deployments = Resource::namespaced("apps", "v1", "Deployment", "deployments");
-        let deployments = optional(deployments, Query::whole(namespace)).await.unwrap_or_default();
+        let deployments = optional(Resource::deployments(), Query::whole(namespace)).await.unwrap_or_default();
         set_controllers.extend(deployments.iter().filter(|it| rival::runs_in(it)).map(Object::key));
         overrides.extend(deployments.iter().filter_map(rival::Overrides::of));
     }

@@ -43,10 +43,6 @@ pub fn selector() -> String {
     format!("{LABEL}={NAME}")
 }
 
-pub fn deployments() -> Resource {
-    Resource::namespaced("apps", "v1", "Deployment", "deployments")
-}
-
 /// What outlasts an uninstall.
 pub fn foundations(namespace: &str) -> Vec<Part> {
     let definition = |body: Value| Part { resource: Resource::definitions(), body: body.into() };
@@ -85,7 +81,7 @@ pub fn parts(choices: &Choices) -> Vec<Part> {
             NAME,
             json!({"spec": budget}),
         ),
-        Part { resource: deployments(), body: deployment(choices) },
+        Part { resource: Resource::deployments(), body: deployment(choices) },
     ]
 }
 
@@ -122,7 +118,7 @@ pub fn deployment(choices: &Choices) -> Object {
         "template": {"metadata": {"labels": labels(), "annotations": annotations}, "spec": pod},
     });
     let fields = json!({"metadata": {"annotations": {INSTALLED_VERSION: VERSION}}, "spec": spec});
-    Part::new(deployments(), &choices.namespace, NAME, fields).body
+    Part::new(Resource::deployments(), &choices.namespace, NAME, fields).body
 }
 
 fn container(choices: &Choices) -> Value {

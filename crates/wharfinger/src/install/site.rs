@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, bail};
 use wharf_argo::takeover::listed_as_declared;
-use wharf_argo::workload::{PROGRAM, is_argo_cds_controller, is_argo_cds_insecure_server, wants_pods};
+use wharf_argo::workload::{PROGRAM, has_pods, is_argo_cds_controller, is_argo_cds_insecure_server, wants_pods};
 use wharf_argo::{Application, settings};
 use wharf_cluster::{Api, Error, Lease, Query, Resource};
 use wharf_controller::{applications, config_maps};
 use wharf_engine::guard::list;
 use wharf_manifest::Object;
 
-use super::manifests::{LABEL, NAME, deployments, selector};
+use super::manifests::{LABEL, NAME, selector};
 use crate::cluster_args::{ClusterArgs, DEFAULT_NAMESPACE, find_home};
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ impl Site {
             None => find(api).await?,
         };
         let mut workloads = Vec::new();
-        for resource in [deployments(), stateful_sets()] {
+        for resource in [Resource::deployments(), stateful_sets()] {
             let found = api.list(&resource, &Query::whole(&namespace)).await;
             workloads.extend(found.with_context(|| format!("cannot list the {} in {namespace}", resource.plural))?);
         }
@@ -75,7 +75,6 @@ impl Site {
 
     /// One that was scaled down, and whose Pods are not gone yet.
     pub fn stopping_argo_cd(&self) -> Option<&Object> {
-        let has_pods = |workload: &Object| workload.at(&["status", "replicas"]).as_u64().is_some_and(|count| count > 0);
         self.argo_cds_controllers().find(|workload| !wants_pods(workload) && has_pods(workload))
     }
 
@@ -102,7 +101,8 @@ pub fn helm_release(object: &Object) -> Option<&str> {
 
 async fn find(api: &Api) -> Result<String> {
     let query = Query { labels: selector(), fields: format!("metadata.name={NAME}"), ..Query::metadata("") };
-    let installed = api.list(&deployments(), &query).await.context("cannot look for an earlier installation")?;
+    let installed =
+        api.list(&Resource::deployments(), &query).await.context("cannot look for an earlier installation")?;
     let mut installed: Vec<String> = installed.iter().map(|deployment| deployment.namespace().to_owned()).collect();
     if installed.is_empty() {
         // An uninstall that was interrupted, or made by Helm, has left the Lease and the finalizers.

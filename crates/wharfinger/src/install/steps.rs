@@ -73,8 +73,8 @@ pub fn tell(report: &mut Report, choices: &Choices, site: &Site) {
 fn retire(steps: &mut Steps, choices: &Choices, site: &Site) {
     let (namespace, controller) = (&choices.namespace, site.argo_cds_controllers().next());
     let kubectl = format!("kubectl -n {namespace}");
-    let component = |name: &str| site.workloads.iter().find(|it| it.label("app.kubernetes.io/name") == Some(name));
-    let server = component("argocd-server").map_or("argocd-server", Object::name);
+    let server = site.workloads.iter().find(|it| it.label("app.kubernetes.io/name") == Some("argocd-server"));
+    let server = server.map_or("argocd-server", Object::name);
     let address = |it: &Object| format!("{}/{}", it.kind().to_lowercase(), it.name());
     steps.0.heading(1, "At the end, retire Argo CD");
     steps.0.item(

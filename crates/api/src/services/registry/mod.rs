@@ -6,6 +6,7 @@ mod project;
 mod repository;
 mod store;
 
+pub use self::project::lookup as lookup_project;
 use crate::rpc::Method;
 
 pub fn methods() -> Vec<Method> {

@@ -5,13 +5,14 @@ use wharf_appset::ApplicationSet;
 use wharf_argo::control::Mode;
 use wharf_argo::doctor::unsupported_generators;
 use wharf_cluster::{Error, Permit};
-use wharf_controller::{application_sets, projects};
+use wharf_controller::application_sets;
 use wharf_manifest::Object;
 use wharf_view::Deed;
 
 use super::read::{RESOURCE, answer, can, check_namespace, find, is_a_name, or_home, settings, stored};
 use super::{edit, generate, reach};
 use crate::rpc::{Call, Reply};
+use crate::services::registry::lookup_project;
 use crate::wire::{ApiError, Code};
 
 /// The controller writes the same object, so a conditional write can lose a few times.
@@ -108,10 +109,7 @@ pub async fn admit(call: &Call, field: &str) -> Result<ApplicationSet, ApiError>
             ));
         } else if project.is_empty() {
             return Err(invalid("its template names no project"));
-        } else if !is_a_name(project)
-            || (project != wharf_argo::project::DEFAULT
-                && call.view.api().get(&projects(), call.view.namespace(), project).await?.is_none())
-        {
+        } else if !is_a_name(project) || lookup_project(&call.view, project).await?.is_none() {
             return Err(invalid(&format!("it references project {project} which does not exist")));
         }
     }

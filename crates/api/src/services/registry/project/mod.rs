@@ -4,6 +4,7 @@ mod edit;
 mod read;
 mod tokens;
 
+pub use self::read::lookup;
 use crate::rpc::Method;
 
 pub fn methods() -> Vec<Method> {
