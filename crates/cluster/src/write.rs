@@ -151,6 +151,20 @@ impl Api {
         self.mutate(permit, Method::PATCH, path, resource, (MERGE_PATCH, patch)).await
     }
 
+    /// The same, for a kind whose status is a subresource.
+    pub async fn patch_status(
+        &self,
+        permit: &Permit,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+        patch: &Value,
+    ) -> Result<Object, Error> {
+        let item = resource.item(namespace, name)?;
+        let path = format!("{item}/status?fieldManager={OWN_MANAGER}&fieldValidation=Ignore");
+        self.mutate(permit, Method::PATCH, path, resource, (MERGE_PATCH, patch)).await
+    }
+
     /// Who the server takes us for.
     pub async fn username(&self) -> Result<String, Error> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
