@@ -130,8 +130,9 @@ pub struct Pauses(BTreeMap<String, Pause>);
 impl Pauses {
     pub const ALL: &str = "all";
 
+    /// A key may have neither a slash nor a colon, and no name has an underscore.
     pub fn key_of(app: &str) -> String {
-        format!("app.{app}")
+        format!("app.{}", app.replace('/', "_").replace(':', "__"))
     }
 
     /// A value that is not our JSON was written by hand. It pauses too, and is the reason.
@@ -148,8 +149,9 @@ impl Pauses {
     }
 
     /// The pauses of single apps, by name.
-    pub fn of_apps(&self) -> impl Iterator<Item = (&str, &Pause)> {
-        self.0.iter().filter_map(|(key, pause)| Some((key.strip_prefix("app.")?, pause)))
+    pub fn of_apps(&self) -> impl Iterator<Item = (String, &Pause)> {
+        let name = |key: &str| Some(key.strip_prefix("app.")?.replace("__", ":").replace('_', "/"));
+        self.0.iter().filter_map(move |(key, pause)| Some((name(key)?, pause)))
     }
 
     pub fn condition_for(&self, app: &str) -> Option<Condition> {
@@ -190,6 +192,15 @@ mod tests {
         assert_eq!(pauses.condition_for("shop"), None);
         let by_hand = Pauses::read(Some(&json!({"data": {"all": "upgrade"}}).into()));
         assert!(by_hand.condition_for("shop").unwrap().message.starts_with("All apps were paused: upgrade."));
+    }
+
+    #[test]
+    fn any_apps_name_makes_a_key_and_comes_back() {
+        let key = Pauses::key_of("team/helmrelease:web");
+        assert_eq!(key, "app.team_helmrelease__web");
+        let pauses = Pauses::read(Some(&json!({"data": {key: ""}}).into()));
+        assert_eq!(pauses.of_apps().next().unwrap().0, "team/helmrelease:web");
+        assert!(pauses.condition_for("team_helmrelease:web").unwrap().message.ends_with("team/helmrelease:web`"));
     }
 
     #[test]

@@ -12,8 +12,15 @@ use crate::path::{Path, Step};
 pub const MASK: &str = "++++++++";
 /// Stands for a value that differs from the one that `MASK` stands for.
 const OTHER_MASK: &str = "++++++++++++";
-const APP_GROUP: &str = "argoproj.io";
-const URL_FIELD: &str = "repoURL";
+
+/// The field in which the objects of a group name a repository.
+fn url_field(group: &str) -> Option<&'static str> {
+    match group {
+        "argoproj.io" => Some("repoURL"),
+        "source.toolkit.fluxcd.io" => Some("url"),
+        _ => None,
+    }
+}
 
 fn secret_places() -> [Path; 3] {
     [&["data"][..], &["stringData"], &["metadata", "annotations", LAST_APPLIED]].map(Path::of_fields)
@@ -26,7 +33,7 @@ pub fn object(mut object: Object) -> Object {
         let is_harmless = |field: &str| ["apiVersion", "kind", "metadata", "type", "immutable"].contains(&field);
         let fields = object.json_mut().as_object_mut().into_iter().flatten();
         fields.filter(|(field, _)| !is_harmless(field)).for_each(|(_, value)| *value = mask(value, MASK));
-    } else if object.group() != APP_GROUP || !strip_urls(object.json_mut(), false) {
+    } else if !url_field(object.group()).is_some_and(|field| strip_urls(object.json_mut(), field, false)) {
         return object;
     }
     if object.annotation(LAST_APPLIED).is_some() {
@@ -82,16 +89,16 @@ pub fn url(url: &str) -> String {
     format!("{scheme}{}", rest.split('?').next().unwrap_or_default())
 }
 
-/// Takes the credentials out of every `repoURL`, and tells whether there were any.
-fn strip_urls(value: &mut Value, is_url: bool) -> bool {
+/// Takes the credentials out of every field called `url_field`, and tells whether there were any.
+fn strip_urls(value: &mut Value, url_field: &str, is_url: bool) -> bool {
     match value {
         Value::String(text) if is_url => {
             let shown = url(text);
             std::mem::replace(text, shown).trim() != text
         }
-        Value::Array(items) => items.iter_mut().fold(false, |found, item| strip_urls(item, false) | found),
+        Value::Array(items) => items.iter_mut().fold(false, |found, item| strip_urls(item, url_field, false) | found),
         Value::Object(map) => {
-            map.iter_mut().fold(false, |found, (name, field)| strip_urls(field, name == URL_FIELD) | found)
+            map.iter_mut().fold(false, |found, (name, field)| strip_urls(field, url_field, name == url_field) | found)
         }
         _ => false,
     }
@@ -99,10 +106,10 @@ fn strip_urls(value: &mut Value, is_url: bool) -> bool {
 
 /// The difference, still showing that a Secret's value changed, but not from what or to what.
 pub fn difference(key: &ObjectKey, mut difference: Difference) -> Difference {
-    if key.group == APP_GROUP {
-        let is_url = difference.path.0.last() == Some(&Step::field(URL_FIELD));
+    if let Some(field) = url_field(&key.group) {
+        let is_url = difference.path.0.last() == Some(&Step::field(field));
         for value in difference.before.iter_mut().chain(&mut difference.after) {
-            strip_urls(value, is_url);
+            strip_urls(value, field, is_url);
         }
     }
     if !key.is_secret() || !secret_places().iter().any(|place| place.overlaps(&difference.path)) {
@@ -149,6 +156,12 @@ mod tests {
     fn a_misspelt_field_of_a_secret_is_masked_too() {
         let shown = object(json!({"kind": "secret", "type": "Opaque", "stringdata": {"key": "llama"}}).into());
         assert_eq!(shown.into_json(), json!({"kind": "secret", "type": "Opaque", "stringdata": {"key": MASK}}));
+    }
+
+    #[test]
+    fn a_sources_address_loses_its_credentials() {
+        let source = json!({"apiVersion": "source.toolkit.fluxcd.io/v1", "spec": {"url": "https://ada:llama@a.b/c"}});
+        assert_eq!(object(source.into()).text(&["spec", "url"]), "https://a.b/c");
     }
 
     #[test]

@@ -47,7 +47,7 @@ impl Scope {
     }
 
     fn key(&self, home: &str) -> String {
-        self.name(home).map_or(Pauses::ALL.to_owned(), |name| Pauses::key_of(&name.replace('/', "_")))
+        self.name(home).map_or(Pauses::ALL.to_owned(), |name| Pauses::key_of(&name))
     }
 
     async fn apps(&self, api: &Api, namespace: &str) -> Result<Vec<Application>> {
@@ -127,10 +127,7 @@ fn resumption(app: Option<&str>, was_paused: bool, left: &Pauses) -> Report {
         Some(app) => {
             left.get(Pauses::ALL).into_iter().for_each(|all| stays(app, "the pause of all apps", all, "--all"))
         }
-        None => left
-            .of_apps()
-            .map(|(app, own)| (app.replace('_', "/"), own))
-            .for_each(|(app, own)| stays(&app, "its own pause", own, &app)),
+        None => left.of_apps().for_each(|(app, own)| stays(&app, "its own pause", own, &app)),
     }
     report
 }

@@ -58,7 +58,7 @@ pub fn truth(value: bool) -> &'static str {
     if value { "true" } else { "false" }
 }
 
-pub fn write_as_argo(page: &mut Page, apps: &[Reading], options: &MetricsOptions) -> Result {
+pub fn write_as_argo(page: &mut Page, apps: &[&Reading], options: &MetricsOptions) -> Result {
     let infos = apps.iter().map(|app| {
         let it = &*app.summary;
         let labels = [

@@ -9,14 +9,44 @@ use wharf_argo::metrics::Summary;
 use wharf_argo::operation::OperationState;
 use wharf_cluster::{Tally, lock};
 use wharf_engine::ledger::AppId;
+use wharf_flux::Kind;
+use wharf_manifest::ObjectKey;
 
 use crate::mailbox::Mailbox;
 
 /// Argo CD's, in seconds.
 const BUCKETS: [f64; 7] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0];
 
-/// By the apps' namespace and their server.
-type Passes = Mutex<BTreeMap<(String, String), Weak<Histogram>>>;
+/// A histogram lasts as long as somebody fills it.
+type Histograms<K> = Mutex<BTreeMap<K, Weak<Histogram>>>;
+
+#[derive(Default)]
+struct Passes {
+    /// By the apps' namespace and their server.
+    argo: Histograms<(String, String)>,
+    flux: Histograms<ObjectKey>,
+}
+
+impl Passes {
+    /// With Flux's buckets: ten, from 10 ms to half an hour.
+    fn of_flux(&self, key: ObjectKey) -> Arc<Histogram> {
+        share(&self.flux, key, (0..10).map(|step| 0.01 * 180_000_f64.powf(f64::from(step) / 9.0)))
+    }
+}
+
+fn share<K: Ord>(all: &Histograms<K>, key: K, buckets: impl IntoIterator<Item = f64>) -> Arc<Histogram> {
+    let mut all = lock(all);
+    all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+        let new = Arc::new(Histogram::new(buckets));
+        all.retain(|_, passes| passes.strong_count() > 0);
+        all.insert(key, Arc::downgrade(&new));
+        new
+    })
+}
+
+fn living<K: Clone>(all: &Histograms<K>) -> Vec<(K, Arc<Histogram>)> {
+    lock(all).iter().filter_map(|(key, passes)| Some((key.clone(), passes.upgrade()?))).collect()
+}
 
 #[derive(Default)]
 pub struct Meters {
@@ -75,7 +105,16 @@ impl Meters {
     }
 
     pub(super) fn passes(&self) -> Vec<((String, String), Arc<Histogram>)> {
-        lock(&self.passes).iter().filter_map(|(place, passes)| Some((place.clone(), passes.upgrade()?))).collect()
+        living(&self.passes.argo)
+    }
+
+    /// For the seconds that each reconciliation of one of Flux's objects takes. The object has series while this is kept.
+    pub fn timer(&self, key: &ObjectKey) -> Arc<Histogram> {
+        self.passes.of_flux(key.clone())
+    }
+
+    pub(super) fn timers(&self) -> Vec<(ObjectKey, Arc<Histogram>)> {
+        living(&self.passes.flux)
     }
 }
 
@@ -93,13 +132,10 @@ impl Meter {
     }
 
     fn blank(&self, summary: Arc<Summary>) -> Reading {
-        let (mut all, place) = (lock(&self.passes), (summary.namespace.clone(), summary.server.clone()));
-        let passes = all.get(&place).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let new = Arc::new(Histogram::new(BUCKETS));
-            all.retain(|_, passes| passes.strong_count() > 0);
-            all.insert(place, Arc::downgrade(&new));
-            new
-        });
+        let passes = match Kind::of_app(&summary.name) {
+            Some((kind, name)) => self.passes.of_flux(kind.named(&summary.namespace, name)),
+            None => share(&self.passes.argo, (summary.namespace.clone(), summary.server.clone()), BUCKETS),
+        };
         self.requests.clear();
         let (syncs, sync_seconds, held, behind_since) = Default::default();
         Reading { summary, requests: self.requests.clone(), syncs, sync_seconds, held, behind_since, passes }

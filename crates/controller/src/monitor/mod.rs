@@ -178,7 +178,8 @@ impl Collector for Shared {
         let term = term.filter(|_| works);
         let apps = term.as_ref().map(|term| term.meters.read()).unwrap_or_default();
         let clusters = term.as_ref().map(|term| clusters::read(term, &apps)).unwrap_or_default();
-        apps::write_as_argo(&mut page, &apps, &self.options)?;
+        let argo_cds = apps.iter().filter(|app| wharf_flux::Kind::of_app(&app.summary.name).is_none());
+        apps::write_as_argo(&mut page, &argo_cds.collect::<Vec<_>>(), &self.options)?;
         apps::write_our_own(&mut page, &apps, &clusters)?;
         apps::write_passes(&mut page, term.as_deref(), &apps)?;
         sets::write(&mut page, term.as_ref().map(|term| term.families.summaries()).unwrap_or_default())?;

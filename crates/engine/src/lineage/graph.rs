@@ -99,10 +99,9 @@ impl Graph {
         self.apps[id.0].as_deref()
     }
 
-    /// What people call the Application that the node is.
+    /// What people call the app that the node is.
     pub fn app_name(&self, id: NodeId) -> String {
-        let key = &self.node(id).key;
-        crate::app_name::qualified(&self.rules.context.home, &key.namespace, &key.name)
+        crate::app_name::of(&self.rules.context.home, &self.node(id).key)
     }
 
     pub fn holds_data(&self, id: NodeId) -> bool {

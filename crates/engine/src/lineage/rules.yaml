@@ -176,6 +176,27 @@
     - {group: postgresql.cnpg.io, kind: Backup, name: "{label:cnpg.io/backupName}"}
     - {group: postgresql.cnpg.io, kind: Cluster, name: "{label:cnpg.io/cluster}"}
 
+# Flux. Only a status counts: a spec can name any release or chart.
+
+- name: helm-release-record
+  because: it is Helm's record of the release that the HelmRelease's status names
+  child: {kind: Secret, when: {"{label:owner}": helm}}
+  parents:
+    - group: helm.toolkit.fluxcd.io
+      kind: HelmRelease
+      namespace: "*"
+      match: {"{status.storageNamespace}/{status.history[0].name}": "{namespace}/{label:name}"}
+      when: {"{spec.kubeConfig}": ""}
+
+- name: helm-release-chart
+  because: the HelmRelease's status names it as its chart
+  child: {group: source.toolkit.fluxcd.io, kind: HelmChart}
+  parents:
+    - group: helm.toolkit.fluxcd.io
+      kind: HelmRelease
+      namespace: "*"
+      match: {"{status.helmChart}": "{namespace}/{name}"}
+
 # For any operator. Of these, the first that finds a live parent holds.
 
 - name: tracking-id
@@ -214,3 +235,18 @@
     - {group: argoproj.io, kind: Application, namespace: "{$appSpace}", name: "{$appName}"}
     - {group: argoproj.io, kind: Application, namespace: "{$home}", name: "{$mark}"}
     - {group: argoproj.io, kind: Application, namespace: "{$markSpace}", name: "{$markName}"}
+
+- name: flux-mark
+  because: it carries the app's labels, though the app did not apply it
+  fallback: true
+  lookAlike: true
+  child: {group: "*", kind: "*"}
+  parents:
+    - group: helm.toolkit.fluxcd.io
+      kind: HelmRelease
+      namespace: "{label:helm.toolkit.fluxcd.io/namespace}"
+      name: "{label:helm.toolkit.fluxcd.io/name}"
+    - group: kustomize.toolkit.fluxcd.io
+      kind: Kustomization
+      namespace: "{label:kustomize.toolkit.fluxcd.io/namespace}"
+      name: "{label:kustomize.toolkit.fluxcd.io/name}"

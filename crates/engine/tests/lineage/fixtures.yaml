@@ -196,3 +196,32 @@
     - {is: v1 ConfigMap n/owned, owners: [declared], labels: {instance: shop}}
     - {is: v1 ConfigMap n/unknown, labels: {instance: far}}
   edges: [labelled < Application shop, annotated < Application shop]
+
+- rule: helm-release-record
+  objects:
+    - {is: helm.toolkit.fluxcd.io/v2 HelmRelease apps/web, status: {storageNamespace: store, history: [{name: shop-web}]}}
+    - {is: helm.toolkit.fluxcd.io/v2 HelmRelease apps/wishful, spec: {storageNamespace: store, releaseName: shop-web}}
+    - is: helm.toolkit.fluxcd.io/v2 HelmRelease apps/far
+      spec: {kubeConfig: {secretRef: {name: far}}}
+      status: {storageNamespace: store, history: [{name: shop-web}]}
+    - {is: v1 Secret store/first, labels: {owner: helm, name: shop-web}}
+    - {is: v1 Secret store/other, labels: {owner: helm, name: web}}
+    - {is: v1 Secret apps/elsewhere, labels: {owner: helm, name: shop-web}}
+  edges: [first < HelmRelease web]
+
+- rule: helm-release-chart
+  objects:
+    - {is: helm.toolkit.fluxcd.io/v2 HelmRelease apps/web, status: {helmChart: sources/apps-web}}
+    - {is: source.toolkit.fluxcd.io/v1 HelmChart sources/apps-web}
+    - {is: source.toolkit.fluxcd.io/v1 HelmChart sources/apps-db}
+  edges: [apps-web < HelmRelease web]
+
+- rule: flux-mark
+  objects:
+    - {is: kustomize.toolkit.fluxcd.io/v1 Kustomization flux/apps}
+    - {is: helm.toolkit.fluxcd.io/v2 HelmRelease flux/web}
+    - {is: v1 ConfigMap n/copy, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: flux}}
+    - {is: v1 ConfigMap n/far, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: far}}
+    - {is: v1 ConfigMap n/charted, labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: flux}}
+    - {is: v1 ConfigMap n/declared, app: web, labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: flux}}
+  edges: [copy < Kustomization apps, charted < HelmRelease web]

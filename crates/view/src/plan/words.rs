@@ -73,7 +73,7 @@ pub fn data_lost(app: &AppPlan) -> usize {
 /// Revisions with commas between them, as in a plan's `commit`. Hashes are cut; names and versions stay whole.
 pub fn short_revisions(label: &str) -> String {
     let short = |revision: &str| {
-        let hash = revision.strip_prefix("sha256:").unwrap_or(revision);
+        let hash = revision.rsplit(':').next().unwrap_or(revision);
         let is_hash = hash.len() >= 40 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
         revision[..revision.len() - if is_hash { hash.len() - 7 } else { 0 }].to_owned()
     };
