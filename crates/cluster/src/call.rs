@@ -19,7 +19,7 @@ use crate::pushback::{is_about_load, jittered, pause_after};
 use crate::queue::{Signal, Slot};
 
 /// A little longer than the server's own limit, so that its verdict arrives.
-const DEADLINE: Duration = Duration::from_secs(65);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(65);
 const MOST_RETRIES: u32 = 5;
 /// A call fails rather than pause for longer than this in all.
 const MOST_PAUSE: Duration = Duration::from_secs(60);
@@ -171,7 +171,7 @@ impl Api {
         })
     }
 
-    fn timed_out(&self) -> Error {
+    pub(crate) fn timed_out(&self) -> Error {
         self.traffic().heard(0);
         Error::Unreachable("the call timed out".to_owned())
     }
@@ -186,8 +186,9 @@ impl Api {
         self.send_in(&session, call).await
     }
 
-    async fn send_in(&self, session: &Session, call: &Call<'_>) -> Result<Response<Body>, Error> {
-        let mut request = http::Request::builder().method(&call.method).uri(&call.path).header(ACCEPT, call.accept);
+    /// A request that says who we are.
+    pub(crate) fn request_in(&self, session: &Session) -> http::request::Builder {
+        let mut request = http::Request::builder();
         if let Some(authorization) = &session.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
@@ -196,6 +197,11 @@ impl Api {
             request =
                 request.header("impersonate-user", if user.trim().is_empty() { "system:anonymous" } else { user });
         }
+        request
+    }
+
+    async fn send_in(&self, session: &Session, call: &Call<'_>) -> Result<Response<Body>, Error> {
+        let request = self.request_in(session).method(&call.method).uri(&call.path).header(ACCEPT, call.accept);
         let request = match call.body {
             Some((content_type, body)) => request.header(CONTENT_TYPE, content_type).body(encoded(body).into()),
             None => request.body(Body::empty()),
@@ -218,7 +224,7 @@ async fn read_pieces(mut body: Body, mut each: impl FnMut(&[u8]) -> Result<(), E
 
 /// The server reads an apply's JSON as YAML, which forbids some characters that JSON allows, and takes others for line
 /// breaks. They can only stand in strings, where an escape means the same to both.
-fn encoded(body: &Value) -> Vec<u8> {
+pub(crate) fn encoded(body: &Value) -> Vec<u8> {
     let is_risky =
         |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
     let text = body.to_string();

@@ -25,6 +25,7 @@ mod lookup;
 mod oci;
 mod pick;
 mod recipe;
+pub mod release;
 mod render;
 mod renders;
 mod scratch;

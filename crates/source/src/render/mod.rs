@@ -8,7 +8,7 @@ mod jsonnet;
 mod kustomize;
 mod plugin;
 mod sops;
-mod stderr;
+pub(crate) mod stderr;
 mod values;
 mod workshop;
 

@@ -27,7 +27,7 @@ pub(super) fn explain(error: Error, root: &Path) -> Error {
     }
 }
 
-pub(super) fn clean(stderr: &str, root: &str) -> String {
+pub(crate) fn clean(stderr: &str, root: &str) -> String {
     // Warnings come first, and Helm's print the values that it ignores.
     let start = if stderr.starts_with("Error: ") { Some(0) } else { stderr.find("\nError: ").map(|at| at + 1) };
     let error = start.map_or_else(|| stderr.lines().last().unwrap_or_default(), |at| &stderr[at + "Error: ".len()..]);
