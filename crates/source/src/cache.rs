@@ -39,12 +39,13 @@ impl Keys {
             helm,
             kustomize,
             age_keys,
+            flux,
             plugin: _,
             names_revision: _,
         } = &job.recipe;
         let place = |files: &Files| commit(files).map_or_else(|| fingerprint(files), |it| fingerprint(&it.address));
         let common =
-            fingerprint(&(place(&job.files), job.keyring.fingerprint(), path, tool, disabled, age_keys, plugins));
+            fingerprint(&(place(&job.files), job.keyring.fingerprint(), path, tool, disabled, age_keys, flux, plugins));
         let capabilities = job.recipe.uses_capabilities(Tool::Kustomize).then_some((
             &release.kube_version,
             &release.api_versions,

@@ -47,7 +47,7 @@ pub use login::{Credentials, GitHubApp, Login};
 pub use lookup::{Answer, Looked, Lookup, Question};
 pub use pick::Picker;
 pub use recipe::*;
-pub use render::{Plugin, is_manifest_name, steers_folder};
+pub use render::{Decryption, Overlay, Plugin, is_manifest_name, steers_folder};
 pub use renders::{Cache, Job};
 pub use secrets::Secrets;
 pub use sources::{Config, Sources};

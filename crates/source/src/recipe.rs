@@ -27,6 +27,8 @@ pub struct Recipe {
     pub helm: Helm,
     pub kustomize: Kustomize,
     pub plugin: crate::Plugin,
+    /// With one, the folder is rendered as by a Flux Kustomization, and no other field but `path` counts.
+    pub flux: Option<crate::Overlay>,
     /// What opens SOPS-encrypted files: each is the text of a file of age identities.
     pub age_keys: Vec<Confidential<String>>,
     /// The revision was written into one of the options, so another revision has another recipe.
@@ -260,7 +262,7 @@ fn json_weight(value: &Value) -> usize {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Document {
     pub object: Object,
-    /// From the repository's root. For Helm it is the template, and for Kustomize the kustomization.
+    /// From the repository's root. For Helm it is the template, and for an Application's Kustomize the kustomization.
     pub file: String,
     /// Known only where the file is read as it stands.
     pub line: Option<usize>,

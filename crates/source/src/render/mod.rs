@@ -2,10 +2,12 @@
 
 mod chart;
 mod directory;
+mod flux;
 mod glob;
 mod helm;
 mod jsonnet;
 mod kustomize;
+mod pgp;
 mod plugin;
 mod sops;
 pub(crate) mod stderr;
@@ -18,6 +20,7 @@ use std::time::Duration;
 use wharf_manifest::yaml;
 
 pub use self::directory::is_manifest_name;
+pub use self::flux::{Decryption, Overlay};
 pub use self::plugin::Plugin;
 pub(crate) use self::workshop::Workshop;
 use self::workshop::within;
@@ -27,17 +30,10 @@ use crate::{Document, Error, Problem, Recipe, Rendered, Size, Tool, blocking, lo
 const DEADLINE: Duration = Duration::from_secs(90);
 
 pub(crate) async fn render(tree: &Arc<Tree>, workshop: &Workshop<'_>) -> Result<Rendered, Error> {
-    let (files, recipe) = (Arc::clone(tree), workshop.recipe.clone());
-    let (folder, tool) = blocking(move || survey(&files, &recipe)).await?;
-    let claimed = plugin::render(tree, &folder, workshop).await?;
-    let tool = if claimed.is_some() { Tool::Plugin } else { tool };
-    let documents = match tool {
-        Tool::Plugin => claimed.ok_or(Error::Interrupted),
-        Tool::Directory => directory::read(tree, folder, workshop).await,
-        Tool::Kustomize => kustomize::build(tree, folder, workshop).await,
-        Tool::Helm => helm::template(tree, folder, workshop).await,
+    let (tool, documents) = match &workshop.recipe.flux {
+        Some(overlay) => (Tool::Kustomize, Box::pin(flux::render(tree, overlay, workshop)).await),
+        None => render_with_tool(tree, workshop).await?,
     };
-    let documents = documents.and_then(|documents| sops::refuse_ciphertext(&documents).map(|()| documents));
     let documents = documents.map_err(|error| workshop.scrub(error))?;
     Size::default().add(&documents)?;
     let notes = lock(&workshop.notes);
@@ -48,6 +44,24 @@ pub(crate) async fn render(tree: &Arc<Tree>, workshop: &Workshop<'_>) -> Result<
         looked: notes.looked.clone(),
         generated: notes.generated.clone(),
     })
+}
+
+/// The inner error may hold secrets.
+async fn render_with_tool(
+    tree: &Arc<Tree>,
+    workshop: &Workshop<'_>,
+) -> Result<(Tool, Result<Vec<Document>, Error>), Error> {
+    let (files, recipe) = (Arc::clone(tree), workshop.recipe.clone());
+    let (folder, tool) = blocking(move || survey(&files, &recipe)).await?;
+    let claimed = plugin::render(tree, &folder, workshop).await?;
+    let tool = if claimed.is_some() { Tool::Plugin } else { tool };
+    let documents = match tool {
+        Tool::Plugin => claimed.ok_or(Error::Interrupted),
+        Tool::Directory => directory::read(tree, folder, workshop).await,
+        Tool::Kustomize => kustomize::build(tree, folder, workshop).await,
+        Tool::Helm => helm::template(tree, folder, workshop).await,
+    };
+    Ok((tool, documents.and_then(|documents| sops::refuse_ciphertext(&documents).map(|()| documents))))
 }
 
 /// The real folder that the recipe names, and the tool for it.
@@ -111,6 +125,8 @@ pub(crate) fn fuzz(first: &str, rest: &str) {
         glob.is_match(rest);
     }
     kustomize::remote::is_remote(first);
+    let variables = [("a".to_owned(), first.to_owned())].into();
+    drop(flux::envsubst::Substitution::new(&variables, &["a".to_owned()].into()).run(rest));
     assert!(stderr::clean(rest, "/root").chars().count() < 2000);
 }
 

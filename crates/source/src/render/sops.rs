@@ -1,20 +1,32 @@
-//! Files that SOPS encrypted for an age key.
+//! Files that SOPS encrypted for an age or PGP key.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use wharf_manifest::yaml;
+use wharf_manifest::{Object, yaml};
 
-use super::{DEADLINE, Workshop, fail_on, within};
+use super::{DEADLINE, Workshop, fail_on, pgp, within};
 use crate::child::Child;
 use crate::confine::{self, Access};
-use crate::{Document, Error, Problem, lock};
+use crate::{Confidential, Document, Error, Problem, lock};
 
 const CIPHERTEXT: &str = "ENC[AES256_GCM,data:";
 const CURE: &str = "name its age key in the app's annotation wharfinger.dev/sops-keys, and encrypt only whole manifests, \
     files that a kustomization names, and files of Helm values";
 /// Objects of such a kind are meant to arrive encrypted, for an operator to open.
 const OPERATORS_KIND: &str = "SopsSecret";
+pub(super) const UNCONFINED: &str = "and sops is run only on a kernel with Landlock";
+/// Landlock bars the network only from Linux 6.7 on. These keep sops from GnuPG, from Vault, and from asking a cloud's
+/// metadata service for the identity of our Pod or its node.
+const NO_OTHER_KEYS: [(&str, &str); 7] = [
+    ("AWS_EC2_METADATA_DISABLED", "true"),
+    ("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential"),
+    ("GOOGLE_APPLICATION_CREDENTIALS", "/dev/null"),
+    ("HUAWEICLOUD_SDK_AK", "none"),
+    ("HUAWEICLOUD_SDK_SK", "none"),
+    ("SOPS_GPG_EXEC", "/dev/null"),
+    ("SOPS_HC_VAULT_ALLOWLIST", "none"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
@@ -95,46 +107,84 @@ pub(super) fn values_in(text: &str) -> Result<BTreeSet<String>, yaml::Error> {
 /// The file's plain content, whose values are noted as secrets. A file that is not encrypted stays as it is.
 pub(super) async fn open(path: &str, bytes: Vec<u8>, workshop: &Workshop<'_>) -> Result<Vec<u8>, Error> {
     let Some(format) = Format::of(path, &bytes) else { return Ok(bytes) };
-    let refuse = |why| Error::from(Problem::new(path, format!("this file is encrypted with SOPS, {why}")));
-    let keys: Vec<_> = workshop.recipe.age_keys.iter().map(|key| key.0.as_str()).collect();
-    if keys.is_empty() {
-        return Err(refuse(
-            "and the app has no key; name a Secret with its age key in the app's annotation wharfinger.dev/sops-keys",
-        ));
+    let keys = Keys { age: &workshop.recipe.age_keys, pgp: &[], checks_sum: true };
+    decrypt(&bytes, [format; 2], keys, workshop).await?.map_err(|refusal| {
+        let why = match refusal {
+            Refusal::NoKey => {
+                "and the app has no key; name a Secret with its age key in the app's annotation wharfinger.dev/sops-keys"
+            }
+            Refusal::WrongKey => "and none of the app's age keys opens it; add the key, or run sops updatekeys on the file",
+            Refusal::Unconfined => UNCONFINED,
+            Refusal::Damaged => "but is damaged or was edited by hand; run sops decrypt on it to see why",
+        };
+        Problem::new(path, format!("this file is encrypted with SOPS, {why}")).into()
+    })
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Keys<'a> {
+    pub age: &'a [Confidential<String>],
+    pub pgp: &'a [Confidential<String>],
+    /// Whether what is not encrypted must be as it was, too.
+    pub checks_sum: bool,
+}
+
+pub(super) enum Refusal {
+    NoKey,
+    WrongKey,
+    Unconfined,
+    Damaged,
+}
+
+/// Reads one format and writes another. The values that were hidden are noted as secrets.
+pub(super) async fn decrypt(
+    bytes: &[u8],
+    [from, to]: [Format; 2],
+    keys: Keys<'_>,
+    workshop: &Workshop<'_>,
+) -> Result<Result<Vec<u8>, Refusal>, Error> {
+    if keys.age.is_empty() && keys.pgp.is_empty() {
+        return Ok(Err(Refusal::NoKey));
     }
     // The file chooses which key servers sops would call.
     if !confine::is_possible() {
-        return Err(refuse("and sops is run only on a kernel with Landlock"));
+        return Ok(Err(Refusal::Unconfined));
     }
     let home = workshop.area.scratch().await?;
-    let encrypted = yaml::decode(&bytes).map_or_else(|_| bytes.clone(), |text| text.into_owned().into_bytes());
-    tokio::fs::write(home.path().join("encrypted"), &encrypted).await.map_err(Error::cache)?;
+    let encrypted = yaml::decode(bytes).map_or_else(|_| bytes.to_vec(), |text| text.into_owned().into_bytes());
+    for (name, content) in [("encrypted", &encrypted), ("secring.gpg", &pgp::keyring(keys.pgp))] {
+        tokio::fs::write(home.path().join(name), content).await.map_err(Error::cache)?;
+    }
     let sops = Child::new("sops decrypt", home.path())
-        .args(["--input-type", format.name(), "--output-type", format.name(), "encrypted"])
-        .env("SOPS_AGE_KEY", keys.join("\n"))
-        .confined(Access::default());
+        .args((!keys.checks_sum).then_some("--ignore-mac"))
+        .args(["--input-type", from.name(), "--output-type", to.name(), "encrypted"])
+        .env("SOPS_AGE_KEY", keys.age.iter().map(|key| key.0.as_str()).collect::<Vec<_>>().join("\n"))
+        .env("GNUPGHOME", home.path());
+    let sops = NO_OTHER_KEYS.iter().fold(sops, |sops, (name, value)| sops.env(name, value));
     // Its own words can quote the key and the content.
-    let plain = within(workshop.programs, sops.run(DEADLINE)).await.map_err(|error| match error {
-        Error::Program { detail, .. } if detail.contains("Failed to get the data key") => {
-            refuse("and none of the app's age keys opens it; add the key, or run sops updatekeys on the file")
+    let plain = match within(workshop.programs, sops.confined(Access::default()).run(DEADLINE)).await {
+        Err(Error::Program { detail, .. }) if detail.contains("Failed to get the data key") => {
+            return Ok(Err(Refusal::WrongKey));
         }
-        Error::Program { .. } => refuse("but is damaged or was edited by hand; run sops decrypt on it to see why"),
-        other => other,
-    })?;
-    let (hidden, visible) = (format.values(&plain), format.values(&encrypted));
+        Err(Error::Program { .. }) => return Ok(Err(Refusal::Damaged)),
+        other => other?,
+    };
+    let (hidden, visible) = (to.values(&plain), from.values(&encrypted));
     let mut notes = lock(&workshop.notes);
     hidden.difference(&visible).for_each(|value| notes.secrets.add(value));
-    Ok(plain)
+    Ok(Ok(plain))
 }
 
 /// Catches what came by a way on which nothing is decrypted, such as a chart's templates or a Jsonnet import.
 pub(super) fn refuse_ciphertext(documents: &[Document]) -> Result<(), Error> {
-    let is_encrypted =
-        |document: &&Document| !is_operators(document.object.kind()) && has_ciphertext(document.object.json());
     let problem = |Document { object, file, .. }: &Document| {
         Problem::new(file, format!("the {} {} still holds SOPS ciphertext; {CURE}", object.kind(), object.name()))
     };
-    fail_on(documents.iter().filter(is_encrypted).map(problem).collect())
+    fail_on(documents.iter().filter(|it| holds_ciphertext(&it.object)).map(problem).collect())
+}
+
+pub(super) fn holds_ciphertext(object: &Object) -> bool {
+    !is_operators(object.kind()) && has_ciphertext(object.json())
 }
 
 /// Why this line of a program's output cannot be read, if it is ciphertext. An encrypted `apiVersion` is often none.

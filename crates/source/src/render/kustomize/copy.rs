@@ -13,7 +13,7 @@ use crate::tree::Tree;
 
 const MAX_MIB: usize = 512;
 
-pub(super) enum Content {
+pub(in crate::render) enum Content {
     Folder,
     /// To a path in the copy.
     Link(String),
@@ -24,7 +24,7 @@ pub(super) enum Content {
 }
 
 /// The seal is to be checked after the build.
-pub(super) async fn write(
+pub(in crate::render) async fn write(
     contents: BTreeMap<String, Content>,
     root: &Path,
     workshop: &Workshop<'_>,

@@ -57,7 +57,12 @@ pub(super) fn extend(kustomization: &mut Value, options: &Kustomize, tree: &Tree
     Ok(())
 }
 
-fn list<'a>(kustomization: &'a mut Value, name: &str, folder: &str) -> Result<&'a mut Vec<Value>, Problem> {
+/// A list at the top, which is made if it is absent.
+pub(in crate::render) fn list<'a>(
+    kustomization: &'a mut Value,
+    name: &str,
+    folder: &str,
+) -> Result<&'a mut Vec<Value>, Problem> {
     let wrong = || Problem::new(folder, format!("the kustomization must be a map, and its {name} a list"));
     if kustomization.is_null() {
         *kustomization = Value::Object(serde_json::Map::new());

@@ -35,7 +35,7 @@ pub(super) const PLUGIN_FILE_FIELDS: [&str; 9] = [
 ];
 
 /// What is at a dotted path, through any lists. Go matches field names in any letter case.
-pub(super) fn values<'a>(value: &'a mut Value, path: &str) -> Vec<&'a mut Value> {
+pub(in crate::render) fn values<'a>(value: &'a mut Value, path: &str) -> Vec<&'a mut Value> {
     let (name, rest) = path.split_once('.').unwrap_or((path, ""));
     match value {
         Value::Array(items) => items.iter_mut().flat_map(|item| values(item, path)).collect(),
@@ -48,7 +48,7 @@ pub(super) fn values<'a>(value: &'a mut Value, path: &str) -> Vec<&'a mut Value>
     }
 }
 
-pub(super) fn texts<'a>(value: &'a mut Value, path: &str) -> impl Iterator<Item = &'a mut String> + use<'a> {
+pub(in crate::render) fn texts<'a>(value: &'a mut Value, path: &str) -> impl Iterator<Item = &'a mut String> + use<'a> {
     values(value, path).into_iter().filter_map(|value| if let Value::String(text) = value { Some(text) } else { None })
 }
 

@@ -19,29 +19,62 @@ use crate::{Address, Error, Kustomize, Problem, display_url};
 /// Holds what was fetched: bases at the copy's root, and files beside the kustomization that names them.
 const REMOTE: &str = ".wharf-remote";
 
-pub(super) struct Inputs {
+/// Whose rules a build follows.
+#[derive(Clone)]
+pub(in crate::render) enum Dialect {
+    App {
+        options: Box<Kustomize>,
+        with_charts: bool,
+    },
+    /// The first kustomization is given, and its file need not exist. A closed build fetches nothing.
+    Flux {
+        file: String,
+        kustomization: Value,
+        is_closed: bool,
+    },
+}
+
+#[derive(Default)]
+pub(in crate::render) struct Inputs {
     /// The first kustomization.
     pub file: String,
+    /// What that holds in the copy, if it was given.
+    pub kustomization: Value,
     /// By their paths in the copy.
     pub contents: BTreeMap<String, Content>,
+    pub named: Vec<Named>,
     /// What is yet to be fetched, and the file that names it.
-    pub lacking: BTreeMap<Wanted, String>,
+    pub(super) lacking: BTreeMap<Wanted, String>,
+}
+
+/// A file that is read for a field other than those of bases.
+pub(in crate::render) struct Named {
+    pub field: &'static str,
+    /// Its key in a generator, or else its path as written.
+    pub name: String,
+    /// In the copy.
+    pub path: String,
 }
 
 impl Inputs {
-    pub fn find(
-        tree: Arc<Tree>,
-        start: &str,
-        options: &Kustomize,
-        with_charts: bool,
-        fetched: &Fetched,
-    ) -> Result<Self, Error> {
-        let missing = || Problem::new(start, "there is no kustomization.yaml here; add one, or correct the path");
-        let file = kustomizations(&tree, start).next().ok_or_else(missing)?;
-        let inputs = Self { file, contents: BTreeMap::new(), lacking: BTreeMap::new() };
+    pub(super) fn find(tree: Arc<Tree>, start: &str, dialect: &Dialect, fetched: &Fetched) -> Result<Self, Error> {
         let first = Place { tree, mount: String::new(), folder: start.to_owned() };
-        let mut walk = Walk { inputs, ahead: vec![(first, None)], problems: Vec::new(), with_charts, fetched };
-        let (mut seen, mut options) = (HashSet::new(), Some(options));
+        let mut walk = Walk { inputs: Self::default(), ahead: Vec::new(), problems: Vec::new(), dialect, fetched };
+        let (mut seen, mut options) = (HashSet::new(), None);
+        match dialect {
+            Dialect::App { options: given, .. } => {
+                let missing =
+                    || Problem::new(start, "there is no kustomization.yaml here; add one, or correct the path");
+                walk.inputs.file = kustomizations(&first.tree, start).next().ok_or_else(missing)?;
+                walk.ahead.push((first, None));
+                options = Some(&**given);
+            }
+            Dialect::Flux { file, kustomization, .. } => {
+                let mut kustomization = kustomization.clone();
+                walk.follow(&first, file, &mut kustomization, None)?;
+                (walk.inputs.file, walk.inputs.kustomization) = (file.clone(), kustomization);
+            }
+        }
         while let Some((place, user)) = walk.ahead.pop() {
             if seen.insert((place.in_copy(&place.folder), user.as_ref().map(|user| user.in_copy(&user.folder)))) {
                 for file in kustomizations(&place.tree, &place.folder) {
@@ -50,8 +83,21 @@ impl Inputs {
                 }
             }
         }
-        fail_on(walk.problems).map(|()| walk.inputs)
+        let Walk { mut inputs, problems, .. } = walk;
+        if !inputs.kustomization.is_null() {
+            inputs.contents.insert(inputs.file.clone(), written(&inputs.kustomization));
+        }
+        fail_on(problems).map(|()| inputs)
     }
+
+    /// Whether a path of the copy holds what came from another repository or a server.
+    pub fn is_fetched(path: &str) -> bool {
+        path.split('/').any(|name| name == REMOTE)
+    }
+}
+
+fn written(kustomization: &Value) -> Content {
+    Content::Bytes(format!("{kustomization:#}\n").into_bytes().into())
 }
 
 fn kustomizations(tree: &Tree, folder: &str) -> impl Iterator<Item = String> {
@@ -77,7 +123,7 @@ struct Walk<'a> {
     /// Each folder and, if its objects configure plugins, the kustomization that uses those.
     ahead: Vec<(Place, Option<Place>)>,
     problems: Vec<Problem>,
-    with_charts: bool,
+    dialect: &'a Dialect,
     fetched: &'a Fetched,
 }
 
@@ -94,25 +140,34 @@ impl Walk<'_> {
         if let Some(options) = edits {
             edit::extend(&mut kustomization, options, &at.tree, &at.folder)?;
         }
+        self.follow(at, &shown, &mut kustomization, user)?;
+        let content = match kustomization == original {
+            true => Content::File(Arc::clone(&at.tree), file.to_owned()),
+            false => written(&kustomization),
+        };
+        self.inputs.contents.insert(shown, content);
+        Ok(())
+    }
+
+    /// Adds all that a kustomization names, and points it to what has been fetched.
+    fn follow(
+        &mut self,
+        at: &Place,
+        file: &str,
+        kustomization: &mut Value,
+        user: Option<&Place>,
+    ) -> Result<(), Problem> {
         for (fields, user) in [(BASE_FIELDS, user), (PLUGIN_FIELDS, Some(at))] {
             for field in fields {
-                for reference in texts(&mut kustomization, field) {
-                    let followed = self.base(at, &shown, reference, user);
+                for reference in texts(kustomization, field) {
+                    let followed = self.base(at, file, reference, user);
                     self.problems.extend(followed.err());
                 }
             }
         }
-        self.files(at, &shown, &mut kustomization, &FILE_FIELDS);
-        let home = text(&mut kustomization, "helmGlobals.chartHome");
-        for chart in values(&mut kustomization, "helmCharts") {
-            self.chart(at, &shown, &home, chart)?;
-        }
-        let content = match kustomization == original {
-            true => Content::File(Arc::clone(&at.tree), file.to_owned()),
-            false => Content::Bytes(format!("{kustomization:#}\n").into_bytes().into()),
-        };
-        self.inputs.contents.insert(shown, content);
-        Ok(())
+        self.files(at, file, kustomization, &FILE_FIELDS);
+        let home = text(kustomization, "helmGlobals.chartHome");
+        values(kustomization, "helmCharts").into_iter().try_for_each(|chart| self.chart(at, file, &home, chart))
     }
 
     fn base(&mut self, at: &Place, file: &str, reference: &mut String, user: Option<&Place>) -> Result<(), Problem> {
@@ -120,8 +175,7 @@ impl Walk<'_> {
             return self.plugins(user, file, reference.as_bytes());
         }
         let shown = display_url(reference.lines().next().unwrap_or_default());
-        let leaves =
-            || Problem::new(file, format!("{shown:?} leads out of the repository; use a relative path inside it"));
+        let leaves = || leaves(file, &shown);
         let is_file_url = reference.to_ascii_lowercase().trim_start_matches("git::").starts_with("file:");
         let path = relative_to(&at.folder, reference).filter(|_| !is_file_url).ok_or_else(leaves)?;
         match (self.reach(at, &path)?, user) {
@@ -163,15 +217,25 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn files(&mut self, at: &Place, file: &str, settings: &mut Value, fields: &[&str]) {
+    fn files(&mut self, at: &Place, file: &str, settings: &mut Value, fields: &[&'static str]) {
         for field in fields {
             for written in texts(settings, field) {
                 // A generator's file may be given a key, as in `key=file`.
                 let key = written.find('=').filter(|_| field.ends_with("files") && !is_http(written));
                 let (key, reference) = written.split_at(key.map_or(0, |end| end + 1));
                 if !is_http(reference) {
-                    let reached = relative_to(&at.folder, reference).map(|path| self.reach(at, &path));
-                    self.problems.extend(reached.and_then(Result::err));
+                    let name = key.strip_suffix('=').unwrap_or(reference).to_owned();
+                    match relative_to(&at.folder, reference).map(|path| self.reach(at, &path)) {
+                        Some(Ok(Some((real, _)))) => {
+                            self.inputs.named.push(Named { field, name, path: at.in_copy(&real) })
+                        }
+                        Some(Err(problem)) => self.problems.push(problem),
+                        // Kustomize has no rule of its own against it then. What has several lines is a patch.
+                        None if matches!(self.dialect, Dialect::Flux { .. }) && !reference.contains('\n') => {
+                            self.problems.push(leaves(file, reference));
+                        }
+                        Some(Ok(None)) | None => {}
+                    }
                 } else if let Some((number, Found::File(bytes))) = self.fetched(Wanted::File(reference.into()), file) {
                     *written = format!("{key}{}", self.keep(at, number, reference, bytes));
                 }
@@ -182,11 +246,11 @@ impl Walk<'_> {
     /// Puts a chart where kustomize looks before it would pull one.
     fn chart(&mut self, at: &Place, file: &str, home: &str, chart: &mut Value) -> Result<(), Problem> {
         let [name, url, version] = ["name", "repo", "version"].map(|field| text(chart, field));
-        if !self.with_charts {
-            return Err(Problem::new(
-                file,
-                "this inflates a chart; add --enable-helm to kustomize.buildOptions in argocd-cm",
-            ));
+        let refuse = |cure| Err(Problem::new(file, format!("this inflates a chart; {cure}")));
+        match self.dialect {
+            Dialect::App { with_charts: true, .. } => {}
+            Dialect::App { .. } => return refuse("add --enable-helm to kustomize.buildOptions in argocd-cm"),
+            Dialect::Flux { .. } => return refuse("a Kustomization cannot, here or in Flux, so use a HelmRelease"),
         }
         if name.is_empty() {
             return Ok(());
@@ -232,6 +296,11 @@ impl Walk<'_> {
     }
 
     fn fetched(&mut self, wanted: Wanted, file: &str) -> Option<(usize, Found)> {
+        if let Dialect::Flux { is_closed: true, .. } = self.dialect {
+            let message = "this names a remote base or file, and those are forbidden here; copy it into the source";
+            self.problems.push(Problem::new(file, message));
+            return None;
+        }
         let found = self.fetched.iter().enumerate().find(|(_, (known, _))| **known == wanted);
         if found.is_none() {
             self.inputs.lacking.insert(wanted, file.to_owned());
@@ -247,6 +316,10 @@ impl Walk<'_> {
         self.inputs.contents.insert(at.in_copy(&join(&at.folder, &path)), Content::Bytes(bytes));
         path
     }
+}
+
+fn leaves(file: &str, reference: &str) -> Problem {
+    Problem::new(file, format!("{reference:?} leads out of the repository; use a relative path inside it"))
 }
 
 /// The relative path from a folder to another path, both from the root.

@@ -3,9 +3,9 @@
 //! Remote bases, files and charts are fetched into the copy first. So they pass the app's project and use its logins,
 //! and kustomize itself needs no network.
 
-mod copy;
-mod edit;
-mod fields;
+pub(super) mod copy;
+pub(super) mod edit;
+pub(super) mod fields;
 mod flags;
 mod inputs;
 pub(super) mod remote;
@@ -14,7 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use self::flags::Flags;
-use self::inputs::Inputs;
+pub(super) use self::inputs::{Dialect, Inputs, Named};
 use self::remote::Fetched;
 use super::{DEADLINE, Workshop, read_output, within};
 use crate::child::Child;
@@ -28,7 +28,8 @@ const MAX_REMOTES: usize = 200;
 pub(super) async fn build(tree: &Arc<Tree>, folder: String, workshop: &Workshop<'_>) -> Result<Vec<Document>, Error> {
     let options = &workshop.recipe.kustomize;
     let flags = Flags::read(&options.build_options, confine::is_possible())?;
-    let inputs = gather(tree, &folder, flags.helm.is_some(), workshop).await?;
+    let dialect = Dialect::App { options: Box::new(options.clone()), with_charts: flags.helm.is_some() };
+    let inputs = gather(tree, &folder, dialect, workshop).await?;
     let file = inputs.file.clone();
     let scratch = workshop.area.scratch().await?;
     let (home, root) = (scratch.path(), scratch.path().join("files"));
@@ -70,7 +71,7 @@ const NO_PLUGINS: &str = "this needs a Kustomize plugin, and those never run bes
     kustomize.buildOptions says. Run kustomize in a sidecar, as a config management plugin";
 
 /// Kustomize has only its words to tell this failure from others.
-fn wants_plugin(stderr: &str) -> bool {
+pub(super) fn wants_plugin(stderr: &str) -> bool {
     stderr.contains("external plugins disabled")
 }
 
@@ -84,12 +85,16 @@ async fn takes_capabilities(build: Child) -> Result<bool, Error> {
 }
 
 /// What is fetched may name more to fetch, so the kustomizations are followed until nothing is lacking.
-async fn gather(tree: &Arc<Tree>, folder: &str, with_charts: bool, workshop: &Workshop<'_>) -> Result<Inputs, Error> {
+pub(super) async fn gather(
+    tree: &Arc<Tree>,
+    folder: &str,
+    dialect: Dialect,
+    workshop: &Workshop<'_>,
+) -> Result<Inputs, Error> {
     let mut fetched = Fetched::new();
     loop {
-        let (tree, start, options) = (Arc::clone(tree), folder.to_owned(), workshop.recipe.kustomize.clone());
-        let known = fetched.clone();
-        let inputs = workshop.compute(move || Inputs::find(tree, &start, &options, with_charts, &known)).await?;
+        let (tree, start, dialect, known) = (Arc::clone(tree), folder.to_owned(), dialect.clone(), fetched.clone());
+        let inputs = workshop.compute(move || Inputs::find(tree, &start, &dialect, &known)).await?;
         if inputs.lacking.is_empty() {
             return Ok(inputs);
         }

@@ -1,0 +1,162 @@
+//! Runs kustomize as Flux does, and keeps the text that it prints for each object.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use wharf_manifest::{Object, yaml};
+
+use super::kustomization::{Root, without_origins};
+use crate::child::Child;
+use crate::confine::{self, Access};
+use crate::render::kustomize::{FILE_NAMES, Inputs, copy, wants_plugin};
+use crate::render::{DEADLINE, Workshop, within};
+use crate::tree::relative_to;
+use crate::{Error, Problem};
+
+const ORIGIN: &str = "config.kubernetes.io/origin";
+const NO_PLUGINS: &str = "this needs a Kustomize plugin, and a Kustomization runs none, here or in Flux";
+const NEEDS_LANDLOCK: &str = "this reads a file outside its kustomization's folder, which is allowed only on a kernel \
+    with Landlock; move the file into that folder";
+const IGNORE_IT: &str = " (if the file is no manifest, list it in .sourceignore, or add a kustomization.yaml)";
+
+/// One object of a build.
+pub(super) struct Built {
+    pub object: Object,
+    /// Variables are substituted in this, so its quoting decides whether a value becomes text or a number.
+    pub text: String,
+    pub file: String,
+    /// The annotation that names the file, if the object is to keep it. `object` lacks it, and `text` may have it.
+    pub origin: Option<String>,
+}
+
+pub(super) async fn objects(inputs: Inputs, root: &Root, workshop: &Workshop<'_>) -> Result<Vec<Built>, Error> {
+    let scratch = workshop.area.scratch().await?;
+    let (home, top) = (scratch.path(), scratch.path().join("files"));
+    let paths: Vec<String> = inputs.contents.keys().cloned().collect();
+    let mut seal = copy::write(inputs.contents, &top, workshop).await?;
+    let run = || async {
+        let output = kustomize(home, &top.join(&root.folder), workshop).await;
+        let (root, top, paths) = (root.clone(), top.clone(), paths.clone());
+        let read = move || output.map_err(|error| blame(error, &root, &top, &paths)).and_then(|it| split(&it, &root));
+        workshop.compute(read).await.map_err(|error| workshop.explain(error, &home.join("files")))
+    };
+    let mut built = run().await;
+    // A replacement can copy an object's annotations elsewhere, ours among them.
+    let has_stray_origin =
+        |it: &Built| it.text.matches(ORIGIN).count() > 1 && it.object.json().to_string().contains(ORIGIN);
+    if let Ok(traced) = &built
+        && !root.keeps_origins
+        && traced.iter().any(has_stray_origin)
+    {
+        let mut kustomization = inputs.kustomization;
+        without_origins(&mut kustomization)?;
+        seal.write(top.join(&root.file), format!("{kustomization:#}\n").as_bytes())?;
+        let named = |(plain, traced): (Built, &Built)| Built { file: traced.file.clone(), ..plain };
+        let name_all = |plain: Vec<Built>| match plain.len() == traced.len() {
+            true => plain.into_iter().zip(traced).map(named).collect(),
+            false => plain,
+        };
+        built = run().await.map(name_all);
+    }
+    workshop.compute(move || seal.check().and(built)).await
+}
+
+/// Has kustomize print the objects at these places anew, as only it knows how it would quote their values.
+pub(super) async fn print_again(built: &mut [Built], places: &[usize], workshop: &Workshop<'_>) -> Result<(), Error> {
+    let mut stale = Vec::new();
+    for (_, it) in built.iter_mut().enumerate().filter(|(at, _)| places.binary_search(at).is_ok()) {
+        it.text = yaml::write(it.object.json());
+        if it.text.contains('$') {
+            stale.push(it);
+        }
+    }
+    if stale.is_empty() {
+        return Ok(());
+    }
+    let scratch = workshop.area.scratch().await?;
+    let kustomization = json!({"resources": ["objects.yaml"], "sortOptions": {"order": "fifo"}});
+    let objects = stale.iter().map(|it| format!("---\n{}", it.text)).collect();
+    for (name, text) in [(FILE_NAMES[0], kustomization.to_string()), ("objects.yaml", objects)] {
+        tokio::fs::write(scratch.path().join(name), text).await.map_err(Error::cache)?;
+    }
+    let output = kustomize(scratch.path(), scratch.path(), workshop).await;
+    let output = output.map_err(|error| workshop.explain(error, scratch.path()))?;
+    let texts = texts(&output);
+    if texts.len() != stale.len() {
+        let file = stale.first().map_or("", |it| &it.file);
+        return Err(Problem::new(file, "what was decrypted is no object for a cluster; encrypt only its data").into());
+    }
+    stale.into_iter().zip(texts).for_each(|(it, text)| it.text = text);
+    Ok(())
+}
+
+/// Any file of the copy may be read from any kustomization, as long as the kernel keeps the program inside the copy.
+async fn kustomize(home: &Path, folder: &Path, workshop: &Workshop<'_>) -> Result<Vec<u8>, Error> {
+    let reach = confine::is_possible().then_some("--load-restrictor=LoadRestrictionsNone");
+    let build = Child::new("kustomize build", home).env("GOGC", "200").in_folder(folder).args(["."]).args(reach);
+    within(workshop.programs, build.confined(Access::default()).run(DEADLINE)).await
+}
+
+/// Kustomize says little of a file that it cannot read, so we read that file ourselves.
+fn blame(error: Error, root: &Root, top: &Path, paths: &[String]) -> Error {
+    let Error::Program { detail, .. } = &error else { return error };
+    if wants_plugin(detail) {
+        return Problem::new(root.name(), NO_PLUGINS).into();
+    }
+    if detail.contains("is not in or below") && !confine::is_possible() {
+        return Problem::new(root.name(), NEEDS_LANDLOCK).into();
+    }
+    let is_named = |path: &&String| detail.contains(&format!("'{}': file is not", top.join(path).display()));
+    let Some((path, bytes)) = paths.iter().find(is_named).and_then(|it| Some((it, std::fs::read(top.join(it)).ok()?)))
+    else {
+        return error;
+    };
+    let (objects, errors) = yaml::read_objects(&bytes);
+    let mut problems: Vec<_> = errors.into_iter().map(|error| Problem::in_yaml(path, error)).collect();
+    match problems.last_mut() {
+        None => return error,
+        Some(last) if objects.is_empty() && root.is_generated => last.message.push_str(IGNORE_IT),
+        Some(_) => {}
+    }
+    Error::Files(problems)
+}
+
+fn texts(output: &[u8]) -> Vec<String> {
+    let output = String::from_utf8_lossy(output);
+    let texts = output
+        .split_inclusive("\n---\n")
+        .map(|text| text.strip_suffix("\n---\n").map_or(text, |it| &text[..=it.len()]));
+    texts.filter(|text| !text.trim().is_empty()).map(str::to_owned).collect()
+}
+
+/// The objects are not checked yet: a variable may stand for a name, or ciphertext for a label.
+fn split(output: &[u8], root: &Root) -> Result<Vec<Built>, Error> {
+    let read = |text: String| {
+        let unreadable = |error: yaml::Error| Problem::new(root.name(), format!("once rendered, {}", error.message));
+        let mut object = Object::new(yaml::parse(&text).map_err(unreadable)?);
+        let origin = take_origin(&mut object);
+        let file = origin.as_deref().and_then(|origin| file_of(origin, &root.folder));
+        let (file, origin) = (file.unwrap_or_else(|| root.name().to_owned()), origin.filter(|_| root.keeps_origins));
+        Ok(Built { object, text, file, origin })
+    };
+    texts(output).into_iter().map(read).collect()
+}
+
+pub(super) fn take_origin(object: &mut Object) -> Option<String> {
+    let origin = object.remove(&["metadata", "annotations", ORIGIN])?;
+    if object.at(&["metadata", "annotations"]).as_object().is_some_and(serde_json::Map::is_empty) {
+        object.remove(&["metadata", "annotations"]);
+    }
+    origin.as_str().map(str::to_owned)
+}
+
+pub(super) fn set_origin(object: &mut Object, origin: String) {
+    object.set(&["metadata", "annotations", ORIGIN], origin);
+}
+
+/// A generated object has the file that configures its generator. A fetched one has no file in the source.
+fn file_of(origin: &str, folder: &str) -> Option<String> {
+    let origin = yaml::parse(origin).ok()?;
+    let path = origin.get("path").or(origin.get("configuredIn")).and_then(Value::as_str)?;
+    relative_to(folder, path).filter(|path| !Inputs::is_fetched(path))
+}
