@@ -7,6 +7,7 @@ mod autoscaler;
 mod claim;
 mod conditions;
 mod job;
+pub mod kstatus;
 mod network;
 mod operators;
 mod pod;
