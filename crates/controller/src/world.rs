@@ -10,7 +10,7 @@ use wharf_argo::{GROUP, Settings, VERSION};
 use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Marker, Resource, Tally, Wanted, lock};
 use wharf_engine::digest::Digester;
 use wharf_manifest::ObjectKey;
-use wharf_script::{Jq, Lua};
+use wharf_script::{Cel, Jq, Lua};
 use wharf_source::{Keyring, Sources};
 
 use crate::app::Pace;
@@ -22,6 +22,7 @@ use crate::vital;
 pub struct Tools {
     pub api: Api,
     pub sources: Sources,
+    pub cel: Cel,
     pub jq: Jq,
     pub lua: Lua,
 }
@@ -36,6 +37,7 @@ pub(crate) struct World {
     pub home: Api,
     pub sources: Sources,
     pub keyring: Keyring,
+    pub cel: Cel,
     pub jq: Jq,
     pub discovery: Arc<Discovery>,
     pub judge: Judge,
@@ -58,7 +60,7 @@ pub(crate) struct World {
 impl World {
     /// The controller's own cluster. `holder` is the identity of the process that runs the apps, if any does.
     pub async fn open(tools: &Tools, namespace: &str, digester: Digester, holder: Option<&str>) -> Result<Self, Error> {
-        let Tools { api, sources, jq, lua } = tools.clone();
+        let Tools { api, sources, cel, jq, lua } = tools.clone();
         let (discovery, cluster, vital) =
             futures::try_join!(Discovery::start(api.clone()), api.cluster_id(), vital::find(&api, namespace, holder))?;
         Ok(Self {
@@ -69,6 +71,7 @@ impl World {
             sources,
             keyring: Keyring::default(),
             judge: Judge::new(lua),
+            cel,
             jq,
             discovery: Arc::new(discovery),
             digester,

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the jq expression `{expression}` {fault}")]
+#[error("the {language} expression `{expression}` {fault}")]
 pub struct Error {
+    pub language: &'static str,
     /// Shortened, if it is long.
     pub expression: String,
     pub fault: Fault,
@@ -14,6 +15,8 @@ pub struct Error {
 pub enum Fault {
     #[error("does not compile: {0}")]
     Invalid(String),
+    #[error("fails: {0}")]
+    Failed(String),
     #[error("takes more than a second or too much memory: check that it ends")]
     Exhausted,
     #[error("selects too many fields")]
@@ -25,7 +28,11 @@ pub enum Fault {
 
 impl Error {
     pub(crate) fn new(expression: &str, fault: Fault) -> Self {
-        Self { expression: shortened(expression.trim(), 200), fault }
+        Self { language: "jq", expression: shortened(expression.trim(), 200), fault }
+    }
+
+    pub(crate) fn in_cel(expression: &str, fault: Fault) -> Self {
+        Self { language: "CEL", ..Self::new(expression, fault) }
     }
 }
 

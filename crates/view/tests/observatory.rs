@@ -6,7 +6,7 @@ use wharf_argo::control::Mode;
 use wharf_cluster::{Api, Connection};
 use wharf_controller::Tools;
 use wharf_manifest::ObjectKey;
-use wharf_script::{Jq, Lua};
+use wharf_script::{Cel, Jq, Lua};
 use wharf_source::{Config, Sources};
 use wharf_testbed::objects::{config_map, definition, object};
 use wharf_testbed::{ControlPlane, within};
@@ -27,7 +27,13 @@ fn rules_and_definitions_arrive_without_a_restart() -> Result<()> {
         let api = Api::connect(&Connection { kubeconfig: Some(plane.kubeconfig().to_owned()), context: None }).await?;
         let sources = Sources::new(Config { cache: plane.folder().join("cache"), allow_local: false })?;
         anyhow::Ok(Observatory::new(
-            Tools { api, sources, jq: Jq::new("unused".into()), lua: Lua::new("unused".into()) },
+            Tools {
+                api,
+                sources,
+                cel: Cel::new("unused".into()),
+                jq: Jq::new("unused".into()),
+                lua: Lua::new("unused".into()),
+            },
             "home",
             Mode::default(),
         ))

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use wharf_cluster::{Api, Connection, Error, Query, Resource};
 use wharf_controller::Tools;
-use wharf_script::{Jq, Lua};
+use wharf_script::{Cel, Jq, Lua};
 use wharf_source::Sources;
 
 pub const DEFAULT_NAMESPACE: &str = "argocd";
@@ -52,7 +52,7 @@ impl SourceArgs {
     pub fn tools(&self, api: Api) -> Result<Tools> {
         let sources = self.sources()?;
         let program = std::env::current_exe().context("cannot find this program's own file")?;
-        Ok(Tools { api, sources, jq: Jq::new(program.clone()), lua: Lua::new(program) })
+        Ok(Tools { api, sources, cel: Cel::new(program.clone()), jq: Jq::new(program.clone()), lua: Lua::new(program) })
     }
 }
 

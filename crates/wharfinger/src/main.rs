@@ -87,6 +87,9 @@ enum Command {
     /// The controller's own child process, which evaluates jq within limits
     #[command(hide = true)]
     JqPaths,
+    /// The controller's own child process, which evaluates CEL within limits
+    #[command(hide = true)]
+    CelTests,
     /// The controller's own child process, which evaluates Jsonnet within limits
     #[command(hide = true)]
     EvaluateJsonnet,
@@ -117,6 +120,7 @@ fn main() -> ExitCode {
         Command::PluginServer(args) => block_on(plugin_server::run(args)),
         Command::Completions(args) => completions::run(&args, &Cli::command()),
         Command::EvaluateJsonnet => return wharf_script::jsonnet::answer_request(),
+        Command::CelTests => return wharf_script::answer_cel_request(),
         Command::JqPaths => return wharf_script::answer_jq_request(),
     };
     outcome.unwrap_or_else(|error| {
