@@ -34,6 +34,7 @@ mod client;
 mod container;
 mod control_plane;
 mod controller;
+pub mod flux;
 mod git;
 mod identity;
 mod kubelet;

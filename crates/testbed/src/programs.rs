@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 pub const CONTROL_PLANE: &[&str] = &["etcd", "kube-apiserver", "kube-controller-manager"];
 
 /// What the tests call besides.
-pub const TOOLS: &[&str] = &["kubectl", "helm", "kustomize", "sops", "argocd"];
+pub const TOOLS: &[&str] = &["kubectl", "helm", "kustomize", "sops", "argocd", "flux"];
 
 /// A conda-forge build whose programs are statically linked, so that it needs none of its declared dependencies.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +75,12 @@ pub const LINUX_64: &[Package] = &[
         file: "argocd-cli-3.4.3-ha770c72_0.conda",
         sha256: "168a21319ac98dd1275f133484d08936e771acf57e2de4f2eea80fae611d4fe4",
         programs: &["argocd"],
+    },
+    Package {
+        platform: "linux-64",
+        file: "flux-2.8.8-hfc2019e_0.conda",
+        sha256: "12cb961cfdf5d6b0db0c5472780fcb8c97df02be05c31da5e52c8fc766b88e5b",
+        programs: &["flux"],
     },
 ];
 
