@@ -2,8 +2,10 @@
 
 mod artifact;
 mod kind;
+pub mod kubeconfig;
 mod reference;
 mod report;
+pub mod rival;
 mod settings;
 
 use std::time::Duration;
