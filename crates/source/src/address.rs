@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use crate::artifacts::{Origin, Sifted};
 use crate::display_url;
 
 /// A Git repository, a chart in a chart repository, or an OCI artifact.
@@ -63,4 +65,16 @@ pub enum Files {
     Pinned(Pinned),
     /// The root of a working copy. Nothing is cached from it, or written to it.
     Folder(PathBuf),
+    /// What a source of Flux leaves of its files.
+    Sifted(Arc<Sifted>),
+}
+
+impl Files {
+    pub fn is_working_copy(&self) -> bool {
+        match self {
+            Self::Pinned(_) => false,
+            Self::Folder(_) => true,
+            Self::Sifted(sifted) => matches!(sifted.origin, Origin::Folder(_)),
+        }
+    }
 }

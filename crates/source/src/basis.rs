@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 
+use crate::artifacts::Origin;
 use crate::trail::Trail;
 use crate::{Error, Files, Followed, Keyring, Kind, Looked, Lookup, Pinned, Sources};
 
@@ -102,7 +103,7 @@ impl Sources {
 
     async fn part_holds(&self, basis: &Basis, part: &Part, now: &Files, keyring: &Keyring) -> Result<bool, Error> {
         if part.files == *now {
-            return Ok(matches!(now, Files::Pinned(_)));
+            return Ok(!now.is_working_copy());
         }
         let is_same_repository = commit(&part.files).zip(commit(now)).is_some_and(|(a, b)| a.address == b.address);
         let Some(trail) = part.trail.as_ref().filter(|_| is_same_repository) else { return Ok(false) };
@@ -124,6 +125,10 @@ fn are_twins(one: &Files, other: &Files) -> bool {
 pub(crate) fn commit(files: &Files) -> Option<&Pinned> {
     match files {
         Files::Pinned(pinned) if pinned.address.kind() == Kind::Git => Some(pinned),
+        Files::Sifted(sifted) => match &sifted.origin {
+            Origin::Commit(pinned) => Some(pinned),
+            _ => None,
+        },
         _ => None,
     }
 }

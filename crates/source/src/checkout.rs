@@ -23,9 +23,13 @@ const SPARE_AFTER: Duration = Duration::from_secs(1);
 pub(crate) struct Checkout {
     pub tree: Arc<Tree>,
     /// For renders of these files that wait for the network.
-    pub downloads: Semaphore,
+    pub downloads: Arc<Semaphore>,
     /// The commit of each submodule that is not filled in, by its path.
     pub submodules: BTreeMap<String, String>,
+    /// What each sieve has left of the tree.
+    pub sifted: Answers<Arc<Tree>>,
+    /// The checkout that this is a part of, and whether its submodules count.
+    whole: Option<(Arc<Self>, bool)>,
     is_damaged: AtomicBool,
     folder: Option<Scratch>,
     /// With one, another commit can be written over these files.
@@ -34,10 +38,20 @@ pub(crate) struct Checkout {
 
 impl Checkout {
     pub fn new(tree: Tree, folder: Option<Scratch>) -> Self {
-        let downloads = Semaphore::new(CONCURRENT_DOWNLOADS);
+        Self::of(Arc::new(tree), folder, Arc::new(Semaphore::new(CONCURRENT_DOWNLOADS)))
+    }
+
+    pub fn part_of(whole: Arc<Self>, tree: Arc<Tree>, with_submodules: bool) -> Self {
+        let downloads = Arc::clone(&whole.downloads);
+        Self { whole: Some((whole, with_submodules)), ..Self::of(tree, None, downloads) }
+    }
+
+    fn of(tree: Arc<Tree>, folder: Option<Scratch>, downloads: Arc<Semaphore>) -> Self {
         Self {
-            tree: Arc::new(tree),
+            tree,
             downloads,
+            sifted: Answers::default(),
+            whole: None,
             submodules: BTreeMap::new(),
             is_damaged: AtomicBool::new(false),
             folder,
@@ -58,7 +72,10 @@ impl Checkout {
 
     /// Whether other repositories may have gone into it.
     pub fn is_assembled(&self) -> bool {
-        self.tree.entry(crate::git::submodules::FILE).is_some()
+        match &self.whole {
+            Some((whole, with_submodules)) => *with_submodules && whole.is_assembled(),
+            None => self.tree.entry(crate::git::submodules::FILE).is_some(),
+        }
     }
 
     fn is_sound(&self) -> bool {

@@ -70,11 +70,11 @@ fn origin(name: &str, repository: &str, keyring: &Keyring) -> Result<Origin, Str
     Ok(Origin::Server(Address { url, chart: name.to_owned() }))
 }
 
-fn entries(settings: &Value) -> &[Value] {
+pub(crate) fn entries(settings: &Value) -> &[Value] {
     field(settings, "dependencies").as_array().map_or(&[], Vec::as_slice)
 }
 
-fn text(map: &Value, name: &str) -> String {
+pub(crate) fn text(map: &Value, name: &str) -> String {
     match field(map, name) {
         Value::String(text) => text.trim().to_owned(),
         Value::Number(number) => number.to_string(),

@@ -31,12 +31,41 @@ pub(crate) fn of_content(bytes: &[u8]) -> String {
 
 /// Gives the digest of what it has copied.
 pub(crate) fn copy(from: &mut impl Read, to: &mut impl Write) -> io::Result<String> {
-    let (mut hasher, mut piece) = (Sha256::new(), vec![0; 64 << 10]);
+    let (mut to, mut piece) = (Summing::new(to), vec![0; 64 << 10]);
     while let size @ 1.. = from.read(&mut piece)? {
-        hasher.update(&piece[..size]);
         to.write_all(&piece[..size])?;
     }
-    Ok(spelt(&hasher.finalize()))
+    Ok(to.finish().0)
+}
+
+pub(crate) struct Summing<W> {
+    to: W,
+    hasher: Sha256,
+    size: u64,
+}
+
+impl<W> Summing<W> {
+    pub fn new(to: W) -> Self {
+        Self { to, hasher: Sha256::new(), size: 0 }
+    }
+
+    /// The digest and the size of what has been written.
+    pub fn finish(self) -> (String, u64) {
+        (spelt(&self.hasher.finalize()), self.size)
+    }
+}
+
+impl<W: Write> Write for Summing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.to.write(bytes)?;
+        self.hasher.update(&bytes[..count]);
+        self.size += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.to.flush()
+    }
 }
 
 fn spelt(digest: &[u8]) -> String {

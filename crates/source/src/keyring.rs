@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::digest::fingerprint;
 use crate::login::Login;
-use crate::url::{Remote, is_within, normalise};
+use crate::url::{Remote, host, is_within, normalise};
 use crate::{Error, display_url};
 
 /// The default has no logins and permits every address.
@@ -31,10 +32,18 @@ struct Keys {
 pub struct Trust {
     /// In OpenSSH's format.
     pub known_hosts: String,
-    /// PEM certificates, by host name without a port.
+    /// PEM certificates, by host name without a port, or under [`Self::ANY_HOST`].
     pub authorities: BTreeMap<String, String>,
     /// Armoured GnuPG public keys.
     pub signing_keys: Vec<String>,
+}
+
+impl Trust {
+    pub const ANY_HOST: &str = "*";
+
+    pub(crate) fn authorities_of(&self, url: &str) -> Option<&String> {
+        self.authorities.get(&host(url)).or_else(|| self.authorities.get(Self::ANY_HOST))
+    }
 }
 
 impl Keyring {
@@ -55,7 +64,7 @@ impl Keyring {
     }
 
     /// Helm's `passCredentials`: a chart repository's login also goes to the hosts that its index names.
-    pub(crate) fn passing_credentials(self, passes_credentials: bool) -> Self {
+    pub fn passing_credentials(self, passes_credentials: bool) -> Self {
         Self { passes_credentials, ..self }
     }
 
@@ -150,6 +159,12 @@ impl PartialEq for Keyring {
 }
 
 impl Eq for Keyring {}
+
+impl Hash for Keyring {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.fingerprint().hash(state);
+    }
+}
 
 impl fmt::Debug for Keyring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

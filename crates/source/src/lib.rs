@@ -6,6 +6,7 @@
 mod address;
 mod answers;
 mod archive;
+pub mod artifacts;
 mod basis;
 mod cache;
 mod charts;

@@ -113,7 +113,7 @@ impl Sources {
     pub fn render_with_basis<'a>(&'a self, job: &'a Job, cache: Cache) -> BoxFuture<'a, Result<Grounded, Error>> {
         Box::pin(async move {
             let all_files: Vec<_> = job.used_refs().map(|(_, files)| files).chain([&job.files]).collect();
-            if all_files.iter().any(|files| matches!(files, Files::Folder(_))) {
+            if all_files.iter().any(|files| files.is_working_copy()) {
                 return self.render_once(job).await.map(|(grounded, _)| grounded);
             }
             let (renderer, keys, asked) =

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use futures::future::BoxFuture;
 
 use crate::answers::Answers;
+use crate::artifacts::Store;
 use crate::basis::{Part, commit};
 use crate::charts::ChartRepository;
 use crate::checkout::Checkout;
@@ -53,6 +54,7 @@ struct Shared {
     /// So that asking again for a small file of a chart or an artifact costs no download.
     files: Answers<(Instant, Found)>,
     renderer: Renderer,
+    store: Store,
 }
 
 struct Servers {
@@ -78,6 +80,7 @@ impl Sources {
             servers: Mutex::new(Servers { known: HashMap::new(), swept: Instant::now() }),
             files: Answers::up_to(REMEMBERED_FILES),
             renderer: Renderer::new(),
+            store: Store::new(),
         })))
     }
 
@@ -167,6 +170,7 @@ impl Sources {
     pub(crate) async fn checkout(&self, files: &Files, keyring: &Keyring) -> Result<Arc<Checkout>, Error> {
         let Pinned { address, revision } = match files {
             Files::Pinned(pinned) => pinned,
+            Files::Sifted(sifted) => return self.sift(sifted, keyring).await,
             Files::Folder(root) => {
                 let root = root.clone();
                 return blocking(move || Ok(Arc::new(Checkout::new(Tree::of_working_copy(&root)?, None)))).await;
@@ -204,7 +208,26 @@ impl Sources {
         &self.0.renderer
     }
 
-    fn repository(&self, address: &Address, keyring: &Keyring) -> Result<Arc<Repository>, Error> {
+    pub(crate) fn store(&self) -> &Store {
+        lock(&self.0.servers).sweep(Instant::now(), &self.0.store);
+        &self.0.store
+    }
+
+    pub(crate) fn registry(&self, address: &Address, keyring: &Keyring) -> Result<Arc<Registry>, Error> {
+        match self.server(address, keyring)? {
+            Server::Registry(registry) => Ok(registry),
+            _ => Err(Error::Url { url: display_url(&address.url), reason: "write it as oci://registry/name" }),
+        }
+    }
+
+    pub(crate) fn chart_repository(&self, address: &Address, keyring: &Keyring) -> Result<Arc<ChartRepository>, Error> {
+        match self.server(address, keyring)? {
+            Server::Charts(charts) => Ok(charts),
+            _ => Err(Error::Url { url: display_url(&address.url), reason: "an index comes from https:// or http://" }),
+        }
+    }
+
+    pub(crate) fn repository(&self, address: &Address, keyring: &Keyring) -> Result<Arc<Repository>, Error> {
         match self.server(address, keyring)? {
             Server::Git(repository) => Ok(repository),
             _ => Err(Error::Url { url: display_url(&address.url), reason: "only a Git repository has commits" }),
@@ -235,7 +258,7 @@ impl Sources {
             Kind::OciChart | Kind::OciArtifact => Server::Registry(Arc::new(Registry::new(remote, area))),
         };
         let mut servers = lock(&self.0.servers);
-        servers.sweep(now);
+        servers.sweep(now, &self.0.store);
         let (used, server) = servers.known.entry(key).or_insert_with(|| (now, new()));
         *used = now;
         server.trim();
@@ -245,11 +268,12 @@ impl Sources {
 
 impl Servers {
     /// Lets go of what nobody has used for a while. It is done in passing, so that no task of our own is needed.
-    fn sweep(&mut self, now: Instant) {
+    fn sweep(&mut self, now: Instant, store: &Store) {
         if now - self.swept > SWEEP_INTERVAL {
             self.swept = now;
             self.known.retain(|_, (used, _)| now - *used < REPOSITORY_IDLE_TIME);
             self.known.values().for_each(|(_, server)| server.trim());
+            store.trim();
         }
     }
 }

@@ -69,6 +69,11 @@ impl Tree {
         Arc::new(Self { steps, ..self.clone() })
     }
 
+    /// The same files, of which only those in the index exist.
+    pub fn narrowed(&self, index: Index) -> Self {
+        Self { listing: Listing::Commit(Arc::new(index)), steps: None, ..self.clone() }
+    }
+
     /// What has been asked so far.
     pub fn steps(&self) -> Option<Steps> {
         self.steps.as_ref().map(|steps| lock(steps).clone())

@@ -173,7 +173,7 @@ fn explain(error: &ureq::Error, url: &str) -> String {
 pub(crate) const UNTRUSTED: &str = "; if the server has a private CA, add that to argocd-tls-certs-cm";
 
 fn tls(remote: &Remote, url: &str) -> Result<TlsConfig, String> {
-    let private = remote.trust.authorities.get(&host(url)).map(|pem| certificates(pem)).unwrap_or_default();
+    let private = remote.trust.authorities_of(url).map(|pem| certificates(pem)).unwrap_or_default();
     let credentials = &remote.login.credentials;
     let mut identity = None;
     if !credentials.client_certificate.is_empty() && origin(url) == origin(&remote.url) {

@@ -82,10 +82,25 @@ impl ChartRepository {
     }
 
     async fn fetch_index(&self) -> Result<Arc<Index>, Error> {
-        let remote = self.remote.clone();
+        self.parse_index(Arc::new(self.index_file().await?)).await
+    }
+
+    pub async fn index_file(&self) -> Result<Vec<u8>, Error> {
+        let remote = &self.remote;
         let request =
             Request::get(format!("{}/index.yaml", remote.url), remote.login.credentials.authorization(), LARGE_MIB);
-        let bytes = Request { may_compress: true, ..request }.send(&remote).await?.success(&remote)?.body;
+        Ok(Request { may_compress: true, ..request }.send(remote).await?.success(remote)?.body)
+    }
+
+    /// For a file that has just been downloaded, so that the charts that it names need no second download of it.
+    pub async fn take_index(&self, bytes: Arc<Vec<u8>>) -> Result<Arc<Index>, Error> {
+        let index = self.parse_index(bytes).await?;
+        self.index.since((), Instant::now(), Box::pin(async { Ok(Arc::clone(&index)) })).await.ok();
+        Ok(index)
+    }
+
+    async fn parse_index(&self, bytes: Arc<Vec<u8>>) -> Result<Arc<Index>, Error> {
+        let remote = self.remote.clone();
         blocking(move || {
             Index::parse(&bytes).map(Arc::new).map_err(|why| remote.failure(format!("its index.yaml {why}")))
         })

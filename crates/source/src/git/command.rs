@@ -11,7 +11,7 @@ use super::Tokens;
 use crate::Error;
 use crate::child::Child;
 use crate::scratch::{Area, Scratch};
-use crate::url::{Remote, Transport, host, origin};
+use crate::url::{Remote, Transport, origin};
 use crate::web::UNTRUSTED;
 
 /// Answers from the environment, which unlike a command line is hidden from other users.
@@ -137,7 +137,7 @@ impl Session {
         let login = &remote.login;
         if login.insecure {
             self.export("GIT_SSL_NO_VERIFY", "1");
-        } else if let Some(pem) = remote.trust.authorities.get(&host(&remote.url)) {
+        } else if let Some(pem) = remote.trust.authorities_of(&remote.url) {
             let file = self.write("authorities", pem).await?;
             self.export("GIT_SSL_CAINFO", file);
         }

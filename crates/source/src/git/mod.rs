@@ -62,7 +62,7 @@ impl Repository {
         if refs::is_full_sha(revision) {
             return Ok(revision.to_ascii_lowercase());
         }
-        match self.listing.since((), not_before, Box::pin(self.git.list())).await?.find(revision) {
+        match self.refs(not_before).await?.find(revision) {
             Some(commit) => Ok(commit.to_owned()),
             None if refs::is_short_sha(revision) => {
                 let expand = async {
@@ -73,6 +73,10 @@ impl Repository {
             }
             None => Err(self.git.unknown(revision, refs::hint(revision))),
         }
+    }
+
+    pub async fn refs(&self, not_before: Instant) -> Result<Arc<Refs>, Error> {
+        self.listing.since((), not_before, Box::pin(self.git.list())).await
     }
 
     /// Without its submodules.

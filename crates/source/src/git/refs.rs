@@ -5,13 +5,22 @@ use std::collections::HashMap;
 use crate::semver::Range;
 
 /// Each ref's commit. An annotated tag stands for the commit that it names.
-pub(crate) struct Refs(HashMap<String, String>);
+pub struct Refs(HashMap<String, String>);
 
 impl Refs {
     /// Reads the output of `git ls-remote`, where `tag^{}` follows `tag` and so replaces it.
     pub fn parse(listing: &str) -> Self {
         let rows = listing.lines().filter_map(|line| line.split_once('\t')).filter(|(sha, _)| is_full_sha(sha));
         Self(rows.map(|(sha, name)| (name.trim_end_matches("^{}").to_owned(), sha.to_owned())).collect())
+    }
+
+    /// By its whole name, such as `refs/heads/main`.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter_map(|name| name.strip_prefix("refs/tags/"))
     }
 
     /// A branch wins over a tag of the same name, and any name over a short SHA or a range.
@@ -27,8 +36,7 @@ impl Refs {
     }
 
     fn highest_tag(&self, range: &str) -> Option<&str> {
-        let tags = self.0.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
-        self.0.get(&format!("refs/tags/{}", Range::of_revision(range)?.highest(tags)?)).map(String::as_str)
+        self.get(&format!("refs/tags/{}", Range::of_revision(range)?.highest(self.tags())?))
     }
 
     fn tip(&self, short: &str) -> Option<&str> {

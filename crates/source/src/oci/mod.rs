@@ -11,6 +11,7 @@ use ureq::http::Method;
 use self::client::Client;
 use crate::answers::Answers;
 use crate::archive::{self, Layout};
+use crate::artifacts::Layer;
 use crate::checkout::{Checkout, Shelf};
 use crate::digest::{is_digest, of_content};
 use crate::scratch::Area;
@@ -27,6 +28,7 @@ pub(crate) struct Registry {
     area: Arc<Area>,
     tags: Answers<Arc<Vec<String>>>,
     digests: Answers<String>,
+    manifests: Answers<Arc<Value>>,
     pub shelf: Shelf,
 }
 
@@ -49,7 +51,14 @@ pub(crate) fn remote(address: &Address, keyring: &Keyring) -> Result<Remote, Err
 impl Registry {
     pub fn new(remote: Remote, area: Arc<Area>) -> Self {
         let (tags, digests) = Default::default();
-        Self { client: Client::new(remote), area, tags, digests, shelf: Shelf::keeping(8) }
+        Self {
+            client: Client::new(remote),
+            area,
+            tags,
+            digests,
+            manifests: Answers::up_to(8),
+            shelf: Shelf::keeping(8),
+        }
     }
 
     /// A chart's version.
@@ -74,7 +83,40 @@ impl Registry {
             let found = names().find(|name| *name == wanted).or_else(|| range.highest(names()));
             tag = found.ok_or_else(|| self.unknown(wanted))?.to_owned();
         }
-        self.digests.since(&tag, not_before, Box::pin(self.look_up(&tag))).await
+        self.digest_of_tag(&tag, not_before).await
+    }
+
+    pub async fn digest_of_tag(&self, tag: &str, not_before: Instant) -> Result<String, Error> {
+        self.digests.since(tag, not_before, Box::pin(self.look_up(tag))).await
+    }
+
+    pub async fn manifest(&self, digest: &str) -> Result<Arc<Value>, Error> {
+        self.manifests
+            .lasting(digest, |_| true, Box::pin(async { self.read_manifest(digest).await.map(Arc::new) }))
+            .await
+    }
+
+    async fn read_manifest(&self, digest: &str) -> Result<Value, Error> {
+        Ok(serde_json::from_slice(&self.download("manifests", digest, SMALL_MIB).await?).unwrap_or_default())
+    }
+
+    pub async fn layer(&self, Layer { manifest, media_type }: &Layer) -> Result<Vec<u8>, Error> {
+        let manifest = self.manifest(&manifest.revision).await?;
+        let mut layers = manifest["layers"].as_array().into_iter().flatten();
+        let detail = match layers.find(|layer| media_type.is_empty() || layer["mediaType"] == **media_type) {
+            Some(layer) => {
+                return self.download("blobs", layer["digest"].as_str().unwrap_or_default(), LARGE_MIB).await;
+            }
+            None if media_type.is_empty() => "its manifest has no layers; push an artifact, not an index".to_owned(),
+            None => format!("it has no layer of the type {media_type:?}; correct spec.layerSelector"),
+        };
+        Err(self.client.remote.failure(detail))
+    }
+
+    pub async fn unpacked(&self, layer: &Layer) -> Result<Arc<Checkout>, Error> {
+        let unpack =
+            async { archive::unpack(self.layer(layer).await?, Layout::AsItIs, &self.client.remote, &self.area).await };
+        self.shelf.get(layer, Box::pin(unpack)).await
     }
 
     /// A chart's tag can move, so it is looked up each time.
@@ -100,7 +142,7 @@ impl Registry {
         }
     }
 
-    async fn tags(&self, not_before: Instant) -> Result<Arc<Vec<String>>, Error> {
+    pub async fn tags(&self, not_before: Instant) -> Result<Arc<Vec<String>>, Error> {
         self.tags.since((), not_before, Box::pin(self.list_tags())).await
     }
 
@@ -130,14 +172,16 @@ impl Registry {
 
     async fn pull(&self, digest: &str) -> Result<Arc<Checkout>, Error> {
         let remote = &self.client.remote;
-        let manifest =
-            serde_json::from_slice(&self.download("manifests", digest, SMALL_MIB).await?).unwrap_or_default();
+        let manifest = self.read_manifest(digest).await?;
         let (layer, layout) = content_layer(&manifest).map_err(|detail| remote.failure(detail))?;
         archive::unpack(self.download("blobs", layer, LARGE_MIB).await?, layout, remote, &self.area).await
     }
 
     async fn download(&self, kind: &str, digest: &str, max_mib: u64) -> Result<Vec<u8>, Error> {
         let (remote, url) = (&self.client.remote, self.client.url(&format!("{kind}/{digest}")));
+        if !is_digest(digest) {
+            return Err(remote.failure("a digest must be sha256: and 64 hex digits"));
+        }
         let bytes = self.client.send(Method::GET, &url, max_mib).await?.success(remote)?.body;
         if of_content(&bytes) != digest {
             return Err(remote.failure(format!("what it sent for {digest} has another digest")));
