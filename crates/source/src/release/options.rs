@@ -126,6 +126,8 @@ impl Options {
         ];
         let applying = table.iter().filter(|(actions, ..)| actions.contains(&action));
         let mut flags: Vec<_> = applying.map(|(_, name, value)| format!("--{name}={}", value.to_string())).collect();
+        // Some flags exclude each other even when they are off, and only one is on by default.
+        flags.retain(|flag| !flag.ends_with("=false") || flag == "--server-side=false");
         flags.push(format!("--timeout={}ms", self.timeout.min(LONGEST_TIMEOUT).as_millis()));
         // Helm reads this flag as a line of CSV.
         let filter = |it: &Filter| {

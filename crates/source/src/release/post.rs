@@ -121,7 +121,12 @@ impl PostRender {
             fs::write(folder.join("0/manifest.yaml"), manifest)
         };
         blocking(move || write().map_err(Error::cache)).await?;
-        let output = Child::new("kustomize build", &root).args([top]).confined(Access::default()).run(DEADLINE).await?;
+        let output = Child::new("kustomize build", &root)
+            .args([top])
+            .confined(Access::default())
+            .run(DEADLINE)
+            .await
+            .map_err(innermost)?;
         Ok(Parts { manifest: String::from_utf8_lossy(&output).into_owned(), hooks })
     }
 
@@ -147,6 +152,20 @@ impl PostRender {
         }
         layers
     }
+}
+
+/// Kustomize reports a layer's failure inside one for each layer above it.
+fn innermost(error: Error) -> Error {
+    let Error::Program { command, detail } = error else { return error };
+    let inner = detail.rsplit_once("recursed accumulation of path '").and_then(|(_, rest)| rest.split_once("': "));
+    let Some((path, cause)) = inner else { return Error::Program { command, detail } };
+    let cause = if cause.starts_with("trouble configuring builtin PatchTransformer") {
+        "a patch or its target is not valid; write a strategic merge patch, or a JSON patch with a target"
+    } else {
+        cause
+    };
+    let number = path.rsplit('/').next().and_then(|it| it.parse::<u32>().ok()).unwrap_or_default().saturating_add(1);
+    Error::Program { command, detail: format!("Error: in post-renderer {number}, {cause}") }
 }
 
 impl Kustomize {
