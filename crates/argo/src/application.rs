@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use wharf_engine::guard::Propagation;
 use wharf_engine::ledger::AppId;
-use wharf_manifest::{Object, managers};
+use wharf_manifest::{Object, ObjectKey, managers};
 
 use crate::edition::Edition;
 use crate::operation::{OperationState, Phase};
@@ -23,6 +23,8 @@ pub struct Application {
     pub spec: Spec,
     /// Why the spec cannot be read.
     pub fault: Option<String>,
+    /// The object of another tool, if `object` is only made up from it. That one is the one to show and to patch.
+    pub stands_for: Option<Box<Object>>,
 }
 
 impl Application {
@@ -31,13 +33,28 @@ impl Application {
 
     pub fn new(object: Object) -> Self {
         match Spec::deserialize(object.at(&["spec"])) {
-            Ok(spec) => Self { object, spec, fault: None },
-            Err(error) => Self { object, spec: Spec::default(), fault: Some(error.to_string()) },
+            Ok(spec) => Self { object, spec, fault: None, stands_for: None },
+            Err(error) => Self { object, spec: Spec::default(), fault: Some(error.to_string()), stands_for: None },
         }
     }
 
     pub fn name(&self) -> &str {
         self.object.name()
+    }
+
+    /// The object that is in the cluster.
+    pub fn real(&self) -> &Object {
+        self.stands_for.as_deref().unwrap_or(&self.object)
+    }
+
+    /// Of that object.
+    pub fn key(&self) -> ObjectKey {
+        self.real().key()
+    }
+
+    /// See [`Object::rest`].
+    pub fn rest(&mut self) {
+        self.stands_for.iter_mut().map(Box::as_mut).chain([&mut self.object]).for_each(Object::rest);
     }
 
     pub fn id(&self) -> AppId {

@@ -76,6 +76,8 @@ pub struct OwnSettings {
     pub warnings: Vec<String>,
 }
 
+/// The keys that begin so are read elsewhere.
+const OTHERS: &str = "flux.";
 const UNWATCHED: &str = "unwatchedKinds";
 /// They change all the time, and nothing hangs under them.
 const UNWATCHED_BY_DEFAULT: [&str; 5] =
@@ -96,6 +98,9 @@ impl OwnSettings {
         const CONFIRM: &str = "confirmDataDeletion";
         let mut settings = Self::default();
         for (key, value) in config_map.and_then(|map| map.at(&["data"]).as_object()).into_iter().flatten() {
+            if key.starts_with(OTHERS) {
+                continue;
+            }
             let value = value.as_str().unwrap_or_default().trim().to_lowercase();
             if key == UNWATCHED {
                 let patterns = crate::words(&value).filter(|word| *word != "-");

@@ -144,7 +144,8 @@ impl Builder<'_> {
             protections: own.protections(),
             marks: marks_for(&key, app, settings, earlier_marks),
             ignore: ignore_rules(&key, app, settings),
-            confidential: provenance::is_confidential(manifest, &self.rendered.secrets),
+            restraint: Default::default(),
+            confidential: wharf_source::is_confidential(manifest, &self.rendered.secrets),
         }
     }
 

@@ -42,9 +42,9 @@ pub use condition::{Condition, Kind as ConditionKind};
 pub use edition::Edition;
 #[cfg(fuzzing)]
 pub use project::fuzz;
-pub use provenance::is_confidential;
 pub use settings::Settings;
 pub use wharf_engine::whole_seconds;
+pub use wharf_source::is_confidential;
 
 pub const GROUP: &str = "argoproj.io";
 pub const VERSION: &str = "v1alpha1";

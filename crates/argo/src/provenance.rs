@@ -1,27 +1,7 @@
-//! What follows for an object from what went into its render: secret values, and what a chart looked up.
+//! What follows for an object from what a chart looked up.
 
-use serde_json::Value;
-use wharf_manifest::{GroupKind, Object, ObjectKey};
-use wharf_source::{Looked, Secrets};
-
-/// Names cannot be hidden, and a Secret's values are hidden anyway.
-pub fn is_confidential(manifest: &Object, secrets: &Secrets) -> bool {
-    let is_free = |field: &&String| !matches!(field.as_str(), "apiVersion" | "kind" | "metadata");
-    let fields = manifest.json().as_object().into_iter().flatten();
-    let body = fields.filter(|(field, _)| is_free(field) && !manifest.key().is_secret()).map(|(_, value)| value);
-    let marks = ["labels", "annotations"].map(|field| manifest.at(&["metadata", field]));
-    !secrets.is_empty() && body.chain(marks).any(|value| holds_any(value, secrets))
-}
-
-fn holds_any(value: &Value, secrets: &Secrets) -> bool {
-    match value {
-        Value::Object(fields) => fields.values().any(|field| holds_any(field, secrets)),
-        Value::Array(items) => items.iter().any(|item| holds_any(item, secrets)),
-        Value::String(text) => secrets.are_in(text),
-        Value::Number(number) => secrets.are_in(&number.to_string()),
-        Value::Null | Value::Bool(_) => false,
-    }
-}
+use wharf_manifest::{GroupKind, ObjectKey};
+use wharf_source::Looked;
 
 /// The objects that a chart asked for by name, and found. Some charts render an object only while it is absent, so
 /// that one of these is missing from the render does not mean that Git dropped it.

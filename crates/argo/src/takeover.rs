@@ -43,7 +43,7 @@ pub fn key_of(resource: &Value) -> ObjectKey {
 fn resources(app: &Application, test: impl Fn(&Value) -> bool) -> BTreeSet<ObjectKey> {
     let resources =
         app.object.items(&["status", "resources"]).iter().filter(|resource| resource["hook"] != true && test(resource));
-    resources.map(key_of).filter(|key| *key != app.object.key()).collect()
+    resources.map(key_of).filter(|key| *key != app.key()).collect()
 }
 
 /// For an object that the status lists. Its metadata is enough.

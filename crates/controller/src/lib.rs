@@ -9,6 +9,7 @@ mod board;
 mod crew;
 mod doorbell;
 mod fleet;
+pub mod flux;
 mod inspector;
 mod mailbox;
 mod monitor;
@@ -19,6 +20,7 @@ mod survey;
 mod takeover;
 mod target;
 mod vital;
+mod watching;
 mod world;
 
 use std::time::Duration;

@@ -15,16 +15,18 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use wharf_argo::Application;
 use wharf_argo::admission::AppNamespaces;
-use wharf_argo::control::{Runner, runner};
-use wharf_cluster::{Api, Error, Event, Permit, Query, Resource, Shelf, Tenure, Urgency, load_digester, watch};
+use wharf_argo::control::Runner;
+use wharf_cluster::{Api, Detail, Error, Event, Permit, Query, Resource, Shelf, Tenure, Urgency, load_digester, watch};
 use wharf_engine::ledger::AppId;
 use wharf_engine::request::LANDING_TIME;
+use wharf_flux::Kind;
 use wharf_manifest::Object;
 
 use crate::Config;
 use crate::app::{Actor, Term, let_go_of_hooks};
 use crate::crew::{Crew, Place};
 use crate::fleet::Fleet;
+use crate::flux::{self, app_of, route_of};
 use crate::mailbox::Mailbox;
 use crate::monitor::{Meter, Meters, Monitor, Stage};
 use crate::sets::{self, Families};
@@ -35,6 +37,9 @@ const RETRY: Duration = Duration::from_secs(2);
 const STOP_DEADLINE: Duration = Duration::from_secs(2);
 /// Events beyond this many are dropped, rather than let them cost memory or delay anything.
 const EVENT_BACKLOG: usize = 4096;
+
+/// From the watch of one kind of app: one of Flux's, or else Application.
+pub type News = (Option<Kind>, Event);
 
 /// Returns after `stop`. Dropping the future ends every task that it started.
 pub async fn run(tools: &Tools, config: &Config, tenure: &Tenure, monitor: &Monitor, stop: &CancellationToken) {
@@ -56,12 +61,12 @@ async fn run_namespaces(tools: &Tools, config: &Config, tenure: &Tenure, monitor
     let namespaces = surroundings.borrow().rules.namespaces.clone();
     let (query, ours) = (Query::whole(namespaces.scope()), namespaces.clone());
     let families = Arc::new(Families::new(config.mode));
-    let of_sets = families.clone();
+    let (of_sets, of_flux) = (families.clone(), sender.clone());
     chores.spawn(watch(tools.api.clone(), applications(), query, move |event| match &event {
         Event::Seen(app) | Event::Gone(app) if !ours.contains(app.namespace()) => {}
         _ => {
             of_sets.see(&event);
-            drop(sender.send(event))
+            drop(sender.send((None, event)))
         }
     }));
 
@@ -78,17 +83,19 @@ async fn run_namespaces(tools: &Tools, config: &Config, tenure: &Tenure, monitor
         began: Instant::now(),
         meters: Meters::default(),
         families,
+        flux: Default::default(),
     });
     monitor.follow(&term);
     monitor.reach(Stage::ListingApps);
     chores.spawn(pass_on_changes(term.clone(), namespaces));
     chores.spawn(sets::run(term.clone()));
+    chores.spawn(flux::run(term.clone(), of_flux));
     let follower = term.clone();
     chores.spawn(async move { follower.crew.follow(&follower.world.board).await });
-    let mut supervisor = Supervisor { term, shelves, tasks: HashMap::new(), listing: None, chores };
-    while let Some(Some(event)) = stop.run_until_cancelled(news.recv()).await {
-        let is_listed = matches!(event, Event::Listed);
-        supervisor.on(event);
+    let mut supervisor = Supervisor { term, shelves, tasks: HashMap::new(), listings: HashMap::new(), chores };
+    while let Some(Some((kind, event))) = stop.run_until_cancelled(news.recv()).await {
+        let is_listed = kind.is_none() && matches!(event, Event::Listed);
+        supervisor.on(kind, event);
         if is_listed {
             monitor.reach(Stage::Running);
             tenure.set_ready();
@@ -163,33 +170,37 @@ struct Supervisor {
     /// By the UID of the app.
     tasks: HashMap<String, Task>,
     /// With their UIDs, so that they can rest.
-    listing: Option<Vec<(String, Application)>>,
+    listings: HashMap<Option<Kind>, Vec<(String, Application)>>,
     chores: JoinSet<()>,
 }
 
 impl Supervisor {
-    fn on(&mut self, event: Event) {
+    fn on(&mut self, kind: Option<Kind>, event: Event) {
         while self.chores.try_join_next().is_some() {}
-        match (event, &mut self.listing) {
-            (Event::Listing, _) => self.listing = Some(Vec::new()),
+        match (event, self.listings.get_mut(&kind)) {
+            (Event::Listing, _) => drop(self.listings.insert(kind, Vec::new())),
             (Event::Seen(object), Some(apps)) => {
-                let (uid, mut app) = (object.uid().to_owned(), Application::new(object));
-                app.object.rest();
+                let (uid, mut app) = (object.uid().to_owned(), app_of(kind, object));
+                app.rest();
                 apps.push((uid, app))
             }
-            (Event::Seen(object), None) => self.take_in(vec![Application::new(object)], Instant::now()),
+            (Event::Seen(object), None) => self.take_in(vec![app_of(kind, object)], Instant::now()),
             (Event::Gone(object), _) => self.retire(object.uid()),
-            (Event::Listed, _) => self.listed(),
+            (Event::Listed, _) => self.listed(kind),
             (Event::Failed(error), _) => complain("cannot watch Applications", &error),
         }
     }
 
-    fn listed(&mut self) {
-        let Some(apps) = self.listing.take() else { return };
+    fn listed(&mut self, kind: Option<Kind>) {
+        let Some(apps) = self.listings.remove(&kind) else { return };
         let (present, apps): (HashSet<String>, Vec<Application>) = apps.into_iter().unzip();
-        tracing::info!(apps = apps.len(), "listed the Applications");
+        if kind.is_none() || !apps.is_empty() {
+            tracing::info!(apps = apps.len(), "listed the {}s", kind.map_or("Application", Kind::name));
+        }
         self.take_in(apps, Instant::now());
-        let known = self.tasks.keys().chain(self.shelves.keys());
+        let running = self.tasks.iter().map(|(uid, task)| (uid, Some(&task.app)));
+        let known = running.chain(self.shelves.iter().map(|(uid, shelf)| (uid, shelf.app.as_ref())));
+        let known = known.filter(|(_, app)| app.and_then(|app| place_of(app).0) == kind).map(|(uid, _)| uid);
         for uid in known.filter(|uid| !present.contains(*uid)).cloned().collect::<Vec<_>>() {
             self.retire(&uid);
         }
@@ -208,12 +219,12 @@ impl Supervisor {
             let mailbox = Arc::<Mailbox>::default();
             self.term.world.board.update(app.object.uid(), |post| {
                 post.deliver_to(mailbox.clone());
-                post.describe(&app, runner(&app, self.term.config.mode) == Runner::Us, &around);
+                post.describe(&app, self.term.runner(&app) == Runner::Us, &around);
             });
             self.term.world.board.note_spec(&app);
             let id = app.id();
             places.push((id.uid.clone(), Place::new(&id.namespace, &id.name, around.server_of(&app), mailbox.clone())));
-            app.object.rest();
+            app.rest();
             new.push((id, app, mailbox));
         }
         if !places.is_empty() {
@@ -257,9 +268,22 @@ impl Supervisor {
     }
 }
 
+/// The kind of the app's object, if it is Flux's, and its name.
+fn place_of(app: &AppId) -> (Option<Kind>, &str) {
+    Kind::of_app(&app.name).map_or((None, &app.name), |(kind, name)| (Some(kind), name))
+}
+
 /// Only a live read shows that an app is gone.
 async fn release_if_gone(term: &Term, app: &AppId, is_first: bool) -> Result<(), Error> {
-    let live = term.world.api.get(&applications(), &app.namespace, &app.name).await?;
+    let (api, (kind, name)) = (&term.world.api, place_of(app));
+    let live = match (api.get(&route_of(kind), &app.namespace, name).await, kind) {
+        // A kind that is not served has no objects only if its definition is gone.
+        (Err(unserved @ Error::Unserved(_)), Some(kind)) => api
+            .get_in(Detail::Metadata, &Resource::definitions(), "", &kind.definition())
+            .await?
+            .map_or(Ok(None), |_| Err(unserved))?,
+        (live, _) => live?,
+    };
     if live.is_none_or(|live| live.uid() != app.uid) {
         // A newer release may name its chunks in another way.
         let ledgers = &term.world.ledgers;

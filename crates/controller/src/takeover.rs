@@ -9,13 +9,18 @@ use wharf_argo::takeover::{listed, listed_hooks, was_applied_by_argo_cd, was_arg
 use wharf_argo::{Application, Settings};
 use wharf_cluster::{Detail, Error};
 use wharf_engine::ledger::Ledger;
-use wharf_manifest::ObjectKey;
+use wharf_flux::marks::was_applied_for;
+use wharf_manifest::{Object, ObjectKey};
 
 use crate::survey::concurrently;
 use crate::world::World;
 
-/// The ledger that an app which has none starts with: the objects that were Argo CD's.
+/// The ledger that an app which has none starts with: the objects that were Argo CD's or Flux's.
 pub async fn evidence(world: &World, app: &Application, settings: &Settings) -> Result<Ledger, Error> {
+    let was_applied = |live: &Object| match &app.stands_for {
+        Some(object) => was_applied_for(live, &object.key()),
+        None => was_argo_cds(live, app, settings),
+    };
     let mut keys: BTreeSet<ObjectKey> = listed(app);
     keys.retain(|key| world.forbids(key).is_none());
     let mut ledger = world.ledgers.blank(app.id());
@@ -30,8 +35,7 @@ pub async fn evidence(world: &World, app: &Application, settings: &Settings) -> 
         |(key, route)| async move {
             let live = world.api.get_in(Detail::Metadata, route, &key.namespace, &key.name).await?;
             Ok::<_, Error>(
-                live.filter(|live| live.key() == *key && was_argo_cds(live, app, settings))
-                    .map(|live| (key, live.uid().to_owned())),
+                live.filter(|live| live.key() == *key && was_applied(live)).map(|live| (key, live.uid().to_owned())),
             )
         },
     );

@@ -56,8 +56,12 @@ impl Desired {
     /// `manifest` must have its namespace filled in, or none if it is cluster-scoped.
     pub fn new(manifest: Object, handling: Handling, file: String, digester: &Digester) -> Self {
         let (mut body, fault) = prepare::body(manifest);
-        let Handling { manager, tracking, replace, force, validation, marks, ignore, .. } = &handling;
-        let rules = format!("{:?}", (manager, tracking, replace, force, validation, marks, ignore, &fault));
+        let Handling { manager, tracking, replace, force, validation, marks, ignore, restraint, .. } = &handling;
+        let mut rules = format!("{:?}", (manager, tracking, replace, force, validation, marks, ignore, &fault));
+        // Ledgers have digests that were made without it.
+        if *restraint != Restraint::default() {
+            rules += &format!("{restraint:?}");
+        }
         let digest = digester.of([to_canonical_json(body.json()), rules]);
         let (key, pins_rollout) = (body.key(), rollout(&body).is_some());
         body.rest();
@@ -101,6 +105,7 @@ pub struct Handling {
     pub protections: Protections,
     pub marks: Vec<Mark>,
     pub ignore: IgnoreRules,
+    pub restraint: Restraint,
     /// Secret values were rendered into it, so it is shown no more than a Secret is.
     pub confidential: bool,
 }
@@ -113,6 +118,35 @@ pub enum Tracking {
     Unowned,
     /// Created when it is absent, and otherwise left alone.
     Ensured,
+}
+
+/// What is left alone in an object that exists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Restraint {
+    /// All of it. Unlike one that is [`Tracking::Ensured`], it is owned.
+    pub only_if_absent: bool,
+    /// All of it, while it has one of these labels or annotations.
+    pub stop_signs: &'static [(&'static str, &'static str)],
+    /// What kubectl has applied to it.
+    pub merges: bool,
+    /// The labels with this prefix, which are marks, but for those with these names.
+    pub mark_family: Option<(&'static str, &'static [&'static str])>,
+}
+
+impl Restraint {
+    pub(crate) fn spares(&self, live: &Object) -> bool {
+        self.only_if_absent || self.stop_signs.iter().any(|sign| live.bears(*sign))
+    }
+
+    pub(crate) fn marks_on<'a>(&'a self, live: &'a Object) -> impl Iterator<Item = Mark> + 'a {
+        let is_mark = |key: &&String| {
+            let name_in =
+                |(prefix, others): (&str, &[&str])| key.strip_prefix(prefix).is_some_and(|it| !others.contains(&it));
+            self.mark_family.is_some_and(name_in)
+        };
+        let labels = live.at(&["metadata", "labels"]).as_object().into_iter().flat_map(|labels| labels.keys());
+        labels.filter(is_mark).map(|key| Mark { slot: Slot::Label(key.clone()), role: MarkRole::Preserved })
+    }
 }
 
 /// Who asked for an object to be deleted and created again when it cannot be changed.

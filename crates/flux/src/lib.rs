@@ -1,12 +1,18 @@
 //! Reads Flux's objects, and writes their status. It does no I/O.
 
 mod artifact;
+pub mod common;
+pub mod depends;
+pub mod inventory;
 mod kind;
 pub mod kubeconfig;
+pub mod kustomization;
+pub mod marks;
 mod reference;
 mod report;
 pub mod rival;
 mod settings;
+pub mod standing;
 
 use std::time::Duration;
 

@@ -142,6 +142,11 @@ impl Object {
         self.0.text(&["metadata", "annotations", key])
     }
 
+    /// Whether it has this label or annotation, with the value in any letter case.
+    pub fn bears(&self, (key, value): (&str, &str)) -> bool {
+        [self.label(key), self.annotation(key)].into_iter().flatten().any(|it| it.trim().eq_ignore_ascii_case(value))
+    }
+
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
         self.items(&["metadata", "finalizers"]).iter().filter_map(Value::as_str)
     }

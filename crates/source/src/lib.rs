@@ -50,7 +50,7 @@ pub use pick::Picker;
 pub use recipe::*;
 pub use render::{Decryption, Overlay, Plugin, is_manifest_name, steers_folder};
 pub use renders::{Cache, Job};
-pub use secrets::Secrets;
+pub use secrets::{Secrets, is_confidential};
 pub use sources::{Config, Sources};
 pub use tree::MAX_FILE_MIB;
 pub use url::{display_url, same_repository};

@@ -6,6 +6,7 @@ use std::fmt;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
+use wharf_manifest::Object;
 use wharf_manifest::redact::MASK;
 
 /// A shorter value counts only as a word of its own, or it would be found in nearly every text.
@@ -69,6 +70,25 @@ impl Secrets {
 impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_empty() { "(none)" } else { "(hidden)" })
+    }
+}
+
+/// Names cannot be hidden, and a Secret's values are hidden anyway.
+pub fn is_confidential(manifest: &Object, secrets: &Secrets) -> bool {
+    let is_free = |field: &&String| !matches!(field.as_str(), "apiVersion" | "kind" | "metadata");
+    let fields = manifest.json().as_object().into_iter().flatten();
+    let body = fields.filter(|(field, _)| is_free(field) && !manifest.key().is_secret()).map(|(_, value)| value);
+    let marks = ["labels", "annotations"].map(|field| manifest.at(&["metadata", field]));
+    !secrets.is_empty() && body.chain(marks).any(|value| holds_any(value, secrets))
+}
+
+fn holds_any(value: &Value, secrets: &Secrets) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().any(|field| holds_any(field, secrets)),
+        Value::Array(items) => items.iter().any(|item| holds_any(item, secrets)),
+        Value::String(text) => secrets.are_in(text),
+        Value::Number(number) => secrets.are_in(&number.to_string()),
+        Value::Null | Value::Bool(_) => false,
     }
 }
 

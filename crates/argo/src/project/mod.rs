@@ -121,6 +121,12 @@ fn denials(spec: &ProjectSpec) -> impl Iterator<Item = &str> {
 }
 
 impl Project {
+    /// For apps that belong to no AppProject.
+    pub fn unlimited(name: &str) -> Self {
+        let spec = read_spec(name, &stored::implied_default("")).unwrap_or_default();
+        Self { name: name.to_owned(), spec, source_namespaces: NamespacePatterns::new(&[]), warnings: Vec::new() }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -68,6 +68,7 @@ impl Actor {
             declaration: &Declaration::default(),
             options: &self.app.options(),
             settings: &self.around.settings,
+            flux: crate::flux::kind_of(&self.app),
             purpose: Purpose::Prune,
             adoption: Adoption::OnSync,
             confirm_data: self.around.own.confirm_data_deletion,

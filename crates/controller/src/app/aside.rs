@@ -2,12 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use wharf_argo::Application;
 use wharf_argo::control::Runner;
 
 use super::follower::Follower;
 use super::{Actor, Fault};
-use crate::world::applications;
 
 /// How often an app that has fallen to us looks whether the last replica's term has ended.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -58,9 +56,9 @@ impl Actor {
 
     /// A ledger must never be pruned by an older commit or spec than it was written from. False if the app is gone.
     async fn catch_up(&mut self) -> Result<bool, Fault> {
-        let (object, now) = (&self.app.object, Instant::now());
-        let live = self.term.world.api.get(&applications(), object.namespace(), object.name()).await?;
-        let Some(live) = live.filter(|live| live.uid() == object.uid()).map(Application::new) else { return Ok(false) };
+        let now = Instant::now();
+        let live = self.read_app().await?;
+        let Some(live) = live else { return Ok(false) };
         self.follower.freshen(now);
         self.current.forget_failure();
         self.books.is_inherited = false;
@@ -85,7 +83,7 @@ impl Actor {
 
     fn disconnect(&mut self) {
         (self.current, self.follower, self.has_looked) = (Default::default(), Follower::new(self.arrived), false);
-        self.world = self.term.world.clone();
+        (self.world, self.flux) = (self.term.world.clone(), Default::default());
         self.term.fleet.let_go_of_unused();
     }
 
@@ -110,8 +108,7 @@ impl Actor {
             self.disconnect();
         }
         if self.asked && !self.app.object.is_terminating() {
-            self.current.forget_failure();
-            let has_failed = self.render().await.is_err();
+            let has_failed = !self.render_on_request().await;
             self.source_retry.set(has_failed, Instant::now());
             self.aside.iter_mut().for_each(|it| (it.rendered_at, it.has_failed) = (Some(Instant::now()), has_failed));
         }
@@ -127,7 +124,13 @@ impl Actor {
         let revisions = target.aim.revisions.clone();
         let is_news = aside.announced != revisions && self.app.compared().all_revisions() != revisions;
         let matters = self.is_awaited || self.term.world.board.outruns_ledger(uid);
-        if is_news && matters && self.runner() == Runner::Us && self.app.refresh().is_none() {
+        // The replica of one of Flux's apps hears of a new artifact as soon as we do.
+        if is_news
+            && matters
+            && self.app.stands_for.is_none()
+            && self.runner() == Runner::Us
+            && self.app.refresh().is_none()
+        {
             self.send(&crate::patch_to_refresh(&self.app)).await?;
             self.aside.iter_mut().for_each(|aside| aside.announced.clone_from(&revisions));
         }

@@ -113,7 +113,7 @@ impl Books {
         self.open
     }
 
-    /// Takes up the stored ledger, or starts one from what Argo CD left.
+    /// Takes up the stored ledger, or starts one from what Argo CD or Flux left.
     pub async fn open(
         &mut self,
         term: &Term,
@@ -130,7 +130,7 @@ impl Books {
             Ok(Some(stored)) => (**stored).clone(),
             Ok(None) => evidence(world, app, settings)
                 .await
-                .map_err(|error| blocked(format!("cannot tell what Argo CD had applied: {error}")))?,
+                .map_err(|error| blocked(format!("cannot tell what had been applied before: {error}")))?,
             Err(damage @ Damage::Newer(_)) => {
                 let fault = blocked(format!("the app's ledger is left as it is: {damage}. Run that release again"));
                 self.shelf = None;
@@ -149,7 +149,11 @@ impl Books {
         // What was taken over must be ours before anything else relies on it.
         let has_objects = !self.ledger.entries().is_empty() || !self.ledger.journal().objects().is_empty();
         if self.stored().is_none() && has_objects {
-            tracing::info!(objects = self.ledger.entries().len(), "taking over from Argo CD");
+            tracing::info!(
+                objects = self.ledger.entries().len(),
+                "taking over from {}",
+                if app.stands_for.is_some() { "Flux" } else { "Argo CD" }
+            );
             self.store(term).await?;
         }
         Ok(())

@@ -16,7 +16,7 @@ use wharf_engine::guard::{Hold, Purpose};
 use wharf_engine::hook::Script;
 use wharf_engine::ledger::{Adoption, State};
 
-use wharf_engine::plan::{Item, Plan};
+use wharf_engine::plan::{Action, Item, Plan};
 use wharf_engine::request::LANDING_TIME;
 use wharf_engine::sync::{Order, Step};
 
@@ -32,10 +32,17 @@ const RETRY: Duration = Duration::from_secs(3);
 const DELETED: &str = "The app is being deleted";
 
 pub struct Deletion {
-    since: Instant,
+    pub since: Instant,
     drive: Drive,
     /// What failed, and when to try again.
     failure: Option<(String, Instant)>,
+}
+
+/// What keeps an app's deletion from being over.
+pub struct Remains {
+    pub plan: Plan,
+    pub declared: Declared,
+    pub failure: Option<String>,
 }
 
 impl Actor {
@@ -53,12 +60,30 @@ impl Actor {
             // Each phase has followed its hooks' delete policies, which leaves nothing for the cleanup finalizers.
             return self.remove_finalizers(patch_to_match_finalizers(&self.app, &Declaration::default())).await;
         };
-        let mut declared = Declared::default();
-        declared.declaration.spared.insert(self.app.object.key());
         let options = Options { propagation: Some(propagation), ..self.app.options() };
+        let Some(Remains { plan, declared, failure }) = self.delete_all(&options, true).await? else {
+            return self.remove_finalizers(Some(status::patch_to_finish_deletion(&self.app))).await;
+        };
+        self.cluster_retry.set(true, Instant::now());
+        let mut conditions =
+            status::about_plan(&self.around.settings.qualified_name(&self.app), &plan, Purpose::AppDeletion);
+        conditions.extend(failure.map(|message| ConditionKind::DeletionError.saying(message)));
+        let world = self.world.clone();
+        let version_of = move |key: &_| world.version_of(key);
+        self.report(
+            Some(Compared { plan: &plan, declared: &declared, rendered: None, version_of: &version_of }),
+            conditions,
+        )
+        .await
+    }
+
+    /// None once all is gone or left behind. With `awaits_end`, what has been deleted counts until it is gone.
+    pub(super) async fn delete_all(&mut self, options: &Options, awaits_end: bool) -> Result<Option<Remains>, Fault> {
+        let mut declared = Declared::default();
+        declared.declaration.spared.insert(self.app.key());
         let began = Timestamp::now();
         self.current.survey.doubt(self.books.ledger.intents().map(|(key, _)| key));
-        let (plan, failure) = self.delete_objects(&declared, &options).await?;
+        let (plan, failure) = self.delete_objects(&declared, options).await?;
         self.books.settle(&self.term).await?;
 
         let patience = self
@@ -73,21 +98,12 @@ impl Actor {
         let landings = self.books.ledger.intents().filter_map(|(_, since)| since.checked_add(LANDING_TIME).ok());
         let landing = landings.max().filter(|end| *end > began);
         landing.into_iter().for_each(|end| self.wake_at(end));
-        if plan.items.iter().all(is_left) && failure.is_none() && landing.is_none() && !self.is_paused() {
+        let is_done = |item: &Item| is_left(item) || (!awaits_end && matches!(item.action, Action::Vanishing));
+        if plan.items.iter().all(is_done) && failure.is_none() && landing.is_none() && !self.is_paused() {
             tracing::info!(left_behind = plan.items.len(), "the app's objects are deleted");
-            return self.remove_finalizers(Some(status::patch_to_finish_deletion(&self.app))).await;
+            return Ok(None);
         }
-        self.cluster_retry.set(true, Instant::now());
-        let mut conditions =
-            status::about_plan(&self.around.settings.qualified_name(&self.app), &plan, Purpose::AppDeletion);
-        conditions.extend(failure.map(|message| ConditionKind::DeletionError.saying(message)));
-        let world = self.world.clone();
-        let version_of = move |key: &_| world.version_of(key);
-        self.report(
-            Some(Compared { plan: &plan, declared: &declared, rendered: None, version_of: &version_of }),
-            conditions,
-        )
-        .await
+        Ok(Some(Remains { plan, declared, failure }))
     }
 
     /// Another finalizer of ours may be next.
@@ -123,6 +139,7 @@ impl Actor {
             declaration: &declared.declaration,
             options,
             settings: &self.around.settings,
+            flux: crate::flux::kind_of(&self.app),
             purpose: Purpose::AppDeletion,
             adoption: Adoption::OnSync,
             confirm_data: self.around.own.confirm_data_deletion,

@@ -12,7 +12,9 @@ use super::view::View;
 impl Actor {
     /// Nothing is read from the app's sources or its cluster before this has passed.
     pub(super) async fn enter(&mut self, mandate: Mandate) -> Result<(), Condition> {
-        let keyring = self.around.rules.keyring(&mandate);
+        // Argo CD's logins are not for Flux's apps.
+        let keyring =
+            if self.app.stands_for.is_some() { Default::default() } else { self.around.rules.keyring(&mandate) };
         let cluster = self.term.fleet.reach(&mandate.cluster).await?;
         let is_linked = cluster.is_linked_like(&self.world);
         if is_linked && self.world.mandate.as_ref() == Some(&mandate) && self.world.keyring == keyring {

@@ -71,7 +71,8 @@ impl Hands<'_> {
 impl Actor {
     pub(super) async fn work_on_hooks(&mut self, next: impl Fn(Keeper) -> Move + Send) -> Result<Step, Fault> {
         let premises = &Premises { app: &self.app, around: &self.around, mailbox: &self.mailbox, target: None };
-        let terms = Terms { options: &self.app.options(), confirm_data: self.around.own.confirm_data_deletion };
+        let terms =
+            Terms { options: &self.app.options(), flux: None, confirm_data: self.around.own.confirm_data_deletion };
         let (books, hooks) = (&mut self.books, &mut self.hooks);
         Hands { term: &self.term, world: &self.world, terms, premises, books, hooks }.work(next).await
     }

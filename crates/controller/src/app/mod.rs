@@ -7,6 +7,7 @@ mod deletion;
 mod destination;
 mod drive;
 mod farewell;
+mod flux;
 mod follower;
 mod gates;
 mod hooks;
@@ -49,6 +50,7 @@ use crate::Config;
 use crate::backoff::Backoff;
 use crate::crew::Crew;
 use crate::fleet::Fleet;
+use crate::flux::Flux;
 use crate::mailbox::Mailbox;
 use crate::monitor::{Meter, Meters};
 use crate::sets::Families;
@@ -70,6 +72,17 @@ pub struct Term {
     pub began: Instant,
     pub meters: Meters,
     pub families: Arc<Families>,
+    pub flux: Flux,
+}
+
+impl Term {
+    pub fn runner(&self, app: &Application) -> Runner {
+        match &app.stands_for {
+            Some(object) if self.flux.rival_of(object).is_some() => Runner::Other,
+            Some(_) => Runner::Us,
+            None => runner(app, self.config.mode),
+        }
+    }
 }
 
 /// Why a pass ended early.
@@ -112,6 +125,8 @@ pub struct Actor {
     hooks: HookSurvey,
     fights: Fights,
     rival: Rival,
+    /// Of use only to a Kustomization or a HelmRelease.
+    flux: flux::State,
     /// The refresh annotation of this version of the app has been acted on.
     refreshed: Option<String>,
     /// Another app waits for this one's render.
@@ -159,6 +174,7 @@ impl Actor {
             hooks: HookSurvey::default(),
             fights: Fights::default(),
             rival: Rival::default(),
+            flux: flux::State::default(),
             refreshed: None,
             asked: false,
             is_awaited: false,
@@ -304,7 +320,7 @@ impl Actor {
     }
 
     fn runner(&self) -> Runner {
-        runner(&self.app, self.term.config.mode)
+        self.term.runner(&self.app)
     }
 
     /// Lets the metrics know this version of the app.
@@ -316,7 +332,7 @@ impl Actor {
 
     /// Parsed JSON is many times its text, and most apps sleep most of the time.
     fn rest(&mut self) {
-        self.app.object.rest();
+        self.app.rest();
         self.views().filter_map(|view| Arc::get_mut(view.target.as_mut()?)).for_each(|target| target.declared.rest());
     }
 

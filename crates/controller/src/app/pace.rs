@@ -29,6 +29,12 @@ impl Default for Pace {
     }
 }
 
+impl Pace {
+    pub async fn place(&self) -> Option<OwnedSemaphorePermit> {
+        timeout(TURN, self.0.clone().acquire_owned()).await.ok()?.ok()
+    }
+}
+
 impl Actor {
     /// A pass costs by the app's size, and a sync that waits for thousands of objects has news all the time.
     pub(super) async fn draw_breath(&self) {

@@ -17,6 +17,7 @@ use wharf_engine::plan::{Plan, SyncStatus};
 
 use super::{Actor, Fault};
 use crate::board::Render;
+use crate::flux::kind_of;
 use crate::survey::Survey;
 use crate::target::{Aim, Inputs, Target};
 
@@ -41,6 +42,9 @@ impl Actor {
         }
         if runner != Runner::Us {
             return self.stand_by(runner).await;
+        }
+        if let Some(kind) = kind_of(&self.app) {
+            return Box::pin(self.pass_for_flux(kind)).await;
         }
         if self.has_rival().await? {
             return Ok(());
@@ -130,15 +134,23 @@ impl Actor {
         self.let_go_of_hooks().await?;
         self.books.close();
         (self.run, self.ended, self.pinned, self.deletion) = (None, None, None, None);
-        (self.rival, self.current.survey) = Default::default();
+        (self.rival, self.current.survey, self.flux) = Default::default();
         if runner == Runner::HandedBack {
             self.books.release(&self.term).await?;
         }
         if self.asked {
-            self.current.forget_failure();
-            self.render().await.ok();
+            self.render_on_request().await;
         }
         Ok(())
+    }
+
+    /// Whether it could.
+    pub(super) async fn render_on_request(&mut self) -> bool {
+        self.current.forget_failure();
+        match kind_of(&self.app) {
+            Some(kind) => Box::pin(self.render_for_siblings(kind)).await,
+            None => Box::pin(self.render()).await.is_ok(),
+        }
     }
 
     async fn has_rival(&mut self) -> Result<bool, Fault> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wharf_argo::Application;
-use wharf_argo::control::runner;
+use wharf_argo::control::Runner;
 use wharf_engine::sync::Step;
 
 use super::Term;
@@ -41,11 +41,11 @@ impl Premises<'_> {
         ];
         let differs = |newer: &Application| {
             fields.iter().any(|field| newer.object.at(field) != self.app.object.at(field))
-                || runner(newer, term.config.mode) != runner(self.app, term.config.mode)
+                || term.runner(newer) != term.runner(self.app)
         };
         let app_changed = self
             .mailbox
             .peek(|mail| mail.app.as_ref().is_some_and(|(app, _)| app.is_newer_than(self.app) && differs(app)));
-        !app_changed && Arc::ptr_eq(self.around, &term.surroundings.borrow())
+        !app_changed && term.runner(self.app) == Runner::Us && Arc::ptr_eq(self.around, &term.surroundings.borrow())
     }
 }

@@ -8,10 +8,13 @@ use wharf_argo::control::Runner;
 use wharf_argo::operation::Phase;
 use wharf_argo::status::{self, Compared, Update};
 use wharf_argo::{Application, Condition, ConditionKind};
+use wharf_cluster::Error;
+use wharf_flux::Failure;
+use wharf_manifest::Object;
 
 use super::{Actor, Fault};
 use crate::board::Render;
-use crate::world::applications;
+use crate::flux::{app_of, kind_of, route_of};
 
 impl Actor {
     pub(super) async fn report(
@@ -19,6 +22,10 @@ impl Actor {
         compared: Option<Compared<'_>>,
         mut conditions: Vec<Condition>,
     ) -> Result<(), Fault> {
+        if self.app.stands_for.is_some() {
+            let reasons: Vec<String> = conditions.into_iter().map(|it| it.message).collect();
+            return Box::pin(self.refuse(&Failure::new("ReconciliationFailed", reasons.join("; ")))).await;
+        }
         conditions.extend(self.around.conditions_for(&self.app));
         if let Some(compared) = &compared {
             self.meter.held(status::reasons_held(compared.plan).chain(self.held_elsewhere.iter().copied()));
@@ -72,25 +79,39 @@ impl Actor {
 
     /// Patches the app. The patch must name the version that it is for.
     pub(super) async fn send(&mut self, patch: &Value) -> Result<(), Fault> {
-        let (api, object) = (self.term.world.api.for_reports(), &self.app.object);
-        match api.patch(&self.term.permit, &applications(), object.namespace(), object.name(), patch).await {
+        let (api, object, route) = (self.term.world.api.for_reports(), self.app.real(), route_of(kind_of(&self.app)));
+        let answer = api.patch(&self.term.permit, &route, object.namespace(), object.name(), patch).await;
+        self.take_answer(answer).await
+    }
+
+    pub(super) async fn take_answer(&mut self, answer: Result<Object, Error>) -> Result<(), Fault> {
+        match answer {
             Ok(patched) => {
-                let before = std::mem::replace(&mut self.app, Application::new(patched));
+                let patched = app_of(kind_of(&self.app), patched);
+                let before = std::mem::replace(&mut self.app, patched);
                 self.show();
-                for event in status::events(&before, &self.app, Timestamp::now()) {
-                    self.term.events.try_send(event).ok();
+                if before.stands_for.is_none() {
+                    for event in status::events(&before, &self.app, Timestamp::now()) {
+                        self.term.events.try_send(event).ok();
+                    }
                 }
                 Ok(())
             }
             Err(error) if error.code() == Some(409) => {
-                let live = api.get(&applications(), object.namespace(), object.name()).await?;
-                if let Some(live) = live.filter(|live| live.uid() == object.uid()) {
-                    (self.app, self.arrived, self.is_shown) = (Application::new(live), Instant::now(), false);
+                if let Some(live) = self.read_app().await? {
+                    (self.app, self.arrived, self.is_shown) = (live, Instant::now(), false);
                 }
                 Err(Fault::Overtaken)
             }
             Err(error) if error.code() == Some(404) => Ok(()),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Live. None if this very app is gone.
+    pub(super) async fn read_app(&self) -> Result<Option<Application>, Error> {
+        let (object, kind) = (self.app.real(), kind_of(&self.app));
+        let live = self.term.world.api.for_reports().get(&route_of(kind), object.namespace(), object.name()).await?;
+        Ok(live.filter(|live| live.uid() == object.uid()).map(|live| app_of(kind, live)))
     }
 }

@@ -9,10 +9,12 @@ use wharf_argo::takeover::listed_as_declared;
 use wharf_argo::{Application, GROUP};
 use wharf_engine::desired::Declaration;
 use wharf_engine::ledger::AppId;
+use wharf_flux::Kind;
 use wharf_manifest::ObjectKey;
 
 use super::Render;
 use super::stakes::{Stakes, replace};
+use crate::flux::app_of;
 use crate::mailbox::Mailbox;
 use crate::surroundings::Surroundings;
 
@@ -113,20 +115,19 @@ impl Post {
         };
         replace(self.stakes.declared.get_or_insert_default(), keys(true));
         replace(&mut self.stakes.watched, keys(false));
-        let apps = objects().filter(|desired| {
-            desired.key.is(GROUP, "Application")
-                && self.rules.as_ref().is_some_and(|rules| rules.namespaces.contains(&desired.key.namespace))
-        });
+        let is_run =
+            |key: &ObjectKey| self.rules.as_ref().is_some_and(|rules| rules.namespaces.contains(&key.namespace));
+        let apps = objects().filter(|it| is_app(&it.key) && (Kind::of(&it.key).is_some() || is_run(&it.key)));
         let folders = |app: Application| {
             app.sources().iter().map(|source| (app.object.key(), Folder::of(source))).collect::<Vec<_>>()
         };
-        self.children = apps.flat_map(|desired| folders(Application::new(desired.body.clone()))).collect();
+        self.children = apps.flat_map(|it| folders(app_of(Kind::of(&it.key), it.body.clone()))).collect();
     }
 
     /// Whether it has declared other apps before.
     pub(super) fn is_parent(&self) -> bool {
         let mut keys = self.stakes.ledger.iter().flat_map(|ledger| ledger.entries().keys().chain(ledger.wanted()));
-        keys.any(|key| key.is(GROUP, "Application"))
+        keys.any(is_app)
     }
 
     /// Until its destination has been reached, an app is where its ledger says.
@@ -145,4 +146,9 @@ impl Post {
         let (has_newer_ledger, ledger_version) = (self.has_newer_ledger, self.ledger_version);
         *self = Self { app: self.app.clone(), stakes, has_newer_ledger, ledger_version, ..Self::default() };
     }
+}
+
+/// Of a kind that objects can move to within a repository.
+fn is_app(key: &ObjectKey) -> bool {
+    key.is(GROUP, "Application") || Kind::of(key) == Some(Kind::Kustomization)
 }

@@ -71,7 +71,9 @@ impl Post {
 impl Posts {
     /// Apps on this repository that a parent declares, and has yet to create or to point at their folder.
     fn unborn(&self, url: &str, except: &str) -> Vec<String> {
-        let children = self.by_app.values().filter(|post| post.app.uid != except).flat_map(|post| &*post.children);
+        // A Kustomization has no waves by which to create a child before it prunes what has moved there.
+        let counts = |post: &&Post| post.app.uid != except || wharf_flux::Kind::of_app(&post.app.name).is_some();
+        let children = self.by_app.values().filter(counts).flat_map(|post| &*post.children);
         let mut children = children.filter(|(_, folder)| same_repository(&folder.url, url)).peekable();
         let named = self.by_app.values().map(|post| (post.standing.name.as_str(), post));
         let by_name: HashMap<&str, &Post> = children.peek().map(|_| named.collect()).unwrap_or_default();

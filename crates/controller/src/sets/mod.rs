@@ -19,12 +19,11 @@ use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, watch as signal};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use wharf_appset::Settings;
 use wharf_argo::control::Mode;
-use wharf_cluster::{Api, Error, Event, Query, Resource, Urgency, watch};
+use wharf_cluster::{Api, Error, Event, Query, Resource, Urgency};
 use wharf_manifest::Object;
 
 use self::asking::Census;
@@ -34,10 +33,8 @@ use self::keeper::Keeper;
 pub use self::preview::{ChangedApp, KeptApp, SetPreview, preview_set};
 use crate::app::Term;
 use crate::supervisor::complain;
+use crate::watching::{LONGEST_PAUSE, is_forbidden, watch_until};
 use crate::world::application_sets;
-
-/// How long a missing right is taken to stay missing.
-const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 
 /// Runs for as long as the future lives.
 pub async fn run(term: Arc<Term>) {
@@ -142,18 +139,4 @@ async fn follow(api: Api, query: Query, sender: mpsc::UnboundedSender<Event>) {
         pause = (pause * if is_defined { 2 } else { 20 }).min(LONGEST_PAUSE);
         sleep(pause).await;
     }
-}
-
-fn is_forbidden(event: &Event) -> bool {
-    matches!(event, Event::Failed(error) if error.code() == Some(403))
-}
-
-async fn watch_until(api: &Api, resource: &Resource, query: &Query, mut ends: impl FnMut(Event) -> bool) {
-    let done = CancellationToken::new();
-    let on = |event| {
-        if !done.is_cancelled() && ends(event) {
-            done.cancel();
-        }
-    };
-    done.run_until_cancelled(watch(api.clone(), resource.clone(), query.clone(), on)).await;
 }

@@ -8,8 +8,9 @@ use wharf_appset::ApplicationSet;
 use wharf_appset::rival::{Overrides, last_write, runs_in};
 use wharf_cluster::{Event, Query, Resource};
 
-use super::{Lead, is_forbidden, watch_until};
+use super::Lead;
 use crate::supervisor::complain;
+use crate::watching::{is_forbidden, watch_until};
 
 /// It looks at a set with a git generator every three minutes.
 const QUIET: Duration = Duration::from_mins(4);

@@ -22,6 +22,7 @@ pub struct Surroundings {
     pub settings: Arc<Settings>,
     pub own: OwnSettings,
     pub pauses: Pauses,
+    pub flux: wharf_flux::Settings,
     pub rules: Arc<Rules>,
     pub sets: Arc<wharf_appset::Settings>,
     /// A notification waits for the start of each sync.
@@ -72,6 +73,7 @@ impl Surroundings {
             sets: Arc::new(wharf_appset::Settings::read(namespace, maps.get(settings::PARAMETERS_MAP))),
             own: OwnSettings::read(maps.get(SETTINGS_MAP)),
             announces_syncs: notifications::awaits_running(maps.get(notifications::CONFIG_MAP)),
+            flux: wharf_flux::Settings::read(maps.get(SETTINGS_MAP)),
             pauses: Pauses::read(maps.get(PAUSES_MAP)),
         }
     }
@@ -88,6 +90,9 @@ impl Surroundings {
 
     /// Empty if its destination names no cluster.
     pub(crate) fn server_of(&self, app: &Application) -> String {
+        if app.stands_for.is_some() {
+            return app.spec.destination.server.clone();
+        }
         self.rules.clusters.resolve(&app.spec.destination).map(|cluster| cluster.server.clone()).unwrap_or_default()
     }
 

@@ -95,7 +95,7 @@ impl<'a> Inquiry<'a> {
     /// All the facts but the Pods that use it.
     pub async fn stakes(&mut self, live: &Object) -> Result<Facts, String> {
         let key = live.key();
-        let mut facts = Facts::of(live, self.terms.options.disposal_of(live));
+        let mut facts = Facts::of(live, self.terms.disposal_of(live));
         if live.is_terminating() {
             return Ok(facts);
         }

@@ -98,7 +98,7 @@ impl Survey {
         self.is_all_hinted
             || self.hinted.contains(key)
             || self.doubted.contains(key)
-            || (desired.is_none() && goal.settings.excludes(&key.group_kind())) != (*sight == Sight::Excluded)
+            || (desired.is_none() && goal.excludes(&key.group_kind())) != (*sight == Sight::Excluded)
             || (sight.record().is_some() && !desired.is_none_or(suits))
     }
 
@@ -129,7 +129,7 @@ impl Survey {
             let is_ensured =
                 goal.declaration.objects.get(key).is_some_and(|desired| desired.handling.tracking == Tracking::Ensured);
             let sight = match catalog {
-                _ if !declared && goal.settings.excludes(&kind) => Sight::Excluded,
+                _ if !declared && goal.excludes(&kind) => Sight::Excluded,
                 _ if !is_ensured && let Some(reason) = world.forbids(key) => Sight::Unknown(reason),
                 Err(error) => Sight::Unknown(error.clone()),
                 Ok(catalog) => match route_in(catalog, goal, key) {

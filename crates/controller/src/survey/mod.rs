@@ -19,11 +19,12 @@ use wharf_argo::workload::rivals;
 use wharf_cluster::{KindWatch, Resource};
 use wharf_engine::compare::{Comparison, Verdict};
 use wharf_engine::desired::{Declaration, Desired};
-use wharf_engine::guard::{Circumstances, Hold, Purpose, Siblings};
+use wharf_engine::guard::{Circumstances, Disposal, Hold, Purpose, Siblings};
 use wharf_engine::ledger::{Adoption, Ledger, State};
 use wharf_engine::observed::{Holder, Observed, Sight};
 use wharf_engine::plan::{Action, Plan, plan};
-use wharf_manifest::{Object, ObjectKey};
+use wharf_flux::Kind;
+use wharf_manifest::{GroupKind, Object, ObjectKey};
 
 pub use self::hooks::{HookSurvey, unpin_if};
 use self::reads::Read;
@@ -41,6 +42,8 @@ pub struct Goal<'a> {
     pub declaration: &'a Declaration,
     pub options: &'a Options,
     pub settings: &'a Settings,
+    /// The app's kind, if it is Flux's. Argo CD's options and settings then say nothing of its objects.
+    pub flux: Option<Kind>,
     pub purpose: Purpose,
     pub adoption: Adoption,
     pub confirm_data: bool,
@@ -53,12 +56,31 @@ pub struct Goal<'a> {
 #[derive(Clone, Copy)]
 pub struct Terms<'a> {
     pub options: &'a Options,
+    pub flux: Option<Kind>,
     pub confirm_data: bool,
+}
+
+impl Terms<'_> {
+    fn disposal_of(&self, live: &Object) -> Disposal {
+        self.flux.map_or_else(|| self.options.disposal_of(live), |kind| wharf_flux::marks::disposal_of(live, kind))
+    }
 }
 
 impl Goal<'_> {
     pub fn terms(&self) -> Terms<'_> {
-        Terms { options: self.options, confirm_data: self.confirm_data }
+        Terms { options: self.options, flux: self.flux, confirm_data: self.confirm_data }
+    }
+
+    /// The declared workloads that would fight us for the app.
+    fn rivals(&self) -> BTreeSet<ObjectKey> {
+        match self.flux {
+            Some(_) => wharf_flux::rival::declared(self.declaration).cloned().collect(),
+            None => rivals(self.declaration, &self.settings.namespace).cloned().collect(),
+        }
+    }
+
+    fn excludes(&self, kind: &GroupKind) -> bool {
+        self.flux.is_none() && self.settings.excludes(kind)
     }
 }
 
@@ -114,10 +136,7 @@ impl Survey {
                 purpose,
                 siblings,
                 vital: world.vital.clone(),
-                rivals: rivals(goal.declaration, &goal.settings.namespace)
-                    .filter(|_| world.is_ours_alone)
-                    .cloned()
-                    .collect(),
+                rivals: if world.is_ours_alone { goal.rivals() } else { BTreeSet::new() },
                 confirm_data,
                 approval,
                 abandoned: world.is_abandoned,

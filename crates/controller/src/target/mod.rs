@@ -12,7 +12,7 @@ use std::time::Instant;
 use wharf_argo::admission::Mandate;
 use wharf_argo::declare::{Context, Declared, declare};
 
-use wharf_argo::source::Origin;
+use wharf_argo::source::{Origin, Origins};
 use wharf_argo::{Application, Condition, ConditionKind, Edition, Settings};
 use wharf_cluster::Catalog;
 use wharf_engine::desired::{Declaration, Slot};
@@ -111,6 +111,46 @@ impl Target {
         })
     }
 
+    /// For an app of Flux, whose task knows for itself when to declare again. `catalog` is what `declared` went by.
+    pub fn declaring(
+        world: &World,
+        app: &Application,
+        settings: &Arc<Settings>,
+        revision: &str,
+        declared: Declared,
+        catalog: Arc<Catalog>,
+    ) -> Result<Self, Condition> {
+        let aim = Aim { origins: Origins::of(app)?, revisions: vec![revision.to_owned()], options: Default::default() };
+        Ok(Self {
+            edition: aim.edition(),
+            aim,
+            tools: Vec::new(),
+            uses_capabilities: false,
+            declared,
+            since: Instant::now(),
+            spec: app.spec_text(),
+            settings: settings.clone(),
+            keyring: Keyring::default(),
+            plugins: None,
+            mandate: world.mandate.clone(),
+            annotations: wharf_argo::inputs::Inputs::of(app),
+            as_of: None,
+            catalog,
+            awaits_kinds: false,
+            earlier_marks: BTreeSet::new(),
+            grounds: Arc::new(Grounds { sources: Vec::new(), given: Vec::new() }),
+        })
+    }
+
+    /// For one that [`Self::declaring`] made, and that is known to be the same at another revision.
+    pub fn move_to(this: &mut Arc<Self>, revision: &str) {
+        if this.aim.revisions != [revision] {
+            let this = Arc::make_mut(this);
+            this.aim.revisions = vec![revision.to_owned()];
+            (this.edition, this.since) = (this.aim.edition(), Instant::now());
+        }
+    }
+
     pub fn is_current(&self, inputs: &Inputs, aim: &Aim) -> bool {
         self.aim == *aim
             && self.as_of.is_none_or(|as_of| as_of >= inputs.as_of)
@@ -187,6 +227,7 @@ impl Target {
             declaration: &self.declared.declaration,
             options: &self.aim.options,
             settings: &around.settings,
+            flux: crate::flux::kind_of(app),
             purpose: Purpose::Prune,
             adoption: match (adopts, self.mandate.as_ref().is_some_and(|mandate| mandate.identity.is_some())) {
                 (false, _) => Adoption::OnSync,

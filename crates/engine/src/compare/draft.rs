@@ -36,8 +36,9 @@ impl Draft {
         let ignored = ignore::follow_live(&mut body, live, shape, &desired.handling.ignore, subject.jq_matches);
 
         let applied = applied_fields(desired, live);
-        let was_declared =
-            FieldSet::from_iter([applied.clone(), subject.remembered.clone(), last_applied::fields(live, shape)]);
+        let merges = desired.handling.restraint.merges;
+        let by_kubectl = if merges { FieldSet::default() } else { last_applied::fields(live, shape) };
+        let was_declared = FieldSet::from_iter([applied.clone(), subject.remembered.clone(), by_kubectl]);
         let mut staying = ignored.fields.clone();
         system_fields(live).iter().for_each(|path| staying.insert(path));
         let mut dropped = removal::dropped(live, &body, &was_declared, &staying);
@@ -56,7 +57,7 @@ impl Draft {
             }
         }
         let follows_live = body != marked;
-        let outgrown = last_applied::rewrite(&mut body, &marked, live);
+        let outgrown = if merges { None } else { last_applied::rewrite(&mut body, &marked, live) };
         Ok(Self {
             body,
             follows_live,
@@ -83,7 +84,7 @@ pub fn for_creation(desired: &Desired) -> Object {
 /// Adding, changing or removing a mark makes some operators restart their Pods, so the live one wins.
 fn with_live_marks(desired: &Desired, live: &Object) -> (Object, Vec<Kept>) {
     let (mut body, mut kept) = (desired.body.clone(), Vec::new());
-    for mark in &desired.handling.marks {
+    for mark in desired.handling.marks.iter().cloned().chain(desired.handling.restraint.marks_on(live)) {
         let path = mark.slot.path();
         let Some(value) = path.get(live.json()) else { continue };
         let wins = match (&mark.role, path.get(body.json())) {

@@ -186,6 +186,9 @@ pub fn compare(subject: &Subject, answers: &Answers) -> Result<Comparison, Quest
     match (&desired.fault, subject.live) {
         (Some(fault), _) => Ok(Comparison::plain(desired, Verdict::Refused(fault.clone()))),
         (None, None) => Ok(Comparison::plain(desired, check_creation(desired, answers)?)),
+        (None, Some(live)) if desired.handling.restraint.spares(live) => {
+            Ok(Comparison::plain(desired, Verdict::Same(Arc::new(subject.remembered.clone()))))
+        }
         (None, Some(live)) => compare_live(subject, live, answers),
     }
 }

@@ -211,6 +211,11 @@ impl Ledger {
         self.entries.insert(key.clone(), entry);
     }
 
+    /// The other objects are no longer the app's, and stay alive.
+    pub fn keep_only(&mut self, keep: impl Fn(&ObjectKey) -> bool) {
+        self.entries.retain(|key, _| keep(key));
+    }
+
     /// Remembers that the object is to be pruned as soon as its guards allow.
     pub fn request_prune(&mut self, key: &ObjectKey) {
         if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.state == State::Owned) {

@@ -160,7 +160,7 @@ fn note_comparison(entry: &mut Entry, desired: &Desired, observed: &Observed) {
         // A comparison with kept fields is made again after a restart, so that they are reported again.
         entry.matched = comparison.kept.is_empty().then_some((desired.digest, live.digest));
         entry.fields = fields.clone();
-        if comparison.swallowed.is_empty() {
+        if comparison.swallowed.is_empty() && !desired.handling.restraint.only_if_absent {
             entry.protections = Protections::default();
             entry.confidential &= desired.handling.confidential || !comparison.kept.is_empty();
         }
