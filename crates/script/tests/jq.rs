@@ -163,7 +163,7 @@ fn endless_expressions_are_stopped_and_named() {
         "select(.spec.password * 100000000)",
     ] {
         let error = run(&real(), &[".a, .b", expression, ".c, .d"], &[&deployment()]).unwrap_err();
-        assert_eq!(error, Error { expression: expression.to_owned(), fault: Fault::Exhausted });
+        assert_eq!(error, Error { language: "jq", expression: expression.to_owned(), fault: Fault::Exhausted });
     }
 }
 

@@ -1,9 +1,11 @@
-//! Real git, helm, kustomize and sops on repositories made for each test. `cargo xtask test` puts them on `PATH`.
+//! Real git, helm, kustomize, sops and flux on repositories made for each test. `cargo xtask test` puts them on `PATH`.
 #![cfg(test)]
 
 mod cache;
 mod directory;
 mod fetching;
+mod flux;
+mod flux_sops;
 mod helm;
 mod helm_values;
 mod http;

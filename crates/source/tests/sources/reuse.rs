@@ -40,7 +40,7 @@ impl World {
     }
 
     /// Makes each change to the first commit, and expects it to touch the render or not.
-    async fn expect(&self, recipe: &Recipe, changes: &[(&str, &str, bool)]) {
+    pub async fn expect(&self, recipe: &Recipe, changes: &[(&str, &str, bool)]) {
         let first = self.head();
         let basis = self.basis(&job(&self.url, &first, recipe)).await;
         for (path, content, touches) in changes {

@@ -5,13 +5,13 @@ use crate::helm_values::{printing_chart, values, with_files};
 use crate::support::{World, assert_has, at, config_map};
 
 /// The keys whose bits are all zero and all one, and the first one's recipient.
-const KEY: &str = "AGE-SECRET-KEY-1QQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQ8H00W3";
-const OTHER_KEY: &str = "AGE-SECRET-KEY-1LLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLS9FV78X";
+pub const KEY: &str = "AGE-SECRET-KEY-1QQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQQ8H00W3";
+pub const OTHER_KEY: &str = "AGE-SECRET-KEY-1LLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLLS9FV78X";
 const RECIPIENT: &str = "age19ljhmg68e43yx9fgm2k9lwefquc0la5y4lzvlshdjzv47kxt8d6qr9vf4p";
-const SECRET: &str =
+pub const SECRET: &str =
     "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\ntype: Opaque\nstringData: {key: hunter2}\n";
 
-fn commit_encrypted(world: &World, path: &str, plain: &str, flags: &[&str]) {
+pub fn commit_encrypted(world: &World, path: &str, plain: &str, flags: &[&str]) {
     world.commit(&[(path, plain)]);
     world.run("sops", &[&["encrypt", "--in-place", "--age", RECIPIENT], flags, &[&format!("repo/{path}")]].concat());
     world.commit(&[]);

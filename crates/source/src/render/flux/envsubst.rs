@@ -212,32 +212,3 @@ fn recase(value: &str, operator: &str) -> String {
     };
     value.chars().enumerate().map(change).collect()
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn run(text: &str) -> (Result<String, Fault>, Vec<String>) {
-        let variables = [("a", "one.two.three"), ("word", "hunter2"), ("unused", "hunter3"), ("none", "")];
-        let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        let secret = ["word", "unused", "none"].map(str::to_owned).into();
-        let mut substitution = Substitution::new(&variables, &secret);
-        (substitution.run(text), Vec::from_iter(substitution.into_confidential()))
-    }
-
-    #[test]
-    fn what_is_made_of_a_secret_is_confidential() {
-        let (text, confidential) = run("${a} ${none:=plain} ${#word} ${word^^} ${b:=x${word:0:4}}");
-        assert_eq!(text.unwrap(), "one.two.three plain 7 HUNTER2 xhunt");
-        assert_eq!(confidential, ["HUNTER2", "hunt", "hunter2", "xhunt"]);
-    }
-
-    #[test]
-    fn nothing_grows_or_nests_without_bound() {
-        let nested = |start: &str, count| format!("{}${{a}}{}", start.repeat(count), "}".repeat(count));
-        assert_eq!(run(&nested("${a//e/", 40)).0, Err(Fault::TooLarge));
-        assert!(matches!(run(&nested("${b:=", 100_000)).0, Err(Fault::Malformed { .. })));
-        assert_eq!(run("${a:9223372036854775807:9223372036854775807}").0.unwrap(), "");
-        assert!(matches!(run("${a:2:-1}").0, Err(Fault::Malformed { name, .. }) if name == "a"));
-    }
-}

@@ -8,6 +8,8 @@ mod kustomization;
 mod overlay;
 mod pattern;
 mod substitute;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

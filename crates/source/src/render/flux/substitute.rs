@@ -40,9 +40,14 @@ pub(super) fn documents(built: Vec<Built>, overlay: &Overlay, secrets: &mut Secr
             documents.push(Document { object, file: file.clone(), line: None });
         }
     }
+    // A decrypted value is no less secret for having a variable in it.
+    for value in decrypted.iter().filter(|value| !variables.is_empty() && value.contains('$')) {
+        substitution.run(value).iter().for_each(|changed| secrets.add(changed));
+    }
     for value in substitution.into_confidential() {
-        // YAML may take quotes or a comment off a value, or read it as a list or a number.
-        sops::values_in(&value).into_iter().flatten().for_each(|part| secrets.add(&part));
+        // The value lands in YAML, which may take quotes, escapes or a comment off it, or read it as a list.
+        let readings = ["", "'", "\""].map(|quote| sops::values_in(&format!("{quote}{value}{quote}")));
+        readings.iter().flatten().flatten().for_each(|part| secrets.add(part));
         secrets.add(&value);
     }
     fail_on(problems).map(|()| documents)
