@@ -52,6 +52,8 @@ pub struct Config {
     pub mode: Mode,
     /// In place of `timeout.reconciliation`.
     pub poll_interval: Option<Duration>,
+    /// Where the artifacts of Flux's sources are served, once there is a source.
+    pub artifact_listen: std::net::SocketAddr,
 }
 
 /// Runs its share of the apps whenever this process holds a Lease, until `stop`.

@@ -12,6 +12,7 @@ mod reference;
 mod report;
 pub mod rival;
 mod settings;
+pub mod source;
 pub mod standing;
 
 use std::time::Duration;

@@ -31,6 +31,9 @@ pub struct Args {
     listen: SocketAddr,
     #[command(flatten)]
     metrics: MetricsArgs,
+    /// The address that serves the artifacts of Flux's sources in plain HTTP, with no sign-in, once there is a source
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:9090")]
+    artifact_listen: SocketAddr,
     /// Serve plain HTTP instead of TLS, as behind a proxy that ends TLS itself
     #[arg(long)]
     insecure: bool,
@@ -81,6 +84,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         identity: format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), address.port()),
         mode: if args.alongside { Mode::Alongside } else { Mode::Alone },
         poll_interval: args.poll_interval,
+        artifact_listen: args.artifact_listen,
     };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, mode = ?config.mode, "starting");
     let monitor = Monitor::new(&tools.api, &config.namespace, args.metrics.options()?, stop.clone());

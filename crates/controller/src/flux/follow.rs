@@ -12,7 +12,7 @@ use wharf_cluster::{Error, Event, Query, Resource};
 use wharf_flux::{Kind, WATCH_LABEL};
 use wharf_manifest::Object;
 
-use super::{resource, rivals};
+use super::{resource, rivals, sources};
 use crate::app::Term;
 use crate::supervisor::{News, complain};
 use crate::watching::{LONGEST_PAUSE, is_forbidden, watch_until};
@@ -57,6 +57,7 @@ pub async fn run(term: Arc<Term>, supervisor: Supervisor) {
 async fn begin(term: &Arc<Term>, chores: &mut JoinSet<()>) {
     rivals::start(term, chores).await;
     chores.spawn(follow_inputs(term.clone()));
+    chores.spawn(sources::run(term.clone()));
 }
 
 /// Whoever may not list definitions can still tell from discovery.

@@ -3,10 +3,12 @@
 //! A Kustomization or a HelmRelease is an app like any other, and goes to the supervisor.
 
 mod admit;
+pub(crate) mod artifacts;
 mod follow;
 pub(crate) mod health;
 mod registry;
 mod rivals;
+mod sources;
 mod stand_in;
 mod target;
 

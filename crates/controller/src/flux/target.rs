@@ -67,7 +67,7 @@ pub(crate) async fn build(
     let (rendered, basis) = world.sources.render_with_basis(job, Cache::Use).await.map_err(|error| {
         Failure::new(
             if matches!(error, Error::Fetch { .. } | Error::Revision { .. }) { NO_ARTIFACT } else { NO_BUILD },
-            error,
+            wharf_flux::source::explain(&error),
         )
     })?;
     let catalog = world.discovery.catalog();

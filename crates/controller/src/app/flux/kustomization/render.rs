@@ -8,6 +8,7 @@ use wharf_manifest::Object;
 use wharf_source::{Basis, Job, Offer};
 
 use crate::app::Actor;
+use crate::flux::artifacts::files_of;
 use crate::flux::{artifact_of, build, job_of, source_of};
 use crate::target::Target;
 
@@ -68,10 +69,7 @@ impl Actor {
     }
 
     async fn renew(&mut self, spec: &Spec, source: &Object, revision: &str) -> Result<Arc<Target>, Failure> {
-        // sources: replace the next three lines by `let fetched = files_of(&self.term.world, source, None).await?;`
-        struct Fetched { files: wharf_source::Files, keyring: wharf_source::Keyring }
-        let unread = Failure::new("ArtifactFailed", format!("the artifact of {} cannot be read yet", source.key()));
-        let fetched: Fetched = Err(unread)?;
+        let fetched = files_of(&self.term.world, source, None).await?;
         let job = job_of(&self.world, &self.around, &self.app, spec, fetched.files, fetched.keyring).await?;
         if self.would_render_the_same(&job).await
             && let Some(target) = &mut self.current.target
