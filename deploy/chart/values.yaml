@@ -14,6 +14,12 @@ replicas: 1
 alongside: false
 # Serve plain HTTP, as behind a proxy that ends TLS.
 insecure: false
+artifacts:
+  # Serve the artifacts of Flux's sources to other controllers. Whoever reaches the port can read every source.
+  enabled: false
+  # Admits to that port only Pods here and in these namespaces, and everybody to the other ports.
+  networkPolicy: true
+  namespaces: [flux-system]
 
 # For the controller's container.
 extraArgs: []

@@ -61,6 +61,9 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --listen=0.0.0.0:8080
             - --metrics-listen=0.0.0.0:8082
+            {{- if (.Values.artifacts).enabled }}
+            - --artifact-listen=0.0.0.0:9090
+            {{- end }}
             {{- if .Values.insecure }}
             - --insecure
             {{- end }}
@@ -82,6 +85,9 @@ spec:
           ports:
             - {name: server, containerPort: 8080}
             - {name: metrics, containerPort: 8082}
+            {{- if (.Values.artifacts).enabled }}
+            - {name: artifacts, containerPort: 9090}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: server}
             periodSeconds: 10

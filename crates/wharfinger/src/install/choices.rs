@@ -9,6 +9,7 @@ pub const INSTALLED_VERSION: &str = "wharfinger.dev/version";
 pub const CONTAINER: &str = "wharf";
 pub const PORT: u16 = 8080;
 pub const METRICS_PORT: u16 = 8082;
+pub const ARTIFACT_PORT: u16 = 9090;
 
 #[derive(Default, clap::Args)]
 pub struct Flags {
@@ -21,6 +22,9 @@ pub struct Flags {
     /// Serve plain HTTP, as behind a proxy that ends TLS [default: as before, or as Argo CD's server]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     insecure: Option<bool>,
+    /// Serve the artifacts of Flux's sources to Pods here and in flux-system [default: as before, or false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    artifacts: Option<bool>,
     /// Run beside Argo CD, and write only to the apps that `wharf takeover` has handed over. It lasts until --alone
     #[arg(long)]
     alongside: bool,
@@ -40,6 +44,7 @@ pub struct Choices {
     pub image: String,
     pub replicas: u64,
     pub insecure: bool,
+    pub artifacts: bool,
     pub alongside: bool,
     /// Flags of `serve` that somebody added to the Deployment.
     pub extra_args: Vec<String>,
@@ -59,6 +64,7 @@ impl Choices {
             image: default_image(VERSION),
             replicas: 1,
             insecure: false,
+            artifacts: false,
             alongside: false,
             extra_args: Vec::new(),
             resources: json!({"requests": {"cpu": "100m", "memory": "256Mi"}}),
@@ -74,11 +80,12 @@ impl Choices {
         let container = containers.iter().find(|container| container["name"] == CONTAINER).unwrap_or(&Value::Null);
         let args: Vec<&str> = container["args"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
         let was_default = default_image(deployment.annotation(INSTALLED_VERSION).unwrap_or_default());
-        let standard = Self { insecure: true, alongside: true, ..fresh.clone() }.args();
+        let standard = Self { insecure: true, artifacts: true, alongside: true, ..fresh.clone() }.args();
         Self {
             image: container["image"].as_str().filter(|image| *image != was_default).map_or(fresh.image, str::to_owned),
             replicas: deployment.at(&["spec", "replicas"]).as_u64().unwrap_or(fresh.replicas),
             insecure: args.contains(&"--insecure"),
+            artifacts: container["ports"].as_array().into_iter().flatten().any(|port| port["name"] == "artifacts"),
             alongside: args.contains(&"--alongside"),
             extra_args: args.iter().map(ToString::to_string).filter(|arg| !standard.contains(arg)).collect(),
             resources: container.get("resources").cloned().unwrap_or(fresh.resources),
@@ -92,6 +99,7 @@ impl Choices {
             image: flags.image.clone().unwrap_or(self.image),
             replicas: flags.replicas.map_or(self.replicas, u64::from),
             insecure: flags.insecure.unwrap_or(self.insecure),
+            artifacts: flags.artifacts.unwrap_or(self.artifacts),
             alongside: flags.alongside || (self.alongside && !flags.alone),
             ..self
         }
@@ -109,6 +117,7 @@ impl Choices {
             format!("--listen=0.0.0.0:{PORT}"),
             format!("--metrics-listen=0.0.0.0:{METRICS_PORT}"),
         ];
+        args.extend(self.artifacts.then(|| format!("--artifact-listen=0.0.0.0:{ARTIFACT_PORT}")));
         args.extend(self.insecure.then(|| "--insecure".to_owned()));
         args.extend(self.alongside.then(|| "--alongside".to_owned()));
         // `serve` refuses a flag that is given twice, so one that was edited takes the place of ours.
@@ -132,6 +141,7 @@ mod tests {
             image,
             replicas: 2,
             insecure: true,
+            artifacts: true,
             alongside: true,
             extra_args,
             resources,

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use wharf_cluster::Resource;
+use wharf_flux::rival::USUAL_NAMESPACE;
 use wharf_manifest::Object;
 
-use super::choices::{CONTAINER, Choices, INSTALLED_VERSION, METRICS_PORT, PORT, VERSION};
+use super::choices::{ARTIFACT_PORT, CONTAINER, Choices, INSTALLED_VERSION, METRICS_PORT, PORT, VERSION};
 use crate::output::printable;
 
 pub const NAME: &str = "wharfinger";
@@ -69,7 +70,7 @@ pub fn parts(choices: &Choices) -> Vec<Part> {
         part(Resource::core("Service", "services"), name, json!({"spec": {"selector": labels(), "ports": ports}}))
     };
     let budget = json!({"selector": {"matchLabels": labels()}, "maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"});
-    vec![
+    let mut parts = vec![
         part(Resource::core("ServiceAccount", "serviceaccounts"), NAME, json!({})),
         part(Resource::cluster_scoped(RBAC, "v1", "ClusterRole", "clusterroles"), &role, json!({"rules": rules})),
         part(Resource::cluster_scoped(RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings"), &role, binding),
@@ -81,8 +82,26 @@ pub fn parts(choices: &Choices) -> Vec<Part> {
             NAME,
             json!({"spec": budget}),
         ),
-        Part { resource: Resource::deployments(), body: deployment(choices) },
-    ]
+    ];
+    parts.extend(choices.artifacts.then(|| artifact_parts(namespace)).into_iter().flatten());
+    parts.push(Part { resource: Resource::deployments(), body: deployment(choices) });
+    parts
+}
+
+/// Whoever reaches the port can read every source, so the policy comes first. It must name the other ports too, as
+/// a Pod that any policy selects takes only what one allows.
+pub fn artifact_parts(namespace: &str) -> [Part; 2] {
+    let name = format!("{NAME}-artifacts");
+    let of_flux = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": USUAL_NAMESPACE}}});
+    let ingress = json!([
+        {"ports": [{"port": PORT}, {"port": METRICS_PORT}]},
+        {"ports": [{"port": ARTIFACT_PORT}], "from": [{"podSelector": {}}, of_flux]},
+    ]);
+    let policy = json!({"podSelector": {"matchLabels": labels()}, "policyTypes": ["Ingress"], "ingress": ingress});
+    let service = json!({"selector": labels(), "ports": [{"name": "http", "port": 80, "targetPort": "artifacts"}]});
+    let policies = Resource::namespaced("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies");
+    [(policies, policy), (Resource::core("Service", "services"), service)]
+        .map(|(resource, spec)| Part::new(resource, namespace, &name, json!({"spec": spec})))
 }
 
 pub fn deployment(choices: &Choices) -> Object {
@@ -129,12 +148,15 @@ fn container(choices: &Choices) -> Value {
     };
     // The controller itself needs only the first. Clusters' credential plugins write to the others.
     let env = ["XDG_CACHE_HOME", "HOME", "TMPDIR"].map(|name| json!({"name": name, "value": CACHE}));
+    let ports = [("server", PORT), ("metrics", METRICS_PORT)].into_iter();
+    let ports = ports.chain(choices.artifacts.then_some(("artifacts", ARTIFACT_PORT)));
+    let ports: Value = ports.map(|(name, port)| json!({"name": name, "containerPort": port})).collect();
     json!({
         "name": CONTAINER,
         "image": choices.image,
         "args": choices.args(),
         "env": env,
-        "ports": [{"name": "server", "containerPort": PORT}, {"name": "metrics", "containerPort": METRICS_PORT}],
+        "ports": ports,
         "livenessProbe": probe("/healthz", 10, 6),
         "readinessProbe": probe("/readyz", 5, 3),
         "resources": choices.resources,

@@ -1,6 +1,7 @@
 //! `wharf install`.
 
 mod choices;
+pub mod flux;
 mod manifests;
 mod site;
 mod steps;
@@ -75,10 +76,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let mut report = Report::default();
     write(&api, &entries, &mut report).await?;
+    if !choices.artifacts && site.deployment.as_ref().is_some_and(|earlier| Choices::of(earlier).artifacts) {
+        withdraw_artifacts(&api, &site.namespace, &mut report).await?;
+    }
     let mode = if choices.alongside { "only the apps that are handed to it" } else { "every app" };
     report.paragraph(Tone::Good, format!("Wharfinger {VERSION} is installed in {}, to run {mode}.", site.namespace));
     notes.iter().for_each(|note| report.paragraph(Tone::Warning, note));
     steps::tell(&mut report, &choices, &site);
+    steps::tell_of_flux(&mut report, &choices, &flux::controllers(&api).await.unwrap_or_default());
     report.show(Format::Text, &())?;
     Ok(ExitCode::SUCCESS)
 }
@@ -172,6 +177,18 @@ async fn write(api: &Api, entries: &[Entry], report: &mut Report) -> Result<()> 
         let written = api.write(&Permit::for_command(), &entry.part.resource, &entry.request()).await;
         written.with_context(|| format!("cannot write {key}; run this again once that is cured"))?;
         report.item(0, Tone::Good, format!("{key} {}", if entry.live.is_some() { "updated" } else { "created" }));
+    }
+    Ok(())
+}
+
+async fn withdraw_artifacts(api: &Api, namespace: &str, report: &mut Report) -> Result<()> {
+    for Part { resource, body } in manifests::artifact_parts(namespace) {
+        let live = api.get(&resource, namespace, body.name()).await?;
+        if let Some(live) = live.filter(|live| live.label(LABEL) == Some(NAME)) {
+            let deleted = api.delete_named(&Permit::for_command(), &resource, &live).await;
+            deleted.with_context(|| format!("cannot delete {}; delete it yourself", live.key()))?;
+            report.item(0, Tone::Good, format!("{} deleted", live.key()));
+        }
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! What to do after an install, in this cluster's own names.
 
+use wharf_flux::rival::{Controller, Program};
 use wharf_manifest::Object;
 
 use super::choices::{Choices, VERSION};
@@ -68,6 +69,24 @@ pub fn tell(report: &mut Report, choices: &Choices, site: &Site) {
     if choices.alongside || site.argo_cds_controllers().next().is_some() {
         retire(&mut steps, choices, site);
     }
+}
+
+pub fn tell_of_flux(report: &mut Report, choices: &Choices, controllers: &[Controller]) {
+    let running: Vec<_> = controllers.iter().filter(|it| it.wants_pods && !it.keeps_to_labelled()).collect();
+    if running.is_empty() || choices.alongside {
+        return;
+    }
+    let (namespace, mut steps) = (&choices.namespace, Steps(report));
+    steps.0.heading(1, "To take over from Flux");
+    steps.say("Its objects are left to it while its controllers run. See what would change:");
+    steps.run(format!("wharf doctor -n {namespace}"));
+    steps.say("Then stop them, kustomize-controller first, as it may start the others again:");
+    let (first, rest): (Vec<_>, Vec<_>) = running.into_iter().partition(|it| it.program == Program::Kustomize);
+    for Controller { key, .. } in first.into_iter().chain(rest) {
+        steps.run(format!("kubectl -n {} scale deployment/{} --replicas=0", key.namespace, key.name));
+    }
+    let warning = "Do not run `flux uninstall`: it deletes the definitions, and with them every object of Flux.";
+    steps.0.item(0, Tone::Warning, warning);
 }
 
 fn retire(steps: &mut Steps, choices: &Choices, site: &Site) {

@@ -16,7 +16,7 @@ use wharf_manifest::Object;
 use super::choices::Choices;
 use super::manifests::{self, LABEL, NAME, Part};
 use super::site::{Site, SiteArgs, helm_release};
-use super::{PATIENCE, POLL};
+use super::{PATIENCE, POLL, flux};
 use crate::cluster_args::SourceArgs;
 use crate::output::{Format, Progress, Report, Tone, agrees, print};
 
@@ -62,9 +62,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let custody = Custody { mode, argo_cd_runs: site.running_argo_cd().is_some() };
     check(&api, &site, custody).await?;
-    let installed = installed(&api, namespace).await?;
+    let choices = site.deployment.as_ref().map_or_else(|| Choices::new(namespace), Choices::of);
+    let installed = installed(&api, &choices).await?;
     if args.dry_run {
-        let notes = forecast(inspect(&api, namespace).await?.as_ref(), custody, installed.len());
+        let mut notes = forecast(inspect(&api, namespace).await?.as_ref(), custody, installed.len());
+        let hanging = flux::hanging(&api, namespace, mode).await?;
+        notes.extend(hanging.iter().map(|it| format!("{} would lose {}.", it.key(), wharf_flux::FINALIZER)));
         print(&manifests::to_yaml(&notes, installed.iter().map(|(part, _)| &part.body))?)?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -74,7 +77,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
 
     let unfinished = "the uninstall is not finished; run it again";
-    stop(&api, namespace).await.context(unfinished)?;
+    stop(&api, &choices).await.context(unfinished)?;
     let mut report = Report::default();
     installed.iter().for_each(|(_, live)| report.item(0, Tone::Plain, format!("{} deleted", live.key())));
     // Only now are the apps and the ledgers as the controller left them.
@@ -83,6 +86,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         is_complete = release(&api, &inspector, custody, &mut report).await;
         tell_the_way_back(&inspector, &mut report);
     }
+    is_complete &=
+        flux::release(&api, flux::hanging(&api, namespace, mode).await.context(unfinished)?, &mut report).await;
     if let Some(release) = site.deployment.as_ref().and_then(helm_release) {
         report.paragraph(Tone::Warning, format!("Helm still lists it: run `helm uninstall -n {namespace} {release}`."));
     }
@@ -116,8 +121,8 @@ async fn check(api: &Api, site: &Site, custody: Custody) -> Result<()> {
 }
 
 /// The binding comes first: without its rights, a controller that deploys itself cannot heal the rest back.
-async fn installed(api: &Api, namespace: &str) -> Result<Vec<(Part, Object)>> {
-    let mut parts = manifests::parts(&Choices::new(namespace));
+async fn installed(api: &Api, choices: &Choices) -> Result<Vec<(Part, Object)>> {
+    let mut parts = manifests::parts(choices);
     parts.sort_by_key(|part| part.body.kind() != "ClusterRoleBinding");
     let mut found = Vec::new();
     for mut part in parts {
@@ -135,12 +140,12 @@ async fn installed(api: &Api, namespace: &str) -> Result<Vec<(Part, Object)>> {
 }
 
 /// A Pod on a dead node is not awaited for ever. It has lost its rights.
-async fn stop(api: &Api, namespace: &str) -> Result<()> {
+async fn stop(api: &Api, choices: &Choices) -> Result<()> {
     let (began, progress) = (Instant::now(), Progress);
-    let ours = Query { labels: manifests::selector(), ..Query::metadata(namespace) };
+    let ours = Query { labels: manifests::selector(), ..Query::metadata(&choices.namespace) };
     progress.note("Stopping the controller");
     loop {
-        let mut left = installed(api, namespace).await?;
+        let mut left = installed(api, choices).await?;
         left.retain(|(_, live)| !live.is_terminating());
         for (part, live) in &left {
             let deleted = api.delete_named(&Permit::for_command(), &part.resource, live).await;

@@ -23,8 +23,9 @@ fn the_chart_renders_what_install_prints() -> Result<()> {
         std::fs::read_to_string(deploy("chart/definitions.yaml"))? == wharf(nowhere, &["crds"], 0)?,
         "run `wharf crds > deploy/chart/definitions.yaml`"
     );
-    let all = ["--alongside", "--insecure", "--replicas=3", "--image=example.com/wharf:7"];
-    let values = "alongside=true,insecure=true,replicas=3,image.repository=example.com/wharf,image.tag=7";
+    let all = ["--alongside", "--insecure", "--artifacts", "--replicas=3", "--image=example.com/wharf:7"];
+    let values = "alongside=true,insecure=true,artifacts.enabled=true,replicas=3,\
+        image.repository=example.com/wharf,image.tag=7";
     for (flags, values) in [(&[][..], "replicas=1"), (&all, values)] {
         let mut printed = objects_in(&wharf(nowhere, &[&["install", "--dry-run", "-n", "123"], flags].concat(), 0)?)?;
         printed.retain(|object| object["kind"] != "Namespace");
