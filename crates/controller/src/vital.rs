@@ -1,10 +1,13 @@
 //! Finds the objects that the controller runs on, which no app may delete.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 use wharf_argo::{control, repositories, settings};
 use wharf_cluster::{Api, Detail, Error, KEY_SECRET, Query, Resource};
+use wharf_flux::Kind;
 use wharf_manifest::{Object, ObjectKey};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -18,6 +21,41 @@ const CONFIG_MAPS: [&str; 6] = [
     control::PAUSES_MAP,
     control::LINEAGE_MAP,
 ];
+
+/// By default that of another cluster, where nothing is.
+#[derive(Default)]
+pub struct Vital {
+    always: Arc<BTreeSet<ObjectKey>>,
+    /// Also Flux's definitions.
+    with_flux: Arc<BTreeSet<ObjectKey>>,
+    runs_flux: AtomicBool,
+}
+
+impl Vital {
+    pub fn new(always: BTreeSet<ObjectKey>) -> Self {
+        let definitions = Kind::ALL.map(|kind| Resource::definitions().kind.named("", &kind.definition()));
+        let with_flux = Arc::new(always.iter().cloned().chain(definitions).collect());
+        Self { always: Arc::new(always), with_flux, runs_flux: AtomicBool::new(false) }
+    }
+
+    pub fn set_runs_flux(&self, runs_any: bool) {
+        self.runs_flux.store(runs_any, Ordering::Relaxed);
+    }
+
+    pub fn keys(&self) -> Arc<BTreeSet<ObjectKey>> {
+        if self.runs_flux.load(Ordering::Relaxed) { self.with_flux.clone() } else { self.always.clone() }
+    }
+
+    /// For one of Flux's apps. A bootstrapped one declares the Namespace that it lies in, and a prune of that would
+    /// delete the app itself, and so all that it has deployed.
+    pub fn keys_for_flux(&self, spared_namespace: Option<&str>) -> Arc<BTreeSet<ObjectKey>> {
+        let mut keys = self.with_flux.clone();
+        if let Some(name) = spared_namespace.filter(|_| !keys.is_empty()) {
+            Arc::make_mut(&mut keys).insert(ObjectKey::new("", "Namespace", "", name));
+        }
+        keys
+    }
+}
 
 /// `identity` is the controller's host name and port. In a cluster, its host name is its Pod's.
 pub async fn find(api: &Api, namespace: &str, identity: Option<&str>) -> Result<BTreeSet<ObjectKey>, Error> {

@@ -1,6 +1,5 @@
 //! What every comparison reads from, whether the controller makes it or a command does.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use wharf_argo::admission::Mandate;
@@ -16,7 +15,7 @@ use wharf_source::{Keyring, Sources};
 use crate::app::Pace;
 use crate::board::Board;
 use crate::surroundings::Surroundings;
-use crate::vital;
+use crate::vital::{self, Vital};
 
 #[derive(Clone)]
 pub struct Tools {
@@ -49,7 +48,7 @@ pub(crate) struct World {
     pub index: Option<Arc<Index>>,
     /// Those by which the index reads marks.
     pub marking: Arc<Mutex<Arc<Settings>>>,
-    pub vital: Arc<BTreeSet<ObjectKey>>,
+    pub vital: Arc<Vital>,
     /// This is the controller's own cluster, and no Argo CD is meant to run beside it.
     pub is_ours_alone: bool,
     pub mandate: Option<Mandate>,
@@ -79,7 +78,7 @@ impl World {
             pace: Pace::default(),
             index: None,
             marking: Arc::default(),
-            vital: Arc::new(vital),
+            vital: Arc::new(Vital::new(vital)),
             is_ours_alone: true,
             mandate: None,
             is_abandoned: false,

@@ -6,6 +6,8 @@ use crate::Failure;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
+    /// No object of Flux is run, as when another installation in the cluster runs them.
+    pub is_off: bool,
     pub no_cross_namespace_refs: bool,
     pub no_remote_bases: bool,
     /// For an object that names none. Empty for the controller's own identity.
@@ -19,6 +21,7 @@ pub struct Settings {
 impl Settings {
     /// How their keys begin.
     pub const PREFIX: &str = "flux.";
+    pub const ENABLED: &str = "flux.enabled";
     pub const NO_CROSS_NAMESPACE_REFS: &str = "flux.noCrossNamespaceRefs";
     pub const NO_REMOTE_BASES: &str = "flux.noRemoteBases";
     pub const DEFAULT_SERVICE_ACCOUNT: &str = "flux.defaultServiceAccount";
@@ -30,15 +33,17 @@ impl Settings {
         for (key, value) in data.filter(|(key, _)| key.starts_with(Self::PREFIX)) {
             let text = value.as_str().unwrap_or_default().trim();
             match (key.as_str(), text.to_lowercase().parse::<bool>()) {
+                (Self::ENABLED, Ok(is_on)) => settings.is_off = !is_on,
                 (Self::NO_CROSS_NAMESPACE_REFS, Ok(is_on)) => settings.no_cross_namespace_refs = is_on,
                 (Self::NO_REMOTE_BASES, Ok(is_on)) => settings.no_remote_bases = is_on,
-                (Self::NO_CROSS_NAMESPACE_REFS | Self::NO_REMOTE_BASES, Err(_)) => {
+                (Self::ENABLED | Self::NO_CROSS_NAMESPACE_REFS | Self::NO_REMOTE_BASES, Err(_)) => {
                     settings.faults.push(format!("{key} must be \"true\" or \"false\""));
                 }
                 (Self::DEFAULT_SERVICE_ACCOUNT, _) => text.clone_into(&mut settings.default_service_account),
                 (Self::ARTIFACT_ADDRESS, _) => text.clone_into(&mut settings.artifact_address),
                 _ => settings.faults.push(format!(
-                    "{key} is none of {}, {}, {} and {}",
+                    "{key} is none of {}, {}, {}, {} and {}",
+                    Self::ENABLED,
                     Self::NO_CROSS_NAMESPACE_REFS,
                     Self::NO_REMOTE_BASES,
                     Self::DEFAULT_SERVICE_ACCOUNT,

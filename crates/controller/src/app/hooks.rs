@@ -29,7 +29,7 @@ impl Hands<'_> {
     /// Makes the moves that `next` asks for, up to the first that is not about a hook.
     pub async fn work(&mut self, next: impl Fn(Keeper) -> Move + Send) -> Result<Step, Fault> {
         let (world, permit, confirm_data) = (self.world, &self.term.permit, self.terms.confirm_data);
-        let circumstances = &Circumstances { vital: world.vital.clone(), confirm_data, ..Circumstances::default() };
+        let circumstances = &Circumstances { vital: world.vital.keys(), confirm_data, ..Circumstances::default() };
         loop {
             let chosen = next(Keeper { ledger: &self.books.ledger, findings: &self.hooks.findings, circumstances });
             if let Move::Start(_, pause) = &chosen {

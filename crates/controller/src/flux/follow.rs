@@ -55,7 +55,7 @@ pub async fn run(term: Arc<Term>, supervisor: Supervisor) {
 }
 
 async fn begin(term: &Arc<Term>, chores: &mut JoinSet<()>) {
-    rivals::start(term, chores).await;
+    rivals::start(term, chores);
     chores.spawn(follow_inputs(term.clone()));
     chores.spawn(sources::run(term.clone()));
 }

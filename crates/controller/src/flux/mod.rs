@@ -6,6 +6,7 @@ mod admit;
 pub(crate) mod artifacts;
 mod follow;
 pub(crate) mod health;
+mod lookout;
 mod registry;
 mod rivals;
 mod sources;

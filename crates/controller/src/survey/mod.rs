@@ -132,10 +132,15 @@ impl Survey {
                 ledger.observe(goal.declaration, &self.observed, goal.adoption, now);
             }
             let Goal { purpose, confirm_data, approval, .. } = *goal;
+            let may_prune = purpose != Purpose::AppDeletion && !self.observed.facts.is_empty();
+            let vital = match goal.flux {
+                Some(_) => world.vital.keys_for_flux(may_prune.then_some(&app.namespace)),
+                None => world.vital.keys(),
+            };
             let circumstances = Circumstances {
                 purpose,
                 siblings,
-                vital: world.vital.clone(),
+                vital,
                 rivals: if world.is_ours_alone { goal.rivals() } else { BTreeSet::new() },
                 confirm_data,
                 approval,

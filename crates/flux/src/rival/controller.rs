@@ -109,6 +109,17 @@ impl Controller {
         self.wants_pods || self.has_pods
     }
 
+    /// As it would be with no replicas.
+    pub fn stopped(&self) -> Self {
+        Self { wants_pods: false, has_pods: false, ..self.clone() }
+    }
+
+    /// Whether the object is left to it, if it runs.
+    pub fn claims(&self, object: &Object) -> bool {
+        let is_of_its_kinds = || object.group() == self.program.main_kind().group();
+        self.reaches(object.namespace()) && self.shard().is_none_or(|shard| is_of_its_kinds() && shard.matches(object))
+    }
+
     /// By its name, without the dashes. None if it is absent or empty, or a switch that is off.
     pub fn flag(&self, name: &str) -> Option<&str> {
         let is_off = |value: &str| value.is_empty() || (SWITCHES.contains(&name) && is_false(value));
@@ -161,7 +172,7 @@ impl fmt::Display for Controller {
 }
 
 pub fn is_workload(key: &ObjectKey) -> bool {
-    key.is("apps", "Deployment") || key.is("apps", "StatefulSet")
+    key.is("apps", "Deployment")
 }
 
 fn program_in(image: &str) -> Option<Program> {

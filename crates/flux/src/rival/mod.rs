@@ -48,20 +48,12 @@ fn may_be_one(key: &ObjectKey, body: &Object) -> bool {
 
 /// Why one of Flux's objects is not ours to run, given all of its controllers that the cluster has.
 pub fn why_left_alone(controllers: &[Controller], settings: &Settings, object: &Object) -> Option<String> {
-    let in_reach = || controllers.iter().filter(|it| it.reaches(object.namespace()));
-    let mut running = in_reach().filter(|it| it.is_running());
-    running
-        .find_map(|it| claim(it, object))
-        .or_else(|| in_reach().find_map(|it| loosening(it, settings)))
-        .or_else(|| widening(controllers, object))
-}
-
-fn claim(controller: &Controller, object: &Object) -> Option<String> {
-    let Some(shard) = controller.shard() else {
-        return Some(format!("{controller} is running. Scale it to 0, and Wharfinger takes over"));
-    };
-    let is_its_own = Kind::of(&object.key()).is_some_and(|kind| controller.program.runs(kind)) && shard.matches(object);
-    is_its_own.then(|| format!("{controller} is running, and its --{SELECTOR_FLAG} selects this object"))
+    let mut in_reach = controllers.iter().filter(|it| it.reaches(object.namespace()));
+    let claim = controllers.iter().find(|it| it.is_running() && it.claims(object)).map(|it| match it.shard() {
+        None => format!("{it} is running. Scale it to 0, and Wharfinger takes over"),
+        Some(_) => format!("{it} is running, and keeps what its --{SELECTOR_FLAG} selects"),
+    });
+    claim.or_else(|| in_reach.find_map(|it| loosening(it, settings))).or_else(|| widening(controllers, object))
 }
 
 fn loosening(controller: &Controller, settings: &Settings) -> Option<String> {
@@ -82,7 +74,7 @@ fn widening(controllers: &[Controller], object: &Object) -> Option<String> {
     let narrow = of_kind().find(|it| it.has_flag_to_stay_home() && !it.is_powerless)?;
     (!of_kind().any(|it| it.reaches(object.namespace()))).then(|| {
         format!(
-            "{narrow} has --{ALL_NAMESPACES_FLAG}=false, so Flux never ran this object. To have every namespace run, \
+            "{narrow} has --{ALL_NAMESPACES_FLAG}=false, so Flux never ran those of other namespaces. To have every namespace run, \
              remove that flag or the Deployment"
         )
     })

@@ -38,11 +38,12 @@ static SHARED: LazyLock<Result<(ControlPlane, Controller)>> = LazyLock::new(|| {
     Ok((plane, controller))
 });
 static SECOND: LazyLock<Result<ControlPlane>> = LazyLock::new(plane_with_definitions);
+static DEFINITIONS: LazyLock<Result<Vec<Value>>> = LazyLock::new(flux::definitions);
 static TURN: Mutex<()> = Mutex::new(());
 
 fn plane_with_definitions() -> Result<ControlPlane> {
     let plane = ControlPlane::start()?;
-    plane.client().define(&flux::definitions()?)?;
+    plane.client().define(started(&DEFINITIONS)?)?;
     Ok(plane)
 }
 
@@ -271,6 +272,7 @@ pub fn is_ready(live: &Value) -> bool {
 
 /// Removes what the last test left that a controller would act on. None is running.
 fn clear(client: &Client) -> Result<()> {
+    client.define(started(&DEFINITIONS)?)?;
     for (api_version, kind) in KINDS {
         for object in client.list(api_version, kind, "")? {
             client.patch(&object, json!({"metadata": {"finalizers": null}}))?;
