@@ -1,5 +1,6 @@
 //! The controller's own comparison, made once and with no write, for the commands that need only a kubeconfig.
 
+mod flux;
 mod hooks;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,11 +21,14 @@ use wharf_engine::guard::Hold;
 use wharf_engine::ledger::{Damage, Ledger};
 use wharf_engine::plan::{Item, Plan};
 use wharf_engine::sync::{Order, Progress, Step, next};
+use wharf_flux::Kind;
 use wharf_manifest::ObjectKey;
 use wharf_source::{Cache, same_repository};
 
+pub use self::flux::list_flux_apps;
 use crate::board::Render;
 use crate::fleet::Fleet;
+use crate::flux::kind_of;
 use crate::surroundings::Surroundings;
 use crate::survey::{Survey, concurrently};
 use crate::takeover::evidence;
@@ -79,7 +83,10 @@ pub struct Inspector {
     world: Arc<World>,
     fleet: Fleet,
     around: Surroundings,
+    /// The Applications, and then Flux's.
     apps: Vec<Application>,
+    /// Why some of Flux's are left out.
+    unlisted: Vec<String>,
     shelves: BTreeMap<String, Shelf>,
     opened: Instant,
 }
@@ -94,15 +101,20 @@ impl Inspector {
             apps => apps?,
         };
         apps.retain(|app| namespaces.contains(app.namespace()));
-        Self::amid(tools, around, apps.into_iter().map(Application::new).collect()).await
+        Self::amid(tools, around, apps.into_iter().map(Application::new).collect(), true).await
     }
 
-    /// For a caller that has the controller's apps at hand.
+    /// For a caller that has the controller's apps at hand, of all kinds.
     pub async fn over(tools: &Tools, namespace: &str, apps: Vec<Application>) -> Result<Self, Error> {
-        Self::amid(tools, Surroundings::load(&tools.api, namespace).await?, apps).await
+        Self::amid(tools, Surroundings::load(&tools.api, namespace).await?, apps, false).await
     }
 
-    fn amid(tools: &Tools, around: Surroundings, apps: Vec<Application>) -> BoxFuture<'_, Result<Self, Error>> {
+    fn amid(
+        tools: &Tools,
+        around: Surroundings,
+        mut apps: Vec<Application>,
+        lists_flux: bool,
+    ) -> BoxFuture<'_, Result<Self, Error>> {
         Box::pin(async move {
             let (namespace, opened) = (&around.settings.namespace, Instant::now());
             let holder = Lease::holder_in(&tools.api, namespace).await.unwrap_or_default();
@@ -110,6 +122,13 @@ impl Inspector {
             let world = World::open(tools, namespace, throwaway_digester(), holder.as_deref()).await?;
             let world = Arc::new(world.in_mode(mode.unwrap_or_default()));
             around.instruct(&world.judge);
+            let mut unlisted = Vec::new();
+            if lists_flux && flux::is_defined(&world.discovery.catalog()) {
+                let (found, problems) = list_flux_apps(&tools.api, &Query::whole("")).await;
+                apps.extend(found);
+                unlisted = problems;
+            }
+            apps.sort_by_key(|app| app.stands_for.is_some());
             // Before anything of ours is installed, there is no such kind as a ledger.
             let shelves = match world.ledgers.load_all().await {
                 Err(Error::Unserved(_)) => BTreeMap::new(),
@@ -121,13 +140,27 @@ impl Inspector {
                 world.board.update(app.object.uid(), |post| post.describe(app, is_ours, &around));
                 world.board.note_spec(app);
             }
-            Ok(Self { fleet: Fleet::new(world.clone()), world, around, apps, shelves, opened })
+            Ok(Self { fleet: Fleet::new(world.clone()), world, around, apps, unlisted, shelves, opened })
         })
     }
 
-    /// By name.
+    /// The Applications, by name.
     pub fn apps(&self) -> &[Application] {
-        &self.apps
+        &self.apps[..self.apps.partition_point(|app| app.stands_for.is_none())]
+    }
+
+    /// The Kustomizations and HelmReleases.
+    pub fn flux_apps(&self) -> &[Application] {
+        &self.apps[self.apps().len()..]
+    }
+
+    pub fn all_apps(&self) -> impl Iterator<Item = &Application> {
+        self.apps.iter()
+    }
+
+    /// Why [`Self::flux_apps`] may lack some.
+    pub fn unlisted(&self) -> &[String] {
+        &self.unlisted
     }
 
     /// What people call the app.
@@ -158,7 +191,13 @@ impl Inspector {
             let mut ledger = self.open_ledger(&world, app).await?;
             let target = self.render(app, proposal, ledger.marks()).await?;
             let (goal, mut survey) = (target.goal(app, &self.around), Survey::default());
-            let mut plan = survey.plan(&world, &goal, &mut ledger).await;
+            let owned: Vec<ObjectKey> = ledger.entries().keys().cloned().collect();
+            let mut plan = match kind_of(app) {
+                Some(Kind::Kustomization) => {
+                    survey.plan_letting_go(&world, &goal, &mut ledger, flux::prunes(app)).await
+                }
+                _ => survey.plan(&world, &goal, &mut ledger).await,
+            };
             let is_unheard = |item: &Item| item.holds().iter().any(|hold| matches!(hold, Hold::AwaitingApps(_)));
             if plan.items.iter().any(is_unheard) {
                 self.hear_siblings(app, &target.aim, proposal).await;
@@ -178,6 +217,7 @@ impl Inspector {
             let commit = Some(target.edition.label()).filter(|_| !matches!(proposal, Proposal::Folder(_)));
             let (name, destination) = (self.name_of(app), Destination::of(&world));
             let mut declared = target.declared;
+            declared.conditions.extend(flux::remarks(app, &owned, &plan));
             if matches!(proposal, Proposal::Rollback(_)) {
                 declared.declaration.hooks.clear();
             }
@@ -203,6 +243,9 @@ impl Inspector {
     }
 
     async fn world_of(&self, app: &Application) -> Result<World, Condition> {
+        if kind_of(app).is_some() {
+            return self.world_of_flux(app).await;
+        }
         let mandate = self.around.admit(app)?;
         let keyring = self.around.rules.keyring(&mandate);
         Ok(self.fleet.reach(&mandate.cluster).await?.within(mandate, keyring))
@@ -227,6 +270,9 @@ impl Inspector {
         proposal: Proposal<'_>,
         earlier_marks: &BTreeSet<Slot>,
     ) -> Result<Target, Condition> {
+        if let Some(kind) = kind_of(app) {
+            return self.render_flux(app, kind, proposal).await;
+        }
         let origins = match proposal {
             Proposal::Rollback(edition) => Origins::named_by(edition, app)?,
             _ => Origins::of(app)?,

@@ -34,7 +34,7 @@ use wharf_cluster::Lease;
 pub use board::Folder;
 pub use doorbell::{Answer, Concern, Doorbell};
 pub use fleet::Fleet;
-pub use inspector::{Destination, Inspector, Preview, Proposal};
+pub use inspector::{Destination, Inspector, Preview, Proposal, list_flux_apps};
 pub use monitor::{MetricsOptions, Monitor, Readiness};
 pub use sets::{ChangedApp, KeptApp, SetPreview, preview_set};
 pub use surroundings::{Surroundings, follow as follow_surroundings};

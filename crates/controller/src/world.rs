@@ -32,6 +32,8 @@ pub(crate) struct World {
     pub api: Api,
     /// For dry runs, writes and deletes of the app's objects.
     pub writer: Api,
+    /// The app's objects are read as [`Self::writer`] too, since what is read will be shown.
+    pub reads_as_app: bool,
     /// The controller's own cluster, whichever this one is.
     pub home: Api,
     pub sources: Sources,
@@ -65,6 +67,7 @@ impl World {
         Ok(Self {
             ledgers: Ledgers::new(api.clone(), namespace, &cluster),
             writer: api.clone(),
+            reads_as_app: false,
             home: api.clone(),
             api,
             sources,
@@ -115,6 +118,11 @@ impl World {
     pub fn within(&self, mandate: Mandate, keyring: Keyring) -> Self {
         let writer = mandate.identity.as_ref().map_or_else(|| self.api.clone(), |user| self.api.impersonating(user));
         Self { writer, keyring, mandate: Some(mandate), ..self.clone() }
+    }
+
+    /// For the bodies of the app's objects.
+    pub fn reader(&self) -> &Api {
+        if self.reads_as_app { &self.writer } else { &self.api }
     }
 
     /// What tells the cluster from any other.

@@ -4,7 +4,7 @@ use axum::Router;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodFilter, on};
 
-use crate::pages::{action, app, apps, history, object, plan, progress, session, sets, tree, unmanaged};
+use crate::pages::{action, app, approve, apps, flux, history, object, plan, progress, session, sets, tree, unmanaged};
 use crate::{Ui, assets, guard, page};
 
 macro_rules! routes {
@@ -36,6 +36,11 @@ routes! {
         POST "/apps/{name}/sync" plan::sync,
         POST "/apps/{name}/terminate" progress::terminate,
         POST "/apps/{name}/refresh" app::refresh,
+        POST "/apps/{name}/reconcile" flux::reconcile,
+        POST "/apps/{name}/suspend" flux::suspend,
+        POST "/apps/{name}/resume" flux::resume,
+        GET "/apps/{name}/approve" approve::show,
+        POST "/apps/{name}/approve" approve::grant,
         GET "/apps/{name}/history" history::show,
         GET "/apps/{name}/actions/{action}/{kind}/{namespace}/{object}" action::confirm,
         POST "/apps/{name}/actions/{action}/{kind}/{namespace}/{object}" action::run,

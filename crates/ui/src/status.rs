@@ -27,7 +27,9 @@ impl Badge {
             "Synced" | "Succeeded" | "Pruned" => ("good", "check"),
             "Healthy" => ("good", "heart"),
             "OutOfSync" => ("warn", "differs"),
-            "Progressing" | "Running" | "Syncing" | "Terminating" | "Waiting" | "Deleting" => ("busy", "turning"),
+            "Progressing" | "Running" | "Syncing" | "Terminating" | "Waiting" | "Deleting" | "Reconciling" => {
+                ("busy", "turning")
+            }
             "Suspended" | "PruneSkipped" => ("plain", "pause"),
             "Missing" => ("warn", "missing"),
             "Degraded" | "Failed" | "Error" | "SyncFailed" => ("bad", "cross"),

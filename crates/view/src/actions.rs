@@ -11,7 +11,7 @@ use wharf_cluster::Permit;
 use wharf_controller::applications;
 use wharf_manifest::Object;
 
-use crate::{Deed, Error, Observatory};
+use crate::{Deed, Error, FluxApp, Observatory};
 
 const REFRESH_DEADLINE: Duration = Duration::from_secs(50);
 /// The controller writes the same object, so a conditional patch can lose a few times.
@@ -140,7 +140,7 @@ impl Observatory {
 
     /// Argo CD would carry a request out by its own rules, and not by the plan that we show.
     pub(crate) fn require_ours(&self, app: &Application) -> Result<(), Error> {
-        if runner(app, self.0.mode) == Runner::Us {
+        if FluxApp::of(app).is_some() || runner(app, self.0.mode) == Runner::Us {
             return Ok(());
         }
         let name = self.name_of(app);

@@ -5,11 +5,13 @@
 //! nobody looks at pays nothing for them.
 
 mod actions;
+mod approval;
 mod apps;
 mod around;
 mod atlas;
 mod audit;
 mod detail;
+mod flux;
 mod lens;
 mod map;
 mod on_demand;
@@ -30,8 +32,10 @@ use wharf_controller::{Fleet, Inspector, Preview, Proposal, Surroundings, Tools,
 use wharf_engine::app_name;
 
 pub use actions::{Refresh, rollback_to};
+pub use approval::Approval;
 pub use audit::Deed;
 pub use detail::{EventLine, FieldOwner, field_owners};
+pub use flux::{FluxApp, FluxRequest, read_app};
 pub use lens::{Lens, Member, Viewer};
 pub use map::{Map, Ownership, Standing, Tree, TreeNode};
 pub use resource_actions::{Arguments, Parameter, ResourceAction, right_to_run};
@@ -40,6 +44,7 @@ pub use site::{Site, cluster_of};
 use crate::apps::Apps;
 use crate::around::Around;
 use crate::atlas::Atlas;
+use crate::flux::FluxApps;
 use crate::on_demand::OnDemand;
 
 /// People's questions do not hold up syncs.
@@ -75,6 +80,7 @@ struct Shared {
     mode: Mode,
     discovery: tokio::sync::OnceCell<Arc<Discovery>>,
     apps: OnDemand<Apps>,
+    flux_apps: FluxApps,
     around: OnDemand<Around>,
     fleet: tokio::sync::OnceCell<Fleet>,
     /// By server, which is empty for the controller's own cluster.
@@ -87,13 +93,14 @@ impl Observatory {
     /// `namespace` is the controller's. Nothing is read yet.
     pub fn new(tools: Tools, namespace: &str, mode: Mode) -> Self {
         let tools = Tools { api: tools.api.with_own_lane(MOST_IN_FLIGHT), ..tools };
-        let (discovery, apps, around, fleet, atlases, app_changes, map_changes) = Default::default();
+        let (discovery, apps, flux_apps, around, fleet, atlases, app_changes, map_changes) = Default::default();
         Self(Arc::new(Shared {
             tools,
             namespace: namespace.to_owned(),
             mode,
             discovery,
             apps,
+            flux_apps,
             around,
             fleet,
             atlases,
@@ -134,7 +141,7 @@ impl Observatory {
         Ok(self.rules().await?.as_ref().map_or(self.namespace(), |rules| rules.namespaces.scope()).to_owned())
     }
 
-    /// Of all namespaces that are served, by name, from a watch.
+    /// The Applications of all namespaces that are served, by name, from a watch. See also [`Self::flux_apps`].
     pub async fn apps(&self) -> Result<Vec<Arc<Application>>, Error> {
         let (rules, scope) = (self.rules().await?, self.scope().await?);
         let start = || Apps::start(self.api(), &scope, self.0.app_changes.clone());
@@ -143,7 +150,7 @@ impl Observatory {
         Ok(apps)
     }
 
-    /// Read live.
+    /// An Application, read live.
     pub async fn app(&self, name: &str) -> Result<Application, Error> {
         let live = match app_name::split(self.namespace(), name) {
             Some((namespace, short)) if self.serves(namespace).await? => {
@@ -154,7 +161,7 @@ impl Observatory {
         live.map(Application::new).ok_or_else(|| Error::NoSuchApp(name.replace('_', "/")))
     }
 
-    /// Signals when [`Self::apps`] would give something else. Ask for that at least every few minutes to keep it coming.
+    /// Signals when [`Self::apps`] or [`Self::flux_apps`] would give something else. Ask for that at least every few minutes to keep it coming.
     pub fn app_changes(&self) -> watch::Receiver<()> {
         self.0.app_changes.subscribe()
     }
@@ -166,7 +173,8 @@ impl Observatory {
 
     /// What a sync with pruning would do now. This renders and dry-runs, so it is for requests, not for redraws.
     pub async fn preview(&self, app: &Application, proposal: Proposal<'_>) -> Result<Preview, Error> {
-        let apps = self.apps().await?.iter().map(|app| Application::clone(app)).collect();
+        let apps = [self.apps().await?, self.flux_apps().await.0];
+        let apps = apps.iter().flatten().map(|app| Application::clone(app)).collect();
         Ok(Inspector::over(&self.0.tools, self.namespace(), apps).await?.preview(app, proposal).await?)
     }
 

@@ -8,13 +8,17 @@ use serde_json::{Value, json};
 use wharf_argo::takeover::{listed_as_declared, listed_for_pruning, was_applied_by_argo_cd};
 use wharf_argo::{Application, GROUP};
 use wharf_cluster::{Ledgers, Ruling};
-use wharf_engine::app_name::qualified;
+use wharf_controller::flux::as_app;
+use wharf_engine::app_name::{self, qualified};
 use wharf_engine::health::{Health, Status};
 use wharf_engine::ledger::format::Chunk;
 use wharf_engine::ledger::journal::Journal;
 use wharf_engine::lineage::{Evidence, Graph, Node, NodeId, Rules, Stray};
+use wharf_flux::Kind;
+use wharf_flux::marks::{app_named_by, was_applied_for};
 use wharf_manifest::{GroupKind, Object, ObjectKey};
 
+use crate::FluxApp;
 use crate::site::{Residence, Resident};
 
 /// Why an object counts as from Git.
@@ -22,7 +26,7 @@ use crate::site::{Residence, Resident};
 pub struct Ownership {
     /// For an app outside the controller's namespace, `namespace/name`.
     pub app: Arc<str>,
-    /// If not, the app's status lists it: it has yet to be adopted, or Argo CD runs the app.
+    /// If not, the app's status lists it: it has yet to be adopted, or Argo CD or Flux runs the app.
     pub in_ledger: bool,
     pub adopted: bool,
     /// Empty if it is not known.
@@ -37,6 +41,8 @@ pub(crate) struct Sighting {
     node: Arc<Node>,
     claims: Option<Arc<Claims>>,
     applied: bool,
+    /// The apps of Flux's that its labels name, if Flux's field manager wrote it too.
+    applied_for: Vec<String>,
     is_guest: bool,
 }
 
@@ -85,8 +91,10 @@ impl Sighting {
                 });
                 Claims::ByUid(owned.chain(hooks).collect())
             })
-        } else if object.is(GROUP, "Application") {
-            let (app, name) = (Application::new(object.clone()), qualified(home, object.namespace(), object.name()));
+        } else if object.is(GROUP, "Application") || FluxApp::of_object(object).is_some() {
+            let flux = FluxApp::of_object(object);
+            let app = if flux.is_some() { as_app(object.clone()) } else { Application::new(object.clone()) };
+            let name = qualified(home, object.namespace(), app.name());
             Some(Claims::ByKey {
                 declared: listed_as_declared(&app),
                 for_pruning: listed_for_pruning(&app),
@@ -95,19 +103,22 @@ impl Sighting {
                     in_ledger: false,
                     adopted: false,
                     file: String::new(),
-                    confidential: false,
+                    confidential: flux.is_some_and(FluxApp::renders_secret_values),
                 },
                 app: Resident::of(&app),
             })
         } else {
             None
         };
+        let marked = Kind::APPS.into_iter().filter_map(|kind| app_named_by(object, kind));
+        let applied_for = marked.filter(|app| was_applied_for(object, app)).map(|app| app_name::of(home, &app));
         let mut node = Node::of(object, rules);
         ruling.overrule(&mut node.health);
         Self {
             node: Arc::new(node),
             claims: claims.map(Arc::new),
             applied: was_applied_by_argo_cd(object),
+            applied_for: applied_for.collect(),
             is_guest: whence == Whence::Guest,
         }
     }
@@ -170,18 +181,25 @@ impl Map {
     ) -> Self {
         sightings.sort_unstable_by(|a, b| (&a.node.key, a.is_guest).cmp(&(&b.node.key, b.is_guest)));
         let (mut by_uid, mut by_key, mut dropped) = (HashMap::new(), HashMap::new(), HashMap::new());
+        let mut inventories = HashMap::new();
         for claims in sightings.iter().rev().filter_map(|sighting| sighting.claims.as_deref()) {
             match claims {
                 Claims::ByUid(entries) => by_uid.extend(entries.iter().map(|(uid, ownership)| (uid, ownership))),
                 Claims::ByKey { app, .. } if !residence.hosts(app) => {}
+                Claims::ByKey { declared, ownership, app: Resident::Flux { .. }, .. } => {
+                    inventories.insert(&*ownership.app, (declared, ownership));
+                }
                 Claims::ByKey { declared, for_pruning, ownership, .. } => {
                     by_key.extend(declared.iter().map(|key| (key, ownership)));
                     dropped.extend(for_pruning.iter().map(|key| (key, ownership)));
                 }
             }
         }
-        let owner = |Sighting { node, applied, .. }: &Sighting| {
+        let owner = |Sighting { node, applied, applied_for, .. }: &Sighting| {
             let listed = by_key.get(&node.key).or(dropped.get(&node.key).filter(|_| *applied));
+            // A tenant may write its app's status, and no project limits what that names. So the object must agree.
+            let mut agreed = applied_for.iter().filter_map(|app| inventories.get(app.as_str()));
+            let listed = listed.or_else(|| agreed.find(|(keys, _)| keys.contains(&node.key)).map(|(_, it)| it));
             Some((node.key.clone(), (*by_uid.get(&node.uid).or(listed)?).clone()))
         };
         let owners: HashMap<ObjectKey, Ownership> =
@@ -210,8 +228,10 @@ impl Map {
     /// If the node is one of the controller's apps, its name.
     pub fn application(&self, id: NodeId) -> Option<String> {
         let key = &self.graph.node(id).key;
-        let is_ours =
-            key.is(GROUP, "Application") && (self.is_guest(id) || self.residence.runs_apps_in(&key.namespace));
+        let is_ours = match Kind::of(key) {
+            Some(kind) => Kind::APPS.contains(&kind) && self.residence.is_home(),
+            None => key.is(GROUP, "Application") && (self.is_guest(id) || self.residence.runs_apps_in(&key.namespace)),
+        };
         is_ours.then(|| self.graph.app_name(id))
     }
 
@@ -263,9 +283,11 @@ impl Map {
         let listed = listed_resources(app);
         for (key, resource) in &listed {
             // Argo CD lists what it would prune, which may be anything with the app's mark.
-            let live = self.find(key).filter(|_| may_read(key));
+            let is_foreign = |id| FluxApp::of(app).is_some() && graph.app_of(id) != Some(name);
+            let is_readable = may_read(key) && !self.find(key).is_some_and(is_foreign);
+            let live = self.find(key).filter(|_| is_readable);
             if resource["requiresPruning"] != true || graph.find(key).is_some_and(|id| graph.app_of(id) == Some(name)) {
-                builder.add_from_git(key, live, resource, may_read(key) && self.shows(&key.group_kind()));
+                builder.add_from_git(key, live, resource, is_readable && self.shows(&key.group_kind()));
             }
         }
         // A long status lists only what needs attention.
@@ -275,7 +297,7 @@ impl Map {
         for id in graph.ids().filter(|id| graph.app_of(*id) == Some(name) && is_unlisted(&graph.node(*id).key)) {
             builder.add_from_git(&graph.node(id).key, Some(id), &unlisted, true);
         }
-        if let Some(own) = graph.find(&app.object.key()) {
+        if let Some(own) = graph.find(&app.key()) {
             builder.add_children_of(own, None);
         }
         let mut next = 0;

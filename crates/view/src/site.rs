@@ -13,7 +13,7 @@ use wharf_controller::Fleet;
 use wharf_manifest::{GroupKind, ObjectKey};
 
 use crate::atlas::{Atlas, Ground};
-use crate::{Error, Map, Observatory, Tree};
+use crate::{Error, FluxApp, Map, Observatory, Tree};
 
 pub struct Site {
     observatory: Observatory,
@@ -21,6 +21,8 @@ pub struct Site {
     residence: Residence,
     /// If it is seen for an app, what that may read.
     mandate: Option<Mandate>,
+    /// It stands for the cluster of an app's `kubeConfig`, of which nothing is read.
+    pub is_out_of_sight: bool,
 }
 
 /// Tells which apps deploy to a cluster.
@@ -33,36 +35,50 @@ pub(crate) struct Residence {
 
 /// As much of an app as tells where it deploys to.
 #[derive(PartialEq)]
-pub(crate) struct Resident {
-    namespace: String,
-    destination: Destination,
-    names_home: bool,
+pub(crate) enum Resident {
+    Application {
+        namespace: String,
+        destination: Destination,
+        names_home: bool,
+    },
+    /// No registered cluster is known to be that of a `kubeConfig`.
+    Flux {
+        is_remote: bool,
+    },
 }
 
 impl Resident {
     pub fn of(app: &Application) -> Self {
+        if let Some(it) = FluxApp::of(app) {
+            return Self::Flux { is_remote: it.is_remote() };
+        }
         let (namespace, destination) = (app.object.namespace().to_owned(), app.spec.destination.clone());
-        Self { namespace, destination, names_home: targets_this_cluster(app) }
+        Self::Application { namespace, destination, names_home: targets_this_cluster(app) }
     }
 }
 
 impl Residence {
     pub fn hosts(&self, app: &Resident) -> bool {
-        let target =
-            self.rules.as_ref().and_then(|rules| Some((rules, rules.clusters.resolve(&app.destination).ok()?)));
+        let (namespace, destination, names_home) = match app {
+            Resident::Application { namespace, destination, names_home } => (namespace, destination, *names_home),
+            Resident::Flux { is_remote } => return self.is_home() && !is_remote,
+        };
+        let target = self.rules.as_ref().and_then(|rules| Some((rules, rules.clusters.resolve(destination).ok()?)));
         match (&self.remote, target) {
-            (Some(here), Some((rules, there))) => {
-                here.server == there.server && rules.namespaces.contains(&app.namespace)
-            }
+            (Some(here), Some((rules, there))) => here.server == there.server && rules.namespaces.contains(namespace),
             (Some(_), None) => false,
             (None, Some((_, there))) => there.is_own(),
-            (None, None) => app.names_home,
+            (None, None) => names_home,
         }
+    }
+
+    pub fn is_home(&self) -> bool {
+        self.remote.is_none()
     }
 
     /// Whether an Application in that namespace of this cluster is one of the controller's.
     pub fn runs_apps_in(&self, namespace: &str) -> bool {
-        self.remote.is_none() && self.rules.as_ref().is_none_or(|rules| rules.namespaces.contains(namespace))
+        self.is_home() && self.rules.as_ref().is_none_or(|rules| rules.namespaces.contains(namespace))
     }
 
     pub fn has_the_rules_of(&self, other: &Self) -> bool {
@@ -73,6 +89,7 @@ impl Residence {
 /// The app's destination, as [`Observatory::site`] takes it.
 pub fn cluster_of(app: &Application) -> &str {
     match &app.spec.destination {
+        _ if FluxApp::of(app).is_some() => "",
         Destination { server, .. } if server.trim_end_matches('/') == IN_CLUSTER_SERVER => "",
         Destination { server, name, .. } if server.is_empty() => name,
         Destination { server, .. } => server,
@@ -124,13 +141,17 @@ impl Observatory {
                     Ground { api: self.api().clone(), discovery, remote: None }
                 }
             };
-            Ok(Site { observatory: self.clone(), ground, residence: Residence { remote, rules }, mandate: None })
+            let residence = Residence { remote, rules };
+            Ok(Site { observatory: self.clone(), ground, residence, mandate: None, is_out_of_sight: false })
         })
     }
 
     /// The app's destination, as far as its project lets it see.
     pub fn site_of<'a>(&'a self, app: &'a Application) -> BoxFuture<'a, Result<Site, Error>> {
         Box::pin(async move {
+            if let Some(it) = FluxApp::of(app) {
+                return Ok(Site { is_out_of_sight: it.is_remote(), ..self.site("").await? });
+            }
             let Some(around) = self.surroundings().await? else { return self.site(cluster_of(app)).await };
             let own = around.rules.clusters.resolve(&app.spec.destination).ok().filter(|cluster| cluster.is_own());
             let mandate = match (around.admit(app), own) {
@@ -162,6 +183,9 @@ pub(crate) fn destination(cluster: &str) -> Destination {
 }
 
 impl Site {
+    pub const OUT_OF_SIGHT: &str = "The app's objects are in the cluster of its kubeConfig, which is not watched: \
+                                they are shown as its status lists them, with no health and no descendants.";
+
     /// Empty for the controller's own cluster.
     pub fn server(&self) -> &str {
         self.residence.remote.as_ref().map_or("", |cluster| &cluster.server)
@@ -204,9 +228,15 @@ impl Site {
         map.tree(app, &self.observatory.name_of(app), &|key| self.check(key).is_ok())
     }
 
+    /// Why what is seen here may be incomplete. `map` is this site's.
+    pub fn problems(&self, map: &Map) -> Vec<String> {
+        if self.is_out_of_sight { vec![Self::OUT_OF_SIGHT.to_owned()] } else { map.problems.clone() }
+    }
+
     /// Whether the object may be read.
     pub fn check(&self, key: &ObjectKey) -> Result<(), Error> {
         match (&self.mandate, &self.residence.remote) {
+            _ if self.is_out_of_sight => Err(Error::Refused(Self::OUT_OF_SIGHT.to_owned())),
             (Some(mandate), _) => mandate.check_object(key).map_err(Error::Refused),
             (None, Some(cluster)) => cluster.check_object(key).map_err(Error::Refused),
             (None, None) => Ok(()),

@@ -9,17 +9,19 @@ use serde_json::json;
 use wharf_argo::control::{Mode, PAUSES_MAP, Pause, Pauses, Runner, runner};
 use wharf_argo::{Application, ConditionKind};
 use wharf_cluster::{Api, Error, Lease, Permit, Query};
-use wharf_controller::config_maps;
+use wharf_controller::{config_maps, list_flux_apps};
 use wharf_engine::guard::list;
 use wharf_manifest::OWN_MANAGER;
+use wharf_view::FluxApp;
 
 use crate::cluster_args::HomeArgs;
-use crate::named_app::{self, conditions, name_of, reporter};
+use crate::named_app::{self, conditions, is_run_by_flux, name_of, reporter};
 use crate::output::{Format, Progress, Report, Tone};
 
 #[derive(clap::Args)]
 pub struct Scope {
-    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace
+    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace. Flux's have their kind in front
+    /// of NAME, as in flux-system/kustomization:apps or shop/helmrelease:web
     #[arg(required_unless_present = "all")]
     app: Option<String>,
     /// The pause of all apps, future ones included, which is apart from each app's own
@@ -54,7 +56,9 @@ impl Scope {
         if let Some(name) = &self.app {
             return Ok(vec![named_app::get(api, namespace, name).await?]);
         }
-        named_app::all(api, namespace, Query::whole("")).await
+        let mut apps = named_app::all(api, namespace, Query::whole("")).await?;
+        apps.extend(list_flux_apps(api, &Query::whole("")).await.0);
+        Ok(apps)
     }
 }
 
@@ -78,11 +82,15 @@ pub async fn pause(args: Args) -> Result<ExitCode> {
         None => report.paragraph(Tone::Warning, "Wharfinger is not running. It will heed the pause when it starts."),
     }
     let foreign = those(Standing::Foreign, &apps, &namespace, &pauses);
-    if !foreign.is_empty() {
+    let (fluxs, argo_cds): (Vec<_>, Vec<_>) = foreign.iter().partition(|name| name.contains(':'));
+    let rivals = [
+        (argo_cds, "Argo CD", "Turn off automated sync there, or use `wharf takeover`"),
+        (fluxs, "Flux", "Use `flux suspend`"),
+    ];
+    for (apps, rival, cure) in rivals.into_iter().filter(|(apps, ..)| !apps.is_empty()) {
         let warning = format!(
-            "Warning: Wharfinger does not run {}, and Argo CD does not see this pause, so it may go on syncing. Turn \
-             off automated sync there, or use `wharf takeover`.",
-            list(&foreign)
+            "Warning: Wharfinger does not run {}, and {rival} does not see this pause, so it may go on syncing. {cure}.",
+            list(&apps)
         );
         report.paragraph(Tone::Warning, warning);
     }
@@ -161,7 +169,9 @@ fn standing(app: &Application, home: &str, pauses: &Pauses) -> Standing {
     let is_shown = conditions(app, ConditionKind::PausedWarning).any(|shown| Some(shown) == expected.as_deref());
     let is_handed_over = runner(app, Mode::Alongside) == Runner::Us;
     let has_rival = conditions(app, ConditionKind::RivalControllerError).next().is_some();
-    if runner(app, Mode::Alone) != Runner::Us || has_rival {
+    if FluxApp::of(app).is_some_and(FluxApp::is_suspended) {
+        Standing::Paused
+    } else if runner(app, Mode::Alone) != Runner::Us || has_rival || is_run_by_flux(app) {
         Standing::Foreign
     } else if is_shown {
         Standing::Paused

@@ -65,7 +65,7 @@ impl Sight {
         };
         let site = find(&observatory).await.map_err(advised)?;
         let map = site.map().await.map_err(advised)?;
-        let problems = summed_up(&map.problems);
+        let problems = summed_up(&site.problems(&map));
         for problem in &problems {
             writeln!(std::io::stderr(), "warning: {}", one_line(problem)).ok();
         }

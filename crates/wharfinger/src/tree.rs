@@ -17,7 +17,8 @@ use crate::sight::{OutputArgs, Reason, Sight, one_line};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace
+    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace. Flux's have their kind in front
+    /// of NAME, as in flux-system/kustomization:apps or shop/helmrelease:web
     app: String,
     #[command(flatten)]
     output: OutputArgs,
@@ -57,7 +58,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (api, home) = args.home.connect().await?;
     let app = named_app::get(&api, &home, &args.app).await?;
     let sight = Sight::of_app(api, &home, &app).await?;
-    let (tree, key, name) = (sight.site.tree(&sight.map, &app), app.object.key(), named_app::name_of(&home, &app));
+    let (tree, key, name) = (sight.site.tree(&sight.map, &app), app.key(), named_app::name_of(&home, &app));
     let mut report = Report::default();
     let status = ["sync", "health"].map(|part| app.object.text(&["status", part, "status"]));
     report.heading(1, one_line(format!("{name}  {}", status.join("  ")).trim_end()));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wharf_argo::{Application, GROUP, IN_CLUSTER_SERVER, VERSION};
 use wharf_flux::standing::Standing;
 use wharf_flux::{Kind, READY, Reference, Truth, condition, generation, inventory, is_suspended, marks};
-use wharf_manifest::{Object, ObjectKey};
+use wharf_manifest::{Object, ObjectKey, managers};
 
 use super::{PROJECT, kubeconfig_of};
 
@@ -40,6 +40,11 @@ pub fn as_app(mut object: Object) -> Application {
     }
     if let Some(approval) = object.annotation(Application::APPROVAL) {
         stand_in.set(&["metadata", "annotations", Application::APPROVAL], approval);
+    }
+    // Who wrote the conditions last tells a command whether Flux's own controller runs it.
+    if let Some(writer) = managers(&object).find(|entry| entry.owns(&["status", "conditions"])) {
+        let entry = json!({"manager": writer.name(), "fieldsV1": {"f:status": {"f:conditions": {}}}});
+        stand_in.set(&["metadata", "managedFields"], json!([entry]));
     }
     object.remove(&["metadata", "managedFields"]);
     Application { stands_for: Some(Box::new(object)), ..Application::new(stand_in) }

@@ -2,6 +2,7 @@
 
 mod apps;
 mod clusters;
+mod flux;
 mod meter;
 mod page;
 mod process;
@@ -183,6 +184,7 @@ impl Collector for Shared {
         apps::write_our_own(&mut page, &apps, &clusters)?;
         apps::write_passes(&mut page, term.as_deref(), &apps)?;
         sets::write(&mut page, term.as_ref().map(|term| term.families.summaries()).unwrap_or_default())?;
+        flux::write(&mut page, term.as_deref())?;
         clusters::write(&mut page, &clusters)?;
         clusters::write_requests(&mut page, self.api.traffic(), &clusters, &apps)?;
         clusters::write_git(&mut page)

@@ -77,7 +77,7 @@ impl Survey {
         while !at_hand.is_empty() {
             self.settle(world, goal, ledger, at_hand.split_off(at_hand.len().saturating_sub(BATCH))).await;
         }
-        let mut reads = Reads::new(&world.api, unread);
+        let mut reads = Reads::new(world.reader(), unread);
         while let Some(batch) = reads.next().await {
             self.settle(world, goal, ledger, batch).await;
         }
@@ -105,7 +105,7 @@ impl Case<'_> {
         for _ in 0..MOST_RESTARTS {
             let read = match first.take() {
                 Some(read) => read,
-                None => self.world.api.get(self.route, &key.namespace, &key.name).await,
+                None => self.world.reader().get(self.route, &key.namespace, &key.name).await,
             };
             let sight = sight_of(self.world, self.watch, key, &read).await;
             let Ok(live) = read else { return (sight, None) };

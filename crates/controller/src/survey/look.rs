@@ -47,7 +47,7 @@ impl Survey {
             }
         }
         let mut deleted = std::mem::take(&mut self.deleted);
-        let mut reads = Reads::new(&world.api, unsure).after_deleting(&deleted);
+        let mut reads = Reads::new(world.reader(), unsure).after_deleting(&deleted);
         let mut bodies = Bodies::new();
         while let Some(batch) = reads.next().await {
             for (key, read) in batch {

@@ -4,6 +4,7 @@ mod compare;
 mod facts;
 mod family;
 mod hooks;
+mod letting_go;
 mod look;
 mod reads;
 

@@ -11,9 +11,11 @@ use wharf_appset::ApplicationSet;
 use wharf_argo::Application;
 use wharf_argo::spec::Source;
 use wharf_engine::app_name;
-use wharf_view::{Refresh, cluster_of};
+use wharf_view::{FluxApp, Refresh, cluster_of};
 
+use super::flux::{self, FluxHead};
 use crate::page::Visit;
+use crate::rights::application;
 use crate::status::{Badge, Choice, Moment, Prose};
 use crate::{links, text};
 
@@ -35,6 +37,12 @@ pub struct SourceLine<'a> {
 }
 
 impl<'a> SourceLine<'a> {
+    fn of_flux(it: FluxApp<'a>) -> Self {
+        let repository = it.source().map(|key| key.to_string()).unwrap_or_default();
+        let target = it.object.text(&["spec", "chart", "spec", "version"]).to_owned();
+        Self { repository, part: [it.path(), it.chart()].concat(), target, revision: it.revision() }
+    }
+
     fn of(source: &Source, revision: &'a str) -> Self {
         let part = match source.path.as_str() {
             _ if !source.chart.is_empty() => source.chart.clone(),
@@ -57,6 +65,10 @@ impl<'a> Summary<'a> {
         self.app.object.text(&["status", path[0], path[1]])
     }
 
+    fn flux(&self) -> Option<FluxApp<'a>> {
+        FluxApp::of(self.app)
+    }
+
     pub fn href(&self) -> String {
         links::app(&self.name)
     }
@@ -73,15 +85,20 @@ impl<'a> Summary<'a> {
     pub fn activity(&self) -> Option<Badge> {
         match self.status(["operationState", "phase"]) {
             _ if self.app.object.is_terminating() => Some(Badge::of("Deleting")),
+            _ if let Some(it) = self.flux() => flux::activity(it),
             _ if self.app.operation().is_some() => Some(Badge::of("Syncing")),
             "Failed" | "Error" => Some(Badge { label: "Sync failed".to_owned(), ..Badge::of("Failed") }),
             _ => None,
         }
     }
 
-    pub fn conditions(&self) -> Vec<(Badge, &'a str)> {
-        let condition = |it: &'a Value| {
-            (Badge::of_condition(it["type"].as_str().unwrap_or_default()), it["message"].as_str().unwrap_or_default())
+    pub fn conditions(&self) -> Vec<(Badge, String)> {
+        if let Some(it) = self.flux() {
+            return flux::conditions(it);
+        }
+        let condition = |it: &Value| {
+            let text = |field| it[field].as_str().unwrap_or_default();
+            (Badge::of_condition(text("type")), text("message").to_owned())
         };
         self.app.object.items(&["status", "conditions"]).iter().map(condition).collect()
     }
@@ -97,10 +114,13 @@ impl<'a> Summary<'a> {
     }
 
     pub fn commit(&self) -> String {
-        text::commit(&self.app.compared().label())
+        text::commit(&self.flux().map_or_else(|| self.app.compared().label(), |it| it.revision().to_owned()))
     }
 
     pub fn sources(&self) -> Vec<SourceLine<'a>> {
+        if let Some(it) = self.flux() {
+            return vec![SourceLine::of_flux(it)];
+        }
         let revision = |position: usize| match self.app.object.items(&["status", "sync", "revisions"]) {
             [] if position == 0 => self.status(["sync", "revision"]),
             revisions => revisions.get(position).and_then(Value::as_str).unwrap_or_default(),
@@ -110,6 +130,9 @@ impl<'a> Summary<'a> {
 
     /// Empty for the controller's own.
     pub fn cluster(&self) -> String {
+        if self.flux().is_some_and(FluxApp::is_remote) {
+            return "by kubeConfig".to_owned();
+        }
         Some(cluster_of(self.app))
             .filter(|name| *name != wharf_argo::IN_CLUSTER_NAME)
             .map(text::repository)
@@ -123,6 +146,9 @@ impl<'a> Summary<'a> {
     }
 
     pub fn last_sync(&self) -> Moment {
+        if let Some(it) = self.flux() {
+            return Moment::parse(it.applied_at());
+        }
         let deployed = self.app.object.items(&["status", "history"]).last().and_then(|it| it["deployedAt"].as_str());
         let finished = Some(self.status(["operationState", "finishedAt"])).filter(|time| !time.is_empty());
         Moment::parse(finished.or(deployed).unwrap_or_default())
@@ -145,6 +171,7 @@ pub struct Head<'a> {
     may_sync: bool,
     /// The ApplicationSet that made it, if the visitor may get that.
     set: Option<String>,
+    flux: Option<FluxHead<'a>>,
 }
 
 impl HtmlSafe for Head<'_> {}
@@ -156,7 +183,12 @@ impl<'a> Head<'a> {
         let tabs = [("Tree", ""), ("Plan", "/plan"), (sync, "/sync"), ("History", "/history")];
         let tab =
             |(label, end): (&str, &str)| Choice { label: label.into(), href: it.href() + end, current: end == here };
-        Self { tabs: tabs.map(tab).into(), it, here, may_sync: visit.user.can_on(app, "sync"), set: set_of(visit, app) }
+        let (mut tabs, flux): (Vec<Choice>, _) = (tabs.map(tab).into(), FluxHead::of(visit, app));
+        if let Some(flux) = &flux {
+            tabs.splice(2.., flux.tabs());
+        }
+        let set = set_of(visit, app).filter(|_| flux.is_none());
+        Self { tabs, it, here, may_sync: visit.user.can_on(app, "sync"), set, flux }
     }
 }
 
@@ -171,13 +203,13 @@ fn set_of(visit: &Visit, app: &Application) -> Option<String> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Return {
-    next: String,
+    pub next: String,
 }
 
 /// As in Argo CD, whoever may see an app may refresh it.
 pub async fn refresh(Extension(visit): Extension<Visit>, Path(name): Path<String>, Form(to): Form<Return>) -> Response {
     let next = async {
-        visit.app(&name, "get").await?;
+        application(visit.app(&name, "get").await?)?;
         visit.ui.observatory.refresh_for(&name, Refresh::Normal, &visit.user.name).await?;
         Ok(links::local(&to.next).to_owned())
     };

@@ -80,6 +80,7 @@ struct List<'a> {
     selects: [Select<'a>; 3],
     rows: Vec<Summary<'a>>,
     pager: Pager,
+    problems: &'a [String],
 }
 
 impl<'a> List<'a> {
@@ -96,7 +97,7 @@ impl<'a> List<'a> {
             Select { name: "project", chosen: &filter.project, options: projects.into_iter().collect() },
         ];
         let rows = rows.drain(pager.range.clone()).collect();
-        Self { filter, is_empty: apps.is_empty(), tiles, selects, rows, pager }
+        Self { filter, is_empty: apps.is_empty(), tiles, selects, rows, pager, problems: &[] }
     }
 }
 
@@ -126,8 +127,9 @@ pub async fn show(Extension(visit): Extension<Visit>, Query(filter): Query<Filte
 }
 
 async fn render(visit: Visit, filter: Filter) -> Rendered {
-    let apps: Vec<_> = visit.lens().await?.apps().cloned().collect();
-    Page::of("Apps", &List::new(&apps, visit.ui.observatory.namespace(), &filter))
+    let lens = visit.lens().await?;
+    let apps: Vec<_> = lens.all_apps().cloned().collect();
+    Page::of("Apps", &List { problems: &lens.problems, ..List::new(&apps, visit.ui.observatory.namespace(), &filter) })
 }
 
 #[cfg(test)]

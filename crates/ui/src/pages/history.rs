@@ -13,6 +13,7 @@ use wharf_argo::operation::Initiator;
 use super::app::Head;
 use crate::live::{self, Follows};
 use crate::page::{Page, Rendered, Visit};
+use crate::rights::application;
 use crate::status::Moment;
 use crate::{links, text};
 
@@ -66,7 +67,7 @@ pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) 
 }
 
 async fn render(visit: Visit, name: String) -> Rendered {
-    let app = visit.watched(&visit.lens().await?, &name).await?;
+    let app = application(visit.watched(&visit.lens().await?, &name).await?)?;
     let entries = app.object.items(&["status", "history"]).iter().rev().map(Entry::of).collect();
     let (head, name) = (Head::new(&visit, &app, "/history"), visit.ui.observatory.name_of(&app));
     let (is_automated, may_sync) = (app.automated().is_some(), visit.user.can_on(&app, "sync"));

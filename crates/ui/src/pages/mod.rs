@@ -2,7 +2,9 @@
 
 pub mod action;
 pub mod app;
+pub mod approve;
 pub mod apps;
+pub mod flux;
 pub mod history;
 mod listing;
 pub mod object;

@@ -15,11 +15,12 @@ use wharf_argo::source::Origins;
 use wharf_controller::Proposal;
 use wharf_view::plan::words::{Gravity, count, data_lost, summary, verdicts, words};
 use wharf_view::plan::{AppPlan, ObjectPlan, Outcome, Verb};
-use wharf_view::{Error, cluster_of, rollback_to};
+use wharf_view::{Error, FluxApp, cluster_of, rollback_to};
 
 use super::app::Head;
 use super::listing::Listing;
 use crate::page::{Failure, Page, Rendered, Visit};
+use crate::rights::application;
 use crate::status::{Badge, Prose};
 use crate::{links, text};
 
@@ -143,7 +144,7 @@ async fn render(visit: &Visit, name: &str, rollback: Option<i64>) -> Rendered {
             .chain(warnings)
             .map(|(gravity, it)| Badge::graded(gravity, it.replace("[DATA]", "“data”")))
             .collect(),
-        offer: Offer::of(&plan).filter(|_| visit.user.can_on(&app, "sync")),
+        offer: Offer::of(&plan).filter(|_| FluxApp::of(&app).is_none() && visit.user.can_on(&app, "sync")),
         busy: app.operation().is_some(),
         rollback,
         left_out: plan.objects.len().saturating_sub(MOST_OBJECTS),
@@ -174,7 +175,7 @@ pub async fn sync(Extension(visit): Extension<Visit>, Path(name): Path<String>, 
 /// A later sync may have made objects that the plan's commit lacks. Nobody has agreed to prune those.
 async fn start(visit: &Visit, name: &str, order: Order) -> Result<Application, Failure> {
     let (observatory, prune) = (&visit.ui.observatory, order.prune.is_some());
-    let app = visit.app(name, "sync").await?;
+    let app = application(visit.app(name, "sync").await?)?;
     if order.revision.is_empty() {
         return Err(Failure::new(StatusCode::BAD_REQUEST, "a sync needs the commit of a plan: open the plan first"));
     }

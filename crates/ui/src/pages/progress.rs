@@ -12,6 +12,7 @@ use super::app::Head;
 use super::history::initiator;
 use crate::live::{self, Follows};
 use crate::page::{Page, Rendered, Visit};
+use crate::rights::application;
 use crate::status::{Badge, Moment};
 use crate::{links, text};
 
@@ -66,7 +67,7 @@ pub async fn show(Extension(visit): Extension<Visit>, Path(name): Path<String>) 
 
 async fn render(visit: Visit, name: String) -> Rendered {
     // The watch signals changes, but may not have seen a request that was made a moment ago.
-    let app = visit.app(&name, "get").await?;
+    let app = application(visit.app(&name, "get").await?)?;
     let (busy, may_sync) = (app.operation().is_some(), visit.user.can_on(&app, "sync"));
     let run = app.operation_state().filter(|state| !(busy && state.phase.is_final())).map(Run::of);
     let (head, name) = (Head::new(&visit, &app, "/sync"), visit.ui.observatory.name_of(&app));
@@ -76,7 +77,7 @@ async fn render(visit: Visit, name: String) -> Rendered {
 
 pub async fn terminate(Extension(visit): Extension<Visit>, Path(name): Path<String>) -> Response {
     let next = async {
-        visit.app(&name, "sync").await?;
+        application(visit.app(&name, "sync").await?)?;
         let app = visit.ui.observatory.terminate(&name).await?;
         let what = "terminated running operation";
         visit.ui.observatory.record(&app.object, &visit.user.name, Deed::ResourceUpdated, what).await;

@@ -60,9 +60,9 @@ async fn render(visit: Visit, (name, unfolded): (String, Unfolded)) -> Rendered 
     let (head, name) = (Head::new(&visit, &app, ""), observatory.name_of(&app));
     let sight = async {
         let site = observatory.site_of(&app).await?;
-        site.map().await.map(|map| (lens.tree(&site, &map, &app), map))
+        site.map().await.map(|map| (lens.tree(&site, &map, &app), site.problems(&map)))
     };
-    let (tree, map) = match sight.await {
+    let (tree, problems) = match sight.await {
         Ok(sight) => sight,
         Err(reason) => return Page::of(&name, &Unseen { head, reason }),
     };
@@ -77,7 +77,7 @@ async fn render(visit: Visit, (name, unfolded): (String, Unfolded)) -> Rendered 
         descendants: count(those(|it| matches!(it, Standing::Descendant | Standing::OtherApp(_))), "descendant"),
         look_alikes: count(those(|it| *it == Standing::LookAlike), "look-alike"),
         with_data: tree.nodes.iter().filter(|node| node.data).count(),
-        problems: &map.problems,
+        problems: &problems,
     };
     Page::of(&name, &page)
 }

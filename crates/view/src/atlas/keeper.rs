@@ -13,6 +13,7 @@ use wharf_cluster::{Api, Catalog, Detail, Error, Event, Judge, Ledgers, Query, R
 use wharf_controller::{Tools, applications, config_maps};
 use wharf_engine::health;
 use wharf_engine::lineage::{Context, Rules};
+use wharf_flux::Kind;
 use wharf_manifest::{GroupKind, Object};
 
 use super::{Feed, Ground, Shared, Sightings};
@@ -110,11 +111,12 @@ impl Keeper {
         let feed = |resource: &Arc<Resource>, namespace: &str, whence| {
             (Feed { kind: resource.kind.clone(), namespace: namespace.to_owned(), whence }, resource.clone())
         };
-        // Without these two, nothing would be known to come from Git.
+        // Without the ledgers and the apps, nothing would be known to come from Git.
         let (ledgers, apps) = (Arc::new(Ledgers::resource()), Arc::new(applications()));
         let (mut wanted, mut unwatched) = (HashSet::new(), BTreeSet::new());
         for resource in catalog.all() {
-            let is_essential = [&ledgers.kind, &apps.kind].contains(&&resource.kind);
+            let is_essential = [&ledgers.kind, &apps.kind].contains(&&resource.kind)
+                || Kind::APPS.iter().any(|kind| resource.kind == GroupKind::new(kind.group(), kind.name()));
             let is_wanted =
                 resource.can("list") && resource.can("watch") && (is_essential || own.watches(&resource.kind));
             let (scopes, whence) = match &self.ground.remote {

@@ -5,7 +5,7 @@ use wharf_engine::lineage::NodeId;
 use wharf_manifest::{Object, ObjectKey, redact};
 
 use super::Lens;
-use crate::{Error, Map, Site, Tree};
+use crate::{Error, FluxApp, Map, Site, Tree};
 
 /// An object that is in an app's tree, that its project permits, and that is no other app's.
 pub struct Member {
@@ -35,8 +35,10 @@ impl Lens<'_> {
         let map = site.map().await?;
         let (tree, name) = (self.tree(&site, &map, app), self.observatory.name_of(app));
         // Any app can declare what is another's, and must gain no rights over it by that.
-        let is_own =
-            self.may_read(&site, &map, &name, key) && map.find(key).is_none_or(|id| map.origins(id).contains(&name));
+        // Of a kind that the map lacks only the status tells, and for Flux's apps no project limits that.
+        let is_vouched_for = FluxApp::of(app).is_none() || map.shows(&key.group_kind());
+        let is_own = self.may_read(&site, &map, &name, key)
+            && map.find(key).map_or(is_vouched_for, |id| map.origins(id).contains(&name));
         let Some(node) = tree.nodes.iter().find(|node| is_own && node.key == *key) else { return Ok(None) };
         let (version, uid) = (node.version.clone(), node.live.as_ref().map(|live| live.uid.clone()));
         let confidential = map.is_confidential(key);

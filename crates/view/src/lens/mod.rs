@@ -36,23 +36,32 @@ pub struct Lens<'a> {
     viewer: &'a dyn Viewer,
     /// By name, and then by namespace.
     apps: Vec<Arc<Application>>,
+    flux_apps: Vec<Arc<Application>>,
+    /// Why some apps are left out for everybody.
+    pub problems: Vec<String>,
     rules: Option<Arc<Rules>>,
 }
 
 impl Observatory {
     pub async fn lens<'a>(&'a self, viewer: &'a dyn Viewer) -> Result<Lens<'a>, Error> {
         let (apps, rules) = (self.apps().await?, self.rules().await?);
-        Ok(Lens { observatory: self, viewer, apps, rules })
+        let (flux_apps, problems) = self.flux_apps().await;
+        Ok(Lens { observatory: self, viewer, apps, flux_apps, problems, rules })
     }
 }
 
 impl Lens<'_> {
-    /// Those that may be seen, by name.
+    /// The Applications that may be seen, by name.
     pub fn apps(&self) -> impl Iterator<Item = &Arc<Application>> {
         self.apps.iter().filter(|app| self.may_get(app))
     }
 
-    /// None if it is missing or forbidden.
+    /// Those, and then the Kustomizations and HelmReleases.
+    pub fn all_apps(&self) -> impl Iterator<Item = &Arc<Application>> {
+        self.apps.iter().chain(&self.flux_apps).filter(|app| self.may_get(app))
+    }
+
+    /// Of any kind. None if it is missing or forbidden.
     pub fn app(&self, name: &str) -> Option<&Arc<Application>> {
         self.find(name).filter(|app| self.may_get(app))
     }
@@ -113,9 +122,10 @@ impl Lens<'_> {
     }
 
     fn find(&self, name: &str) -> Option<&Arc<Application>> {
-        let (namespace, name) = app_name::split(self.observatory.namespace(), name)?;
-        let place = self.apps.binary_search_by(|app| (app.name(), app.object.namespace()).cmp(&(name, namespace)));
-        self.apps.get(place.ok()?)
+        let (namespace, name) = app_name::split_any(self.observatory.namespace(), name)?;
+        let apps = if name.contains(':') { &self.flux_apps } else { &self.apps };
+        let place = apps.binary_search_by(|app| (app.name(), app.object.namespace()).cmp(&(name, namespace)));
+        apps.get(place.ok()?)
     }
 
     fn may_get(&self, app: &Application) -> bool {

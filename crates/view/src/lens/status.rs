@@ -3,10 +3,12 @@
 use serde_json::Value;
 use wharf_argo::takeover::key_of;
 use wharf_argo::{Application, GROUP};
+use wharf_controller::flux::as_app;
 use wharf_manifest::Object;
 
 use super::Lens;
 use super::veil::{Named, veil, veil_apps};
+use crate::FluxApp;
 
 impl Lens<'_> {
     /// A message of the controller's, without the names of forbidden apps and of objects that may be theirs.
@@ -17,7 +19,9 @@ impl Lens<'_> {
     /// The same for the status of an app or a set. Any other object stays as it is.
     pub fn veil_object(&self, object: Object) -> Object {
         if object.is(GROUP, "Application") {
-            self.veil_app(object)
+            self.veil_application(object)
+        } else if FluxApp::of_object(&object).is_some() {
+            self.veil_flux_app(object)
         } else if object.is(GROUP, "ApplicationSet") {
             self.veil_set(object)
         } else {
@@ -25,11 +29,29 @@ impl Lens<'_> {
         }
     }
 
+    pub fn veil_app(&self, app: &Application) -> Application {
+        match FluxApp::of(app) {
+            Some(it) => as_app(self.veil_flux_app(it.object.clone())),
+            None => Application::new(self.veil_object(app.object.clone())),
+        }
+    }
+
     pub(super) fn veil_with(&self, message: &str, shows_object: &dyn Fn(&str) -> bool) -> String {
         veil(message, &|named, name| if named == Named::App { self.sees(name) } else { shows_object(name) })
     }
 
-    fn veil_app(&self, mut object: Object) -> Object {
+    fn veil_flux_app(&self, mut object: Object) -> Object {
+        let app = as_app(object.clone());
+        if !self.may_get(&app) {
+            object.remove(&["status"]);
+        }
+        let own = app.object.items(&["status", "resources"]);
+        let shows = |key: &str| self.sees_every_app() || own.iter().any(|it| key_of(it).to_string() == key);
+        reword(&mut object, &["/status/conditions"], &|message| self.veil_with(message, &shows));
+        object
+    }
+
+    fn veil_application(&self, mut object: Object) -> Object {
         // The watch may be behind, so the project that counts is the one in hand.
         let is_forbidden =
             self.hides(object.namespace(), object.name()) && !self.may_get(&Application::new(object.clone()));

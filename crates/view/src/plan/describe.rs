@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use wharf_argo::Application;
 use wharf_argo::status::why_held;
 use wharf_controller::Preview;
+use wharf_controller::flux::{in_flux_words, kind_of};
 use wharf_engine::compare::{ChangeKind, KeptReason};
 use wharf_engine::fallout::{Casualty, Cause, Fallout, restarts};
 use wharf_engine::guard::{Hold, Purpose, list};
@@ -21,6 +22,9 @@ pub fn describe(app: &Application, preview: &Preview, mut forecast: BTreeMap<Obj
     let describe =
         |item: &Item| object(name, item, failures.remove(&item.key), forecast.remove(&item.key).unwrap_or_default());
     let mut objects: Vec<ObjectPlan> = plan.items.iter().map(describe).collect();
+    if let Some(kind) = kind_of(app) {
+        objects.iter_mut().flat_map(|it| &mut it.reason).for_each(|reason| *reason = in_flux_words(reason, kind));
+    }
     let unchanged = objects.iter().filter(|object| object.action == Verb::None).count();
     objects.retain(|object| object.action != Verb::None || !object.kept.is_empty() || !object.ignored.is_empty());
     objects.sort_by_cached_key(|it| (it.failure.is_none(), it.action, it.data_at_stake() == 0, !it.restarts));

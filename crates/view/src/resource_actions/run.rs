@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use wharf_argo::Application;
 use wharf_argo::admission::Mandate;
 use wharf_cluster::{Api, Ledgers, Permit, Resource};
+use wharf_controller::flux;
 use wharf_engine::request::{Request, Validation, Verb};
 use wharf_manifest::{Object, redact};
 use wharf_script::LuaCall;
@@ -15,7 +16,7 @@ use wharf_script::LuaCall;
 use super::custom::{Scripts, discovered};
 use super::effect::Effects;
 use super::{Arguments, ResourceAction, builtin};
-use crate::{Deed, Error, Member, Observatory, Tree};
+use crate::{Deed, Error, FluxApp, Member, Observatory, Tree};
 
 /// Of what an action creates. Patches are `wharfinger`'s. Neither is a deployer, so a sync leaves their fields alone.
 const MANAGER: &str = "wharf-action";
@@ -79,7 +80,7 @@ impl Observatory {
         if outcome.is_ok() || run.has_written {
             let how = if outcome.is_ok() { "ran" } else { "ran part of" };
             let what = format!("{how} action {name} on resource {}/{}/{}", key.group, key.kind, key.name);
-            self.record(&app.object, user, Deed::ResourceActionRan, &what).await;
+            self.record(app.real(), user, Deed::ResourceActionRan, &what).await;
         }
         outcome
     }
@@ -90,7 +91,13 @@ impl Observatory {
             return Ok(None);
         }
         let around = self.surroundings().await?;
-        let mandate = around.ok_or_else(|| Error::Refused("the projects cannot be read".to_owned()))?.admit(app)?;
+        let around = around.ok_or_else(|| Error::Refused("the projects cannot be read".to_owned()))?;
+        let mandate = match FluxApp::of(app) {
+            Some(_) => {
+                flux::admit(self.api(), &around, app).await.map_err(|failure| Error::Refused(failure.message))?
+            }
+            None => around.admit(app)?,
+        };
         mandate.check_object(key).map_err(Error::Refused)?;
         Ok(Some(mandate))
     }

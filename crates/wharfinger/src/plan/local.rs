@@ -5,9 +5,16 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use wharf_argo::Application;
 use wharf_argo::source::Origins;
+use wharf_flux::Kind;
+use wharf_view::FluxApp;
 
 /// The app's folder in the repository that a working copy stands for: that of its first source from Git.
 pub fn app_path(app: &Application) -> Result<String> {
+    if let Some(it) = FluxApp::of(app) {
+        let is_from_git = it.source().is_some_and(|source| source.kind == Kind::GitRepository.name());
+        let chart = if is_from_git { it.object.text(&["spec", "chart", "spec", "chart"]) } else { "" };
+        return Ok([it.path(), chart].concat());
+    }
     let origins = Origins::of(app)?;
     let main = origins.main().filter(|main| main.is_git());
     let main = main.context("--local stands for a Git repository, and the app has no source in one: use --revision")?;

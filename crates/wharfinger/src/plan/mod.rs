@@ -7,6 +7,7 @@ mod removal;
 mod set;
 mod show;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -15,6 +16,7 @@ use futures::StreamExt;
 use serde::Serialize;
 use wharf_argo::Application;
 use wharf_controller::{Inspector, Proposal};
+use wharf_view::FluxApp;
 use wharf_view::plan::{self, AppPlan, Document, Outcome};
 
 use self::planner::Planner;
@@ -22,14 +24,15 @@ use self::set::SetPlan;
 use crate::cluster_args::{HomeArgs, SourceArgs};
 use crate::named_app;
 use crate::output::{Format, Progress};
+use crate::sight::one_line;
 
 /// Each preview makes its own requests side by side.
 const APPS_AT_ONCE: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace. If there is no such app, the
-    /// ApplicationSet of that name
+    /// The app: NAME, or NAMESPACE/NAME for one outside the controller's namespace. Flux's have their kind in front
+    /// of NAME, as in flux-system/kustomization:apps. If there is no such app, the ApplicationSet of that name
     #[arg(required_unless_present_any = ["all", "set", "file"])]
     app: Option<String>,
     /// Every app
@@ -76,12 +79,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let tools = args.source.tools(api.clone())?;
     let inspector = Inspector::open(&tools, &namespace).await;
     let inspector = inspector.with_context(|| format!("cannot read the apps and settings in {namespace}"))?;
-    named_app::ensure_installation(&api, &namespace, inspector.apps()).await?;
+    if inspector.flux_apps().is_empty() {
+        named_app::ensure_installation(&api, &namespace, inspector.apps()).await?;
+    }
     let planner = Planner::new(&inspector, progress);
     let sets = match (&args.file, &args.set, &args.app) {
         (Some(file), name, _) => set::in_file(file, name.as_deref(), &namespace)?,
         (_, Some(name), _) => vec![set::stored(&api, &namespace, name).await?],
-        (_, _, Some(name)) if named_app::find(&inspector, name).is_err() => {
+        (_, _, Some(name)) if named_app::find_any(&inspector, name).is_err() => {
             set::stored(&api, &namespace, name).await.into_iter().collect()
         }
         _ => Vec::new(),
@@ -112,9 +117,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 async fn plan_apps(args: &Args, planner: &Planner<'_>) -> Result<Vec<AppPlan>> {
     let inspector = planner.inspector;
     let apps: Vec<&Application> = match &args.app {
-        Some(name) => vec![named_app::find(inspector, name)?],
-        None => inspector.apps().iter().collect(),
+        Some(name) => vec![named_app::find_any(inspector, name)?],
+        None => inspector.all_apps().collect(),
     };
+    for problem in inspector.unlisted().iter().filter(|_| args.all) {
+        writeln!(std::io::stderr(), "warning: {}", one_line(problem)).ok();
+    }
     let root = args.local.as_ref().zip(apps.first()).map(|(folder, app)| local::root(folder, &local::app_path(app)?));
     let root = root.transpose()?;
     let proposal = args.proposal(root.as_deref());
@@ -127,7 +135,7 @@ async fn plan_apps(args: &Args, planner: &Planner<'_>) -> Result<Vec<AppPlan>> {
             Err(condition) => return AppPlan::failed(&name, condition.message),
         };
         let mut plan = planner.describe(app, &preview).await;
-        if matches!(proposal, Proposal::Current) {
+        if matches!(proposal, Proposal::Current) && FluxApp::of(app).is_none() {
             dissent::add(&mut plan, app, &preview.plan);
         }
         plan.conclude()

@@ -10,10 +10,11 @@ use wharf_argo::takeover::{listed_as_declared, listed_for_pruning};
 use wharf_argo::{Application, Settings, doctor};
 use wharf_engine::fallout::{Cause, Census, Deletion};
 use wharf_engine::guard::{Propagation, Protection, holds_data};
+use wharf_flux::marks::protections_of;
 use wharf_manifest::{OWN_MANAGER, Object, ObjectKey};
-use wharf_view::Ownership;
+use wharf_view::{FluxApp, Ownership};
 
-use crate::named_app::reporter;
+use crate::named_app::{is_run_by_flux, reporter};
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -21,6 +22,8 @@ pub struct Surroundings {
     pub objects: Vec<(Object, Option<Ownership>)>,
     /// The apps that own or mark any of them, by name.
     pub apps: BTreeMap<String, Application>,
+    /// The addresses of the sources of Flux's apps among them.
+    pub urls: BTreeMap<String, String>,
     /// Argo CD spares claims that are named after one of these.
     pub stateful_sets: Vec<Object>,
     pub settings: Settings,
@@ -37,7 +40,7 @@ pub struct Fate {
 
 #[derive(Serialize)]
 pub struct Prune {
-    /// `wharfinger` or `argocd`.
+    /// `wharfinger`, `argocd` or `flux`.
     pub by: &'static str,
     pub app: String,
     /// Git does not declare the object as things stand.
@@ -96,6 +99,9 @@ impl Surroundings {
     }
 
     fn under_us(&self, live: &Object, app: &Application, ownership: &Ownership) -> (Option<Prune>, Vec<String>) {
+        if let Some(it) = FluxApp::of(app) {
+            return self.under_flux_app(live, app, it, ownership);
+        }
         let (key, protections) = (live.key(), app.options().disposal_of(live).protections);
         if self.settings.excludes(&key.group_kind()) {
             return (None, vec!["resource.exclusions keeps its kind from being managed".to_owned()]);
@@ -107,9 +113,40 @@ impl Surroundings {
             }
             return (None, vec![notes.join(", but ")]);
         }
-        let adopted = ownership.adopted || !ownership.in_ledger;
+        let confirmation = (protections.prune == Protection::Confirm)
+            .then(|| "it is marked Prune=confirm, so a prune waits for approval".to_owned());
+        let guards = confirmation.into_iter().chain(self.guards(live, ownership));
+        (Some(self.prune("wharfinger", app, listed_for_pruning(app).contains(&key))), guards.collect())
+    }
+
+    fn under_flux_app(
+        &self,
+        live: &Object,
+        app: &Application,
+        it: FluxApp,
+        ownership: &Ownership,
+    ) -> (Option<Prune>, Vec<String>) {
+        if protections_of(live, it.kind).prune == Protection::Never {
+            return (None, vec![format!("it is marked for its {} to keep", it.kind.name())]);
+        }
+        if !it.prunes() {
+            let mut note = format!("the app {} has prune: false", ownership.app);
+            if matches!(it.object.text(&["spec", "deletionPolicy"]), "Delete" | "WaitForTermination") {
+                note += ", but by its deletionPolicy the object still goes if the app is deleted";
+            }
+            return (None, vec![note]);
+        }
+        let mut notes = Vec::from_iter(it.is_suspended().then(|| "the app is suspended".to_owned()));
+        let by = if is_run_by_flux(app) { "flux" } else { "wharfinger" };
+        notes.extend(self.guards(live, ownership).filter(|_| !is_run_by_flux(app)));
+        let due = listed_for_pruning(app).contains(&live.key());
+        (Some(Prune { automated: true, ..self.prune(by, app, due) }), notes)
+    }
+
+    /// Those that hold for an app of any kind.
+    fn guards(&self, live: &Object, ownership: &Ownership) -> impl Iterator<Item = String> {
+        let (key, adopted) = (live.key(), ownership.adopted || !ownership.in_ledger);
         let guards = [
-            (protections.prune == Protection::Confirm, "it is marked Prune=confirm, so a prune waits for approval"),
             (holds_data(live) && adopted, "it holds data and the app did not create it, so a prune waits for approval"),
             (holds_data(live) && self.own.confirm_data_deletion, "confirmDataDeletion makes a prune wait for approval"),
             (
@@ -121,8 +158,7 @@ impl Surroundings {
                 "a prune waits while it holds anything that would not go anyway",
             ),
         ];
-        let guards = guards.into_iter().filter(|(holds, _)| *holds).map(|(_, guard)| guard.to_owned());
-        (Some(self.prune("wharfinger", app, listed_for_pruning(app).contains(&key))), guards.collect())
+        guards.into_iter().filter(|(holds, _)| *holds).map(|(_, guard)| guard.to_owned())
     }
 
     fn under_argo_cd(&self, live: &Object, app: &Application) -> (Option<Prune>, Vec<String>) {
@@ -147,8 +183,9 @@ impl Surroundings {
 
 /// The controller's mode is not stored anywhere, so without an annotation it goes by who last reported on the app.
 fn is_argo_cds(app: &Application) -> bool {
-    runner(app, Mode::Alone) == Runner::HandedBack
-        || (!is_ours(app) && reporter(app).is_some_and(|manager| manager != OWN_MANAGER))
+    FluxApp::of(app).is_none()
+        && (runner(app, Mode::Alone) == Runner::HandedBack
+            || (!is_ours(app) && reporter(app).is_some_and(|manager| manager != OWN_MANAGER)))
 }
 
 /// The cause for programs, and for people.

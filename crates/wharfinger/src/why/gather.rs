@@ -6,12 +6,14 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use wharf_argo::control::{OwnSettings, SETTINGS_MAP};
 use wharf_argo::marks::app_named_by;
-use wharf_argo::{Application, Settings, settings};
+use wharf_argo::{Settings, settings};
 use wharf_cluster::{Catalog, Query, Resource};
-use wharf_controller::{applications, config_maps};
+use wharf_controller::{config_maps, flux};
 use wharf_engine::app_name;
 use wharf_engine::lineage::{Graph, NodeId};
+use wharf_flux::Kind;
 use wharf_manifest::{GroupKind, ObjectKey};
+use wharf_view::{FluxApp, read_app};
 
 use super::fate::Surroundings;
 use crate::sight::Sight;
@@ -46,15 +48,21 @@ pub async fn surroundings(sight: &Sight, catalog: &Catalog, id: NodeId) -> Resul
         with_claims.extend(live.is("", "PersistentVolumeClaim").then(|| live.namespace()));
     }
     for name in owners.union(&marked) {
-        let Some((namespace, short)) = app_name::split(home, name) else { continue };
+        let Some((namespace, short)) = app_name::split_any(home, name) else { continue };
         let is_owner = owners.contains(name);
         if !is_owner && !sight.observatory.serves(namespace).await? {
             continue;
         }
-        let app = api.get(&applications(), namespace, short).await;
+        let app = read_app(api, namespace, short).await;
         let app = app.with_context(|| format!("cannot read the app {name}; ask for the right to get it"))?;
         // A mark means nothing to an app that deploys to another cluster.
-        let app = app.map(Application::new).filter(|app| is_owner || sight.site.hosts(app));
+        let app = app.filter(|app| is_owner || sight.site.hosts(app));
+        let source = app.as_ref().and_then(|app| FluxApp::of(app)?.source());
+        if let Some((kind, key)) = source.and_then(|key| Some((Kind::of(&key)?, key)))
+            && let Ok(Some(source)) = api.get(&flux::resource(kind), &key.namespace, &key.name).await
+        {
+            found.urls.extend(source.at(&["spec", "url"]).as_str().map(|url| (name.clone(), url.to_owned())));
+        }
         found.apps.extend(app.map(|app| (name.clone(), app)));
     }
     let sets = catalog.preferred(&GroupKind::new("apps", "StatefulSet")).filter(|sets| map.shows(&sets.kind));

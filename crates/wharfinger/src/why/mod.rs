@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use wharf_manifest::ObjectKey;
+use wharf_view::FluxApp;
 
 use self::fate::Fate;
 use self::origin::{Source, Standing, Step};
@@ -70,7 +71,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     } else {
         let ownership = sight.map.ownership(top_id);
         ownership.and_then(|owned| {
-            Some(origin::source(&owned.app, surroundings.apps.get(&*owned.app)?, &top.key, &owned.file))
+            let (app, url) = (surroundings.apps.get(&*owned.app)?, surroundings.urls.get(&*owned.app));
+            Some(match FluxApp::of(app) {
+                Some(it) => origin::flux_source(&owned.app, app, it, url.map(String::as_str), &owned.file),
+                None => origin::source(&owned.app, app, &top.key, &owned.file),
+            })
         })
     };
     let standing = match chain.last() {

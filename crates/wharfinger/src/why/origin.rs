@@ -5,7 +5,9 @@ use wharf_argo::source::Origins;
 use wharf_argo::takeover::key_of;
 use wharf_argo::{Application, Edition, GROUP};
 use wharf_engine::lineage::{Edge, Graph, NodeId};
-use wharf_manifest::ObjectKey;
+use wharf_flux::{Kind, is_ready};
+use wharf_manifest::{ObjectKey, redact};
+use wharf_view::FluxApp;
 
 use crate::sight::Reason;
 
@@ -50,7 +52,7 @@ pub struct Part {
     pub revision: Option<String>,
 }
 
-/// It ends at an Application: where that came from is another question.
+/// It ends at an app: where that came from is another question.
 pub fn chain(graph: &Graph, id: NodeId) -> Vec<&Edge> {
     let mut chain = graph.chain(id);
     if let Some(place) = chain.iter().position(|edge| is_app(&graph.node(edge.parent).key)) {
@@ -60,7 +62,7 @@ pub fn chain(graph: &Graph, id: NodeId) -> Vec<&Edge> {
 }
 
 pub fn is_app(key: &ObjectKey) -> bool {
-    key.is(GROUP, "Application")
+    key.is(GROUP, "Application") || Kind::of(key).is_some_and(|kind| Kind::APPS.contains(&kind))
 }
 
 /// For an object that `app` owns. The app's last sync may have skipped it, so only a comparison vouches for a commit.
@@ -96,6 +98,24 @@ pub fn source(name: &str, app: &Application, key: &ObjectKey, file: &str) -> Sou
         file: (!file.is_empty()).then(|| file.to_owned()),
         commit: doubt.is_empty().then_some(revision),
         doubt,
+    }
+}
+
+/// `url` is that of its source, if that could be read. Its status tells only of the app as a whole.
+pub fn flux_source(name: &str, app: &Application, it: FluxApp, url: Option<&str>, file: &str) -> Source {
+    let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    let repo = url.map(redact::url).or_else(|| it.source().map(|key| key.to_string()));
+    let chart = repo.clone().filter(|_| it.kind == Kind::HelmRelease);
+    let chart = chart.map(|repo| Part { repo, chart: given(it.chart()), revision: given(it.revision()) });
+    let is_current = is_ready(it.object) && app.object.text(&["status", "sync", "status"]) != "OutOfSync";
+    let commit = given(it.revision()).filter(|_| is_current);
+    Source {
+        name: name.to_owned(),
+        repo,
+        sources: chart.into_iter().collect(),
+        file: given(file),
+        doubt: if commit.is_some() { "" } else { "the app is not Ready and Synced" }.to_owned(),
+        commit,
     }
 }
 

@@ -31,7 +31,7 @@ fn origin(answer: &Answer, report: &mut Report) {
                 format!("  └ a look-alike: nothing in Git for the app {} is known to cause it", app.name),
             );
         }
-        // The chain ends at the Application itself.
+        // The chain ends at the app itself.
         Some(app) if app.commit.is_none() && app.doubt.is_empty() => {}
         Some(app) => {
             say(Tone::Good, format!("  └ comes from the app {}", app.name));
@@ -78,6 +78,7 @@ fn tone(prune: &Prune) -> Tone {
 
 fn sentence(Prune { by, app, due, automated }: &Prune) -> String {
     let sync = if *automated { "an automated sync" } else { "a sync with pruning" };
+    let runner = if *by == "flux" { ", which Flux runs," } else { "" };
     match (*by == "argocd", due) {
         (true, true) => format!(
             "Argo CD runs the app {app}, and would prune it in {sync}: it has the app's mark and is not in Git. \
@@ -85,6 +86,6 @@ fn sentence(Prune { by, app, due, automated }: &Prune) -> String {
         ),
         (true, false) => format!("Argo CD runs the app {app}, and would prune it in {sync} if Git dropped it."),
         (false, true) => format!("Git has dropped it, so the app {app} prunes it in {sync}, unless a guard holds it."),
-        (false, false) => format!("If Git drops it, the app {app} prunes it in {sync}."),
+        (false, false) => format!("If Git drops it, the app {app}{runner} prunes it in {sync}."),
     }
 }

@@ -65,6 +65,8 @@ const PAGES: &[(&str, Class, &str)] = &[
     // As in Argo CD, whoever may get an app may have it compared again.
     ("POST", Class::Read, "/apps/{name}/refresh"),
     ("POST", Class::Change, "/apps/{name}/sync /apps/{name}/terminate"),
+    ("POST", Class::Change, "/apps/{name}/reconcile /apps/{name}/suspend /apps/{name}/resume /apps/{name}/approve"),
+    ("GET", Class::Change, "/apps/{name}/approve"),
     ("GET", Class::Change, "/apps/{name}/actions/{action}/{kind}/{namespace}/{object}"),
     ("POST", Class::Change, "/apps/{name}/actions/{action}/{kind}/{namespace}/{object}"),
 ];

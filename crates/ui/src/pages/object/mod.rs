@@ -12,7 +12,7 @@ use wharf_argo::GROUP;
 use wharf_manifest::{Object, ObjectKey};
 use wharf_view::plan::block;
 use wharf_view::plan::words::Gravity;
-use wharf_view::{Error, EventLine, FieldOwner, Lens, Site, cluster_of, field_owners};
+use wharf_view::{Error, EventLine, FieldOwner, FluxApp, Lens, Site, cluster_of, field_owners};
 
 use self::lineage::Lineage;
 use self::reach::{Reach, absent};
@@ -65,6 +65,8 @@ struct ObjectPage<'a> {
     /// Or why they cannot be listed.
     buttons: Result<Vec<Button>, Error>,
     may_sync: bool,
+    /// The app that the object is.
+    itself: Option<String>,
     lists_cluster: bool,
     tabs: Vec<Choice>,
     panel: Panel,
@@ -142,7 +144,12 @@ async fn render(visit: Visit, (key, mut wish): (ObjectKey, Wish)) -> Rendered {
             Some(member) if live.is_some() => buttons(&visit, member).await,
             _ => Ok(Vec::new()),
         },
-        may_sync: lineage.app.as_ref().and_then(|app| lens.app(app)).is_some_and(|app| visit.user.can_on(app, "sync")),
+        may_sync: lineage
+            .app
+            .as_ref()
+            .and_then(|app| lens.app(app))
+            .is_some_and(|app| FluxApp::of(app).is_none() && visit.user.can_on(app, "sync")),
+        itself: reach.id.and_then(|id| reach.map.application(id)),
         lists_cluster: lens.may_list(&wish.cluster),
         lineage,
         tabs: tabs.into_iter().filter(|(.., applies)| *applies && reach.shut.is_none()).map(tab).collect(),
@@ -156,7 +163,7 @@ async fn events(lens: &Lens<'_>, site: &Site, live: &Object) -> Result<Panel, Er
         return Ok(Panel::Note("The events of a set name its apps, and you may not get every app.".to_owned()));
     }
     let mut events = site.events(live).await?;
-    if live.is(GROUP, "Application") {
+    if live.is(GROUP, "Application") || FluxApp::of_object(live).is_some() {
         events.iter_mut().for_each(|event| event.message = lens.veil(&event.message));
     }
     Ok(Panel::Events(events))
@@ -170,7 +177,7 @@ fn manifest(mut live: Object) -> Panel {
 
 async fn diff(visit: &Visit, lens: &Lens<'_>, site: &Site, key: &ObjectKey, app: Option<&str>) -> Result<Panel, Error> {
     let Some(name) = app else { return Ok(Panel::Note("Only what is from Git has a diff.".to_owned())) };
-    let app = visit.ui.observatory.app(name).await?;
+    let app = visit.ui.observatory.any_app(name).await?;
     if !site.hosts(&app) {
         return Ok(Panel::Note(format!("There is no diff here: {name} has another destination.")));
     }

@@ -39,7 +39,7 @@ impl Reach {
         };
         let map = site.map().await?;
         let is_concealed = map.find(key).is_some_and(|id| lens.conceals(&map, id));
-        let id = map.find(key).filter(|_| !is_concealed);
+        let id = map.find(key).filter(|_| !is_concealed && !site.is_out_of_sight);
         let origins = id.map(|id| map.origins(id)).unwrap_or_default();
         let origins = origins.iter().filter_map(|name| lens.app(name)).map(Arc::as_ref);
         let candidates: Vec<&Application> = app.into_iter().chain(origins).filter(|app| site.hosts(app)).collect();
@@ -53,7 +53,9 @@ impl Reach {
         }
         let (lists_cluster, opens_cluster) = (lens.may_list(cluster), lens.may_open(cluster));
         let declares = |app: &Application| lens.tree(&site, &map, app).nodes.iter().any(|node| node.key == *key);
-        let shut = if member.is_some() || opens_cluster || id.is_some_and(|id| map.application(id).is_some()) {
+        let shut = if site.is_out_of_sight {
+            Some(Site::OUT_OF_SIGHT)
+        } else if member.is_some() || opens_cluster || id.is_some_and(|id| map.application(id).is_some()) {
             None
         } else if id.is_some() && lists_cluster {
             Some("It is in the tree of no app that you may get, so reading it takes the right clusters, update.")

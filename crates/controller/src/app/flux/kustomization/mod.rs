@@ -8,9 +8,7 @@ use std::time::Instant;
 
 use serde_json::json;
 use wharf_cluster::Urgency;
-use wharf_engine::guard::Hold;
-use wharf_engine::ledger::State as Entry;
-use wharf_engine::plan::{Item, Plan};
+use wharf_engine::plan::Plan;
 use wharf_flux::inventory::Inventory;
 use wharf_flux::kustomization::{Spec, digest_of, record};
 use wharf_flux::{Artifact, Failure, Report, Truth};
@@ -100,22 +98,9 @@ impl Actor {
         self.report_flux(Some(&plan), conditions, say).await
     }
 
-    /// As in Flux, what is dropped and not to be pruned is no longer the app's, whatever is switched on later.
     async fn compare_kustomization(&mut self, spec: &Spec, target: &Target) -> Plan {
         let (goal, ledger) = (target.goal(&self.app, &self.around), &mut self.books.ledger);
-        if !spec.prune {
-            ledger.keep_only(|key| goal.declaration.objects.contains_key(key));
-        }
-        let plan = self.current.survey.plan(&self.world, &goal, ledger).await;
-        let is_kept = |item: &&Item| {
-            !item.is_declared() && item.holds().contains(&Hold::Protected) && item.state != Some(Entry::Offered)
-        };
-        let kept: std::collections::BTreeSet<_> = plan.items.iter().filter(is_kept).map(|item| &item.key).collect();
-        if kept.is_empty() {
-            return plan;
-        }
-        ledger.keep_only(|key| !kept.contains(key));
-        self.current.survey.plan(&self.world, &goal, ledger).await
+        self.current.survey.plan_letting_go(&self.world, &goal, ledger, spec.prune).await
     }
 }
 
