@@ -1,5 +1,6 @@
 //! Flux's objects from outside, on a real control plane with Flux's own definitions.
 
+mod helm_proxy;
 mod moving;
 #[allow(dead_code)]
 mod stage;
