@@ -17,6 +17,9 @@ use crate::world::World;
 
 /// The ledger that an app which has none starts with: the objects that were Argo CD's or Flux's.
 pub async fn evidence(world: &World, app: &Application, settings: &Settings) -> Result<Ledger, Error> {
+    if crate::flux::kind_of(app) == Some(wharf_flux::Kind::HelmRelease) {
+        return Box::pin(crate::flux::release::evidence(world, app)).await;
+    }
     let was_applied = |live: &Object| match &app.stands_for {
         Some(object) => was_applied_for(live, &object.key()),
         None => was_argo_cds(live, app, settings),

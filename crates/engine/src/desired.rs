@@ -125,6 +125,8 @@ pub enum Tracking {
 pub struct Restraint {
     /// All of it. Unlike one that is [`Tracking::Ensured`], it is owned.
     pub only_if_absent: bool,
+    /// Its absence too: another tool writes it, and nobody has asked for it to be kept as it is.
+    pub may_drift: bool,
     /// All of it, while it has one of these labels or annotations.
     pub stop_signs: &'static [(&'static str, &'static str)],
     /// What kubectl has applied to it.

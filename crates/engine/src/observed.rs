@@ -12,7 +12,7 @@ use crate::health::{self, Health};
 use crate::ledger::Entry;
 
 /// The field managers that we write managed objects as: those of the tools that we replace.
-const OUR_MANAGERS: [&str; 2] = ["argocd-controller", "kustomize-controller"];
+const OUR_MANAGERS: [&str; 3] = ["argocd-controller", "kustomize-controller", "helm-controller"];
 
 /// All that is kept of a live object.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,6 +9,7 @@ pub mod kubeconfig;
 pub mod kustomization;
 pub mod marks;
 mod reference;
+pub mod release;
 mod report;
 pub mod rival;
 mod settings;

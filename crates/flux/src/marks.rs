@@ -46,6 +46,7 @@ pub fn restraint_of(manifest: &Object) -> Restraint {
         merges: manifest.bears((SSA, "Merge")),
         stop_signs: &HANDS_OFF,
         mark_family: Some(("kustomize.toolkit.fluxcd.io/", &OPTIONS)),
+        may_drift: false,
     }
 }
 

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Map, Value};
 
+pub use crate::go::to_sorted_yaml;
 use crate::go::{Budget, MissingKey};
 pub use crate::names::{normalize, slugify};
 

@@ -41,7 +41,7 @@ pub const MANAGER: &str = "helm-controller";
 const MOST_BODY_BYTES: usize = 8 << 20;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
-/// Says why an object may not be created, changed or deleted.
+/// Says why an object may not be created or changed.
 pub type Forbids = Arc<dyn Fn(&ObjectKey) -> Option<String> + Send + Sync>;
 
 /// Helm waits for it. Dropping it refuses.

@@ -120,9 +120,6 @@ impl State {
         let is_hidden = lock(&self.hidden).contains(&place.unversioned());
         let live = self.live(place).await?.filter(|_| !is_hidden).ok_or_else(|| Answer::absent(place))?;
         let role = if is_storage { Role::Storage } else { Role::of(&live) };
-        if !is_storage {
-            self.may_write(&live)?;
-        }
         let (key, uid) = (live.key(), live.uid().to_owned());
         match self.ask(|reply| Question::Delete { live, role, reply }).await {
             Some(Verdict::Warranted(warrant)) if *warrant.key() == key && warrant.uid() == uid => {}

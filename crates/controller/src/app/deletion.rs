@@ -182,7 +182,7 @@ impl Actor {
 }
 
 /// Whoever is asked to confirm may say no, and a custom resource that waits will still need its operator.
-fn holds_up_everything(item: &Item) -> bool {
+pub fn holds_up_everything(item: &Item) -> bool {
     let holds = item.holds();
     let is_asked_about = holds.contains(&Hold::Unconfirmed)
         || (item.key.group_kind().is_custom() && holds.iter().any(Hold::yields_to_approval));

@@ -8,6 +8,7 @@ mod follow;
 pub(crate) mod health;
 mod lookout;
 mod registry;
+pub(crate) mod release;
 mod rivals;
 mod sources;
 mod stand_in;

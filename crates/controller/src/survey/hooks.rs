@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wharf_cluster::{Catalog, Error, KindWatch, Permit, Resource};
+use wharf_engine::guard::{Circumstances, Hold, Purpose, holds_on_hook};
 use wharf_engine::hook::{FINALIZER, Findings, Found, Setback};
+use wharf_engine::ledger::journal::HookEntry;
 use wharf_engine::ledger::{Ledger, Warrant};
 use wharf_engine::observed::Sight;
 use wharf_engine::request::{Refusal, Request};
-use wharf_manifest::{Object, ObjectKey};
+use wharf_flux::release::MANAGER;
+use wharf_manifest::{Object, ObjectKey, managers};
 
 use super::facts::Inquiry;
 use super::look::fate_of_unserved;
@@ -111,6 +114,32 @@ impl HookSurvey {
         }
         found
     }
+}
+
+/// The guards on a hook that Helm would delete. Unless the same run has created it, it counts as adopted.
+pub async fn holds_on_helm_hook(
+    world: &World,
+    terms: Terms<'_>,
+    ledger: &Ledger,
+    live: &Object,
+    is_new: bool,
+) -> Vec<Hold> {
+    let mut facts = match Inquiry::new(world, terms, ledger).stakes(live).await {
+        Ok(facts) => facts,
+        Err(error) => return vec![Hold::Unverified(error)],
+    };
+    let (object, uid, adopted) = (live.key(), Some(live.uid().to_owned()), !is_new);
+    // The helm program wrote its keys, from the chart.
+    if object.is_secret() && managers(live).all(|entry| entry.is("helm") || entry.is(MANAGER)) {
+        facts.data.retain(|stake| stake.key != object);
+    }
+    let entry = HookEntry { object, uid, adopted, pinned: false, deleting: false, confidential: false };
+    let circumstances = Circumstances {
+        vital: world.vital.keys_for_flux(Some(&ledger.app().namespace)),
+        confirm_data: terms.confirm_data,
+        ..Circumstances::default()
+    };
+    holds_on_hook(&entry.object, Some(&entry), &facts, Purpose::Prune, &circumstances)
 }
 
 /// Removes the hook finalizer, if the object of this name passes the test.

@@ -27,7 +27,7 @@ use wharf_engine::plan::{Action, Plan, plan};
 use wharf_flux::Kind;
 use wharf_manifest::{GroupKind, Object, ObjectKey};
 
-pub use self::hooks::{HookSurvey, unpin_if};
+pub use self::hooks::{HookSurvey, holds_on_helm_hook, unpin_if};
 use self::reads::Read;
 use crate::board::Moment;
 use crate::world::World;

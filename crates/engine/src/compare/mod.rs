@@ -171,6 +171,7 @@ impl Comparison {
 /// The comparison, where it can be had without asking the server.
 pub fn at_a_glance(desired: &Desired, live: Option<&Record>, entry: Option<&Entry>) -> Option<Comparison> {
     let verdict = match (&desired.fault, live) {
+        _ if desired.handling.restraint.may_drift => Verdict::Same(Arc::default()),
         (Some(fault), _) => Verdict::Refused(fault.clone()),
         (None, None) => creation(ChangeKind::Unchecked, apply_if_absent(desired)),
         (None, Some(_)) if desired.handling.tracking == Tracking::Ensured => Verdict::Same(Arc::default()),
@@ -184,6 +185,7 @@ pub fn at_a_glance(desired: &Desired, live: Option<&Record>, entry: Option<&Entr
 pub fn compare(subject: &Subject, answers: &Answers) -> Result<Comparison, Question> {
     let desired = subject.desired;
     match (&desired.fault, subject.live) {
+        _ if desired.handling.restraint.may_drift => Ok(Comparison::plain(desired, Verdict::Same(Arc::default()))),
         (Some(fault), _) => Ok(Comparison::plain(desired, Verdict::Refused(fault.clone()))),
         (None, None) => Ok(Comparison::plain(desired, check_creation(desired, answers)?)),
         (None, Some(live)) if desired.handling.restraint.spares(live) => {

@@ -172,7 +172,7 @@ impl Candidate<'_> {
 ///
 /// Git asks for these deletes by the hook's policy, so the options that are about pruning do not count, and neither
 /// does a Pod that uses it: charts replace such Secrets in every sync.
-pub(crate) fn holds_on_hook(
+pub fn holds_on_hook(
     key: &ObjectKey,
     entry: Option<&HookEntry>,
     facts: &Facts,

@@ -33,7 +33,9 @@ impl Ledger {
             !passed_on && !spared && follow(key, entry, desired.is_some(), observed, now)
         });
         for desired in declaration.tracked() {
-            self.take_up(&desired.key, observed, adoption);
+            // No dry run has shown what the identity may do with such an object.
+            let is_unproven = adoption == Adoption::IfAllowed && desired.handling.restraint.may_drift;
+            self.take_up(&desired.key, observed, if is_unproven { Adoption::OnSync } else { adoption });
             if let Some(entry) = self.entries.get_mut(&desired.key) {
                 note_comparison(entry, desired, observed);
             }

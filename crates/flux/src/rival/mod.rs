@@ -9,6 +9,7 @@ use wharf_engine::desired::Declaration;
 use wharf_manifest::{Object, ObjectKey};
 
 pub use self::controller::{ALL_NAMESPACES_FLAG, Controller, Limit, Program, SELECTOR_FLAG, USUAL_NAMESPACE};
+pub(crate) use self::selector::Selector;
 use crate::{Kind, Settings};
 
 /// What ends the hold on starting one.

@@ -24,7 +24,11 @@ impl Selector {
     }
 
     pub fn matches(&self, object: &Object) -> bool {
-        self.0.iter().all(|it| it.matches(object.label(&it.key)))
+        self.admits(|key| object.label(key))
+    }
+
+    pub fn admits<'a>(&self, value_of: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.0.iter().all(|it| it.matches(value_of(&it.key)))
     }
 
     /// Whether it selects only objects that somebody has labelled for it.

@@ -14,6 +14,7 @@ mod tree;
 mod value;
 
 pub use self::budget::Budget;
+pub use self::funcs::to_sorted_yaml;
 #[cfg(test)]
 pub use self::funcs::{Func, METHODS, TABLES};
 pub use self::params::convert;

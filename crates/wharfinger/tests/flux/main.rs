@@ -2,6 +2,7 @@
 
 mod helm_proxy;
 mod moving;
+mod release;
 #[allow(dead_code)]
 mod stage;
 

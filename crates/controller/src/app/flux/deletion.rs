@@ -19,7 +19,9 @@ impl Actor {
         let is_ours = object.finalizers().any(|name| name == FINALIZER);
         if !(cascades && is_ours) || self.has_lost_its_account().await? {
             self.term.world.board.update(self.app.object.uid(), |post| post.declare(&[]));
-            // release: what a HelmRelease removes even so, such as its HelmChart
+            if cascades && is_ours {
+                self.remove_helm_chart(self.app.real().text(&["status", "helmChart"])).await?;
+            }
             return self.let_flux_object_go().await;
         }
         if let Err(failure) = self.enter_for_flux().await {
@@ -28,8 +30,7 @@ impl Actor {
         }
         self.books.open(&self.term, &self.world, &self.app, &self.around.settings).await?;
         self.books.claim(&self.term).await?;
-        // release: HelmRelease
-        let Some(spec) = spec else { return self.let_flux_object_go().await };
+        let Some(spec) = spec else { return Box::pin(self.uninstall_release()).await };
         let awaits_end = spec.deletion_policy == DeletionPolicy::WaitForTermination
             && self.deletion.as_ref().is_none_or(|it| it.since.elapsed() < timeout_of(self.app.real()));
         if self.delete_for_flux(awaits_end).await? { self.let_flux_object_go().await } else { Ok(()) }

@@ -3,6 +3,7 @@
 mod deletion;
 mod gates;
 mod kustomization;
+mod release;
 mod report;
 
 use std::collections::BTreeSet;
@@ -35,6 +36,7 @@ pub struct State {
     mandate: Option<(u64, Mandate)>,
     followed: BTreeSet<ObjectKey>,
     kustomization: kustomization::State,
+    release: release::State,
 }
 
 #[derive(PartialEq)]
@@ -77,8 +79,7 @@ impl Actor {
         self.books.open(&self.term, &self.world, &self.app, &self.around.settings).await?;
         match kind {
             Kind::Kustomization => Box::pin(self.run_kustomization()).await,
-            // release: HelmRelease
-            _ => Ok(()),
+            _ => Box::pin(self.run_release()).await,
         }
     }
 

@@ -30,6 +30,9 @@ impl Actor {
         let mut report = Report::new(object, Timestamp::now());
         edit(&mut report);
         standing::report(&mut report, &object.key(), plan);
+        if self.flux.release.is_behind() && report.get(standing::SYNCED).is_some_and(|it| it.status == Truth::True) {
+            report.set(standing::SYNCED, Truth::False, "OutOfSync", "The release is not as the spec asks");
+        }
         standing::remark(
             &mut report,
             conditions.iter().map(|it| (it.kind.to_string(), in_flux_words(&it.message, kind))),

@@ -24,6 +24,7 @@ use std::sync::LazyLock;
 use self::call::Call;
 pub use self::call::{Argument, call};
 pub use self::versions::Version;
+pub use self::yaml::to_sorted_yaml;
 use super::value::Value;
 use crate::{Error, Result};
 

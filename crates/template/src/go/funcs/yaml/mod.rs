@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use super::json::allow_parsing;
 use super::{Call, Func};
+use crate::go::Budget;
 use crate::go::params::from_json;
 use crate::go::value::{Holds, Value};
 use crate::{Error, Result, fail};
@@ -25,6 +26,12 @@ pub const FUNCS: &[Func] = &[
         _ => fail("the text is not a YAML list; for a map use `fromYaml`"),
     }),
 ];
+
+/// What Go's library writes once the keys are sorted by their bytes, without the last line feed.
+pub fn to_sorted_yaml(json: &Json) -> Result<String> {
+    let budget = Budget::default();
+    write::write_in(str::cmp, &from_json(json, &budget, 0)?, &budget)
+}
 
 fn read(call: &Call) -> Result<Json> {
     allow_parsing(call.str(0), call.budget)?;

@@ -12,7 +12,13 @@ const WIDTH: usize = 80;
 const MAX_SIMPLE_KEY: usize = 128;
 
 pub fn write(value: &Value, budget: &Budget) -> Result<String> {
-    let mut writer = Writer { budget, out: String::new(), column: 0 };
+    write_in(key_order, value, budget)
+}
+
+type Order = fn(&str, &str) -> std::cmp::Ordering;
+
+pub fn write_in(order: Order, value: &Value, budget: &Budget) -> Result<String> {
+    let mut writer = Writer { order, budget, out: String::new(), column: 0 };
     writer.value(value, Place::Root, 0, 0)?;
     Ok(writer.out.strip_suffix('\n').unwrap_or(&writer.out).to_owned())
 }
@@ -26,6 +32,7 @@ enum Place {
 }
 
 struct Writer<'a> {
+    order: Order,
     budget: &'a Budget,
     out: String,
     column: usize,
@@ -66,7 +73,7 @@ impl Writer<'_> {
         // The library's `sort` may panic on an order that is not total.
         let mut entries: Vec<(std::rc::Rc<str>, Value)> = Vec::new();
         for entry in dict.snapshot(self.budget)? {
-            let at = entries.partition_point(|(key, _)| key_order(key, &entry.0).is_lt());
+            let at = entries.partition_point(|(key, _)| (self.order)(key, &entry.0).is_lt());
             self.budget.read(entries.len() - at + 16 * entry.0.len())?;
             entries.insert(at, entry);
         }
