@@ -74,6 +74,9 @@ impl Problem {
     /// Ends the last problem of a file in which no object was found.
     pub const LEAVE_OUT: &str = " (if the file is no manifest, leave it out with directory.exclude)";
 
+    /// Stands for the file where the fault is in a Kustomization's variables.
+    pub const IN_SPEC: &str = "spec.postBuild";
+
     pub(crate) fn new(file: &str, message: impl Into<String>) -> Self {
         Self { file: if file.is_empty() { "." } else { file }.to_owned(), line: None, message: message.into() }
     }

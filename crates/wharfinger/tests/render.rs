@@ -236,3 +236,37 @@ fn health_refuses_a_count_in_quotes() {
     )]);
     assert_has(&refusal(&mut desk.command(&["health", "a.yaml"])), "spec.replicas of Deployment a is no count");
 }
+
+#[test]
+fn a_flux_kustomization_renders_what_flux_builds() {
+    let kustomization = |name: &str, spec: &str| {
+        let head = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization";
+        format!("---\n{head}\nmetadata: {{name: {name}, namespace: team}}\nspec: {{path: ./app, patches: , {spec}}}\n")
+    };
+    let own = "targetNamespace: shop, commonMetadata: {labels: {a: b}, annotations: {c: d}}, \
+        postBuild: {substitute: {word: plain}}";
+    let fed = "sourceRef: {kind: GitRepository, name: main}, postBuild: {substituteFrom: [{kind: Secret, name: vars}]}";
+    let others = "{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {word: hunter2}}\n---\n\
+        {apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: main}, spec: {ignore: b.yaml}}";
+    let desk = Desk::with(&[
+        ("apps.yaml", &(kustomization("own", own) + &kustomization("fed", fed))),
+        ("others.yaml", others),
+        ("repo/app/a.yaml", &MANIFEST.replace("open", "${word}")),
+        ("repo/app/b.yaml", &MANIFEST.replace("shop", "store")),
+        ("repo/app/deep/values.yaml", "replicas: 2"),
+        ("repo/app/.sourceignore", "values.yaml"),
+    ]);
+    let mut flux = Command::new(wharf_testbed::programs::find("flux").unwrap());
+    flux.args(["build", "ks", "own", "-n", "team", "--dry-run", "--path=repo/app", "--kustomization-file=apps.yaml"]);
+    let (theirs, _) = printed(flux.current_dir(&desk.0));
+    assert_eq!(desk.render(&["repo", "--flux=apps.yaml", "--app=own"]), (theirs, String::new()));
+
+    assert_has(&desk.refusal(&["repo", "--flux=apps.yaml"]), "--app and --namespace: team/own, team/fed");
+    assert_has(&desk.refusal(&["repo", "--flux=others.yaml"]), "others.yaml: there is no Kustomization");
+    assert_has(&desk.refusal(&["repo/app", "--flux=apps.yaml", "--app=own"]), "repo/app/app: kustomization path not");
+    let fed = ["repo", "--flux=apps.yaml", "--app=kustomization:fed", "--with=others.yaml", "--show-secrets"];
+    assert_has(&desk.refusal(&fed[..3]), "the Secret vars of substituteFrom is needed");
+    let text = |words| desk.render(words).0.iter().map(|object| object["data"].to_string()).collect::<String>();
+    assert_eq!(text(&fed), r#"{"text":"café\nhunter2\n"}"#);
+    assert!(!text(&fed[..4]).contains("hunter2"));
+}

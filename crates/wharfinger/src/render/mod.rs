@@ -1,5 +1,6 @@
 //! `wharf render`: the objects of a file or folder, as an app would get them, with no cluster.
 
+mod flux;
 mod place;
 mod show;
 
@@ -20,6 +21,19 @@ use crate::output::{self, ObjectFormat};
 
 /// The `ref` under which files of values are read, so that they may lie outside the repository.
 const DISK: &str = "disk";
+const NOT_FOR_FLUX: [&str; 11] = [
+    "root",
+    "recurse",
+    "include",
+    "exclude",
+    "values",
+    "set",
+    "set_string",
+    "release_name",
+    "kube_version",
+    "api_versions",
+    "build_options",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +53,7 @@ pub struct Args {
     /// The destination's namespace, for a chart and build variables
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
-    /// A file of age identities, which opens SOPS-encrypted files
+    /// A file of age identities or, with --flux, a PGP key, which opens SOPS-encrypted files
     #[arg(long, value_name = "FILE")]
     sops_key: Vec<PathBuf>,
     /// Read subfolders too
@@ -72,6 +86,12 @@ pub struct Args {
     /// What kustomize.buildOptions in argocd-cm would say, such as --enable-helm
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, help_heading = "Kustomize")]
     build_options: Option<String>,
+    /// Render the Flux Kustomization in this file, with PATH as the root of its source; --app picks one of several
+    #[arg(long, value_name = "FILE", help_heading = "Flux", conflicts_with_all = NOT_FOR_FLUX)]
+    flux: Option<PathBuf>,
+    /// A file with the ConfigMaps and Secrets that the Kustomization names, or with its source
+    #[arg(long, value_name = "FILE", help_heading = "Flux", requires = "flux")]
+    with: Vec<PathBuf>,
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {
@@ -80,14 +100,23 @@ fn parameter(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let place = Place::find(&args.path, args.root.as_deref())?;
-    let rendered = render(&args, &place).await?;
+    ensure!(
+        args.flux.is_none() || args.path.is_dir(),
+        "{} is no folder; with --flux, PATH is the root of the Kustomization's source",
+        args.path.display()
+    );
+    let place =
+        Place::find(&args.path, args.flux.as_ref().map(|_| &args.path).or(args.root.as_ref()).map(PathBuf::as_path))?;
+    let rendered = match &args.flux {
+        Some(file) => flux::render(&args, file, &place).await?,
+        None => render(&args, &place).await?,
+    };
     if rendered.documents.is_empty() {
         ensure!(place.file.is_none(), "{place} holds no object: a manifest has apiVersion, kind and metadata");
         let is_shallow = rendered.tool == Tool::Directory && !args.recurse;
         note(format!("{place} declares no object{}", if is_shallow { "; --recurse reads its subfolders" } else { "" }));
     }
-    if args.namespace.is_some() && rendered.tool != Tool::Helm {
+    if args.namespace.is_some() && args.flux.is_none() && rendered.tool != Tool::Helm {
         note("--namespace is not written into objects: only a cluster can tell which kinds have one");
     }
     show::repeats(&rendered, &place).for_each(note);
@@ -122,15 +151,20 @@ async fn render(args: &Args, place: &Place) -> Result<Rendered> {
     let context =
         Context { app: &app, settings: &settings, revision: "", overrides: &overrides, kube_version, api_versions };
     let mut recipe = recipe(&source, &context).map_err(|refusal| anyhow!(refusal.message))?;
-    for file in &args.sops_key {
-        let bytes = crate::input::read(file)?;
-        recipe.age_keys.push(Confidential(yaml::decode(&bytes).with_context(|| file.display().to_string())?.into()));
-    }
+    recipe.age_keys.extend(args.sops_keys()?);
     let job = Job { refs: [(DISK.to_owned(), Files::Folder("/".into()))].into(), ..Job::new(files, recipe) };
     Ok(Arc::unwrap_or_clone(sources.render(&job, Cache::Bypass).await.map_err(|error| place.explain(error))?))
 }
 
 impl Args {
+    fn sops_keys(&self) -> Result<Vec<Confidential<String>>> {
+        let read = |file: &PathBuf| {
+            let bytes = crate::input::read(file)?;
+            Ok(Confidential(yaml::decode(&bytes).with_context(|| file.display().to_string())?.into()))
+        };
+        self.sops_key.iter().map(read).collect()
+    }
+
     /// As an Application would write it. What was typed is meant as it stands, so a `$` starts no build variable.
     fn source(&self, place: &Place) -> Result<Value> {
         let file = |file: &PathBuf| Ok(format!("${DISK}{}", place::real(file)?.replace('$', "$$")));

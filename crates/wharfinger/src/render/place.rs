@@ -63,14 +63,22 @@ impl Place {
         let shown = |Problem { file, line, message }| {
             // Who names one file has nothing to leave out.
             let message = message.strip_suffix(Problem::LEAVE_OUT).filter(|_| self.file.is_some()).unwrap_or(&message);
-            Problem { file: self.show(&file), line, message: message.to_owned() }
+            Problem {
+                file: if file == Problem::IN_SPEC { file } else { self.show(&file) },
+                line,
+                message: message.to_owned(),
+            }
         };
         let text = match error {
             Error::Files(problems) => Error::Files(problems.into_iter().map(shown).collect()).to_string(),
             other => other.to_string().replace(&format!("${}/", super::DISK), "/"),
         };
-        let flags =
-            [("directory.exclude", "--exclude"), ("sops-keys", "--sops-key"), ("buildOptions", "--build-options")];
+        let flags = [
+            ("directory.exclude", "--exclude"),
+            ("sops-keys", "--sops-key"),
+            ("spec.decryption.secretRef", "--sops-key"),
+            ("buildOptions", "--build-options"),
+        ];
         match flags.into_iter().find(|(setting, _)| text.contains(setting)) {
             Some((setting, flag)) => anyhow!("{text}\nFor this command, {flag} stands for {setting}."),
             None => anyhow!(text),

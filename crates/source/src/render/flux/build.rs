@@ -11,7 +11,7 @@ use crate::confine::{self, Access};
 use crate::render::kustomize::{FILE_NAMES, Inputs, copy, wants_plugin};
 use crate::render::{DEADLINE, Workshop, within};
 use crate::tree::relative_to;
-use crate::{Error, Problem};
+use crate::{Document, Error, Problem, Size};
 
 const ORIGIN: &str = "config.kubernetes.io/origin";
 const NO_PLUGINS: &str = "this needs a Kustomize plugin, and a Kustomization runs none, here or in Flux";
@@ -27,6 +27,8 @@ pub(super) struct Built {
     pub file: String,
     /// The annotation that names the file, if the object is to keep it. `object` lacks it, and `text` may have it.
     pub origin: Option<String>,
+    /// A replacement has copied that annotation to another field.
+    has_stray_origin: bool,
 }
 
 pub(super) async fn objects(inputs: Inputs, root: &Root, workshop: &Workshop<'_>) -> Result<Vec<Built>, Error> {
@@ -41,12 +43,9 @@ pub(super) async fn objects(inputs: Inputs, root: &Root, workshop: &Workshop<'_>
         workshop.compute(read).await.map_err(|error| workshop.explain(error, &home.join("files")))
     };
     let mut built = run().await;
-    // A replacement can copy an object's annotations elsewhere, ours among them.
-    let has_stray_origin =
-        |it: &Built| it.text.matches(ORIGIN).count() > 1 && it.object.json().to_string().contains(ORIGIN);
     if let Ok(traced) = &built
         && !root.keeps_origins
-        && traced.iter().any(has_stray_origin)
+        && traced.iter().any(|it| it.has_stray_origin)
     {
         let mut kustomization = inputs.kustomization;
         without_origins(&mut kustomization)?;
@@ -63,13 +62,8 @@ pub(super) async fn objects(inputs: Inputs, root: &Root, workshop: &Workshop<'_>
 
 /// Has kustomize print the objects at these places anew, as only it knows how it would quote their values.
 pub(super) async fn print_again(built: &mut [Built], places: &[usize], workshop: &Workshop<'_>) -> Result<(), Error> {
-    let mut stale = Vec::new();
-    for (_, it) in built.iter_mut().enumerate().filter(|(at, _)| places.binary_search(at).is_ok()) {
-        it.text = yaml::write(it.object.json());
-        if it.text.contains('$') {
-            stale.push(it);
-        }
-    }
+    let is_stale = |(at, it): &(usize, &mut Built)| places.binary_search(at).is_ok() && it.text.contains('$');
+    let stale: Vec<_> = built.iter_mut().enumerate().filter(is_stale).map(|(_, it)| it).collect();
     if stale.is_empty() {
         return Ok(());
     }
@@ -131,13 +125,17 @@ fn texts(output: &[u8]) -> Vec<String> {
 
 /// The objects are not checked yet: a variable may stand for a name, or ciphertext for a label.
 fn split(output: &[u8], root: &Root) -> Result<Vec<Built>, Error> {
+    let mut size = Size::default();
     let read = |text: String| {
         let unreadable = |error: yaml::Error| Problem::new(root.name(), format!("once rendered, {}", error.message));
         let mut object = Object::new(yaml::parse(&text).map_err(unreadable)?);
         let origin = take_origin(&mut object);
         let file = origin.as_deref().and_then(|origin| file_of(origin, &root.folder));
-        let (file, origin) = (file.unwrap_or_else(|| root.name().to_owned()), origin.filter(|_| root.keeps_origins));
-        Ok(Built { object, text, file, origin })
+        let document = Document { object, file: file.unwrap_or_else(|| root.name().to_owned()), line: None };
+        size = size.add(std::slice::from_ref(&document))?;
+        let has_stray_origin = text.matches(ORIGIN).count() > usize::from(origin.is_some());
+        let (Document { object, file, .. }, origin) = (document, origin.filter(|_| root.keeps_origins));
+        Ok(Built { object, text, file, origin, has_stray_origin })
     };
     texts(output).into_iter().map(read).collect()
 }

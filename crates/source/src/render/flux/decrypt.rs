@@ -3,10 +3,12 @@
 //! Kustomize changes an object while it is still encrypted, so the sum over a whole file cannot be checked. Each value
 //! has a check of its own.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
-use wharf_manifest::Object;
+use wharf_manifest::{Object, yaml};
 
 use super::build::Built;
 use super::{ANNOTATION_PREFIX, Decryption, Overlay};
@@ -25,7 +27,7 @@ pub(super) async fn files(inputs: &mut Inputs, keys: &Decryption, workshop: &Wor
         }
     }
     let read = move || {
-        let mut encrypted = std::collections::BTreeMap::new();
+        let mut encrypted = BTreeMap::new();
         for (path, format, tree, real) in wanted {
             if !encrypted.contains_key(&path) {
                 let bytes = tree.read(&real)?;
@@ -67,6 +69,7 @@ pub(super) async fn objects(
         }
     }
     opened.dedup();
+    opened.iter().for_each(|at| built[*at].text = yaml::write(built[*at].object.json()));
     Ok(opened)
 }
 
@@ -154,5 +157,5 @@ fn is_marked(bytes: &[u8], format: Format) -> bool {
         Format::Dotenv => "sops_mac=ENC[",
         Format::Ini => "[sops]",
     };
-    wharf_manifest::yaml::decode(bytes).is_ok_and(|text| text.contains(marker) && text.contains("ENC["))
+    yaml::decode(bytes).is_ok_and(|text| text.contains(marker) && text.contains("ENC["))
 }

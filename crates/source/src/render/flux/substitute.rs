@@ -8,20 +8,20 @@ use super::build::{Built, set_origin, take_origin};
 use super::envsubst::{Fault, Substitution};
 use super::{ANNOTATION_PREFIX, Overlay};
 use crate::render::{fail_on, sops};
-use crate::{Document, Error, Problem, Secrets};
+use crate::{Document, Error, Problem, Secrets, Size};
 
 /// What Secrets' variables gave is added to `secrets`, whether or not all goes well.
 pub(super) fn documents(built: Vec<Built>, overlay: &Overlay, secrets: &mut Secrets) -> Result<Vec<Document>, Error> {
     let (key, decrypted) = (format!("{ANNOTATION_PREFIX}substitute"), secrets.clone());
     let variables = variables(overlay)?;
     let mut substitution = Substitution::new(&variables, &overlay.secret_variables);
-    let (mut documents, mut problems) = (Vec::new(), Vec::new());
-    for Built { object, text, file, origin } in built.into_iter().filter(|it| !is_kustomization(&it.object)) {
+    let (mut documents, mut problems, mut size) = (Vec::new(), Vec::new(), Size::default());
+    for Built { object, text, file, origin, .. } in built.into_iter().filter(|it| !is_kustomization(&it.object)) {
         let is_off = [object.label(&key), object.annotation(&key)].contains(&Some("disabled"));
         let is_substituted = !is_off && !variables.is_empty() && text.contains('$');
         let refuse = |why| Problem::new(&file, format!("in the {} {}, {why}", object.kind(), object.name()));
         let text = match is_substituted.then(|| substitution.run(&text)) {
-            None => yaml::write(object.json()),
+            None => text,
             Some(Ok(text)) => text,
             Some(Err(Fault::TooLarge)) => return Err(refuse("the variables expand to too much text".to_owned()).into()),
             Some(Err(Fault::Malformed { name, why })) => {
@@ -34,11 +34,13 @@ pub(super) fn documents(built: Vec<Built>, overlay: &Overlay, secrets: &mut Secr
         };
         let (objects, errors) = yaml::read_objects(text.as_bytes());
         problems.extend(errors.into_iter().map(|error| refuse(explain(error.message, is_substituted))));
+        let before = documents.len();
         for yaml::Located { mut object, .. } in objects {
             take_origin(&mut object);
             origin.iter().for_each(|origin| set_origin(&mut object, origin.clone()));
             documents.push(Document { object, file: file.clone(), line: None });
         }
+        size = size.add(&documents[before..])?;
     }
     // A decrypted value is no less secret for having a variable in it.
     for value in decrypted.iter().filter(|value| !variables.is_empty() && value.contains('$')) {
@@ -61,7 +63,7 @@ fn variables(overlay: &Overlay) -> Result<BTreeMap<String, String>, Problem> {
     let variable = |(name, value): (&String, &String)| match is_name(name) {
         true => Ok((name.clone(), value.replace('\n', ""))),
         false => Err(Problem::new(
-            "spec.postBuild",
+            Problem::IN_SPEC,
             format!("{name:?} is no name for a variable; use letters, digits and _, and start with no digit"),
         )),
     };
