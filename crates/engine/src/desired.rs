@@ -123,10 +123,12 @@ pub enum Tracking {
 /// What is left alone in an object that exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Restraint {
-    /// All of it. Unlike one that is [`Tracking::Ensured`], it is owned.
+    /// All of it. Unlike one that is [`Tracking::Ensured`], it can be owned.
     pub only_if_absent: bool,
     /// Its absence too: another tool writes it, and nobody has asked for it to be kept as it is.
     pub may_drift: bool,
+    /// It is not adopted, so it is owned only if the app created it or was handed it.
+    pub never_adopts: bool,
     /// All of it, while it has one of these labels or annotations.
     pub stop_signs: &'static [(&'static str, &'static str)],
     /// What kubectl has applied to it.

@@ -39,7 +39,7 @@ impl Actor {
     /// A pass costs by the app's size, and a sync that waits for thousands of objects has news all the time.
     pub(super) async fn draw_breath(&self) {
         let pause = BREATH_PER_OBJECT.saturating_mul(self.books.ledger.entries().len().try_into().unwrap_or(u32::MAX));
-        if (self.run.is_some() || self.deletion.is_some()) && pause >= SHORTEST_BREATH {
+        if (self.run.is_some() || self.deletion.is_some() || self.flux.is_waiting()) && pause >= SHORTEST_BREATH {
             sleep(pause.min(LONGEST_BREATH)).await;
         }
     }

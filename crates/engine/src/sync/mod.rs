@@ -8,11 +8,13 @@ mod progress;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use wharf_manifest::ObjectKey;
 
 pub use self::progress::{Outcome, Progress};
+use crate::desired::Desired;
 use crate::guard::{Hold, list};
 use crate::health::Status;
 use crate::ledger::State;
@@ -197,7 +199,8 @@ impl<'a> Sync<'a> {
 
     fn claim(&self, wave: &[&Item]) -> Option<Step> {
         let unclaimed = |item: &&&Item| {
-            let tracked = item.desired.as_ref().is_some_and(|desired| desired.is_tracked());
+            let may_own = |it: &&Arc<Desired>| item.live.is_none() || !it.handling.restraint.never_adopts;
+            let tracked = item.desired.as_ref().filter(may_own).is_some_and(|desired| desired.is_tracked());
             let written = self.progress.outcome(&item.key).is_some();
             tracked
                 && item.state.is_none()

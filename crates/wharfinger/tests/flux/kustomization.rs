@@ -59,13 +59,14 @@ fn the_options_of_objects_are_honoured() -> Result<()> {
     let map = |name, value| stage.config_map(name, value);
     let frozen = |value| with_option(&merged(map("frozen", value), json!({"immutable": true})), "force", "enabled");
     let files = |value| {
-        let options = [("once", "ssa", "IfNotPresent"), ("ignored", "ssa", "Ignore"), ("merged", "ssa", "Merge")];
+        let options = [("once", "ssa", "IfNotPresent"), ("found", "ssa", "IfNotPresent"), ("ignored", "ssa", "Ignore"), ("merged", "ssa", "Merge")];
         let all = options.map(|(name, option, word)| with_option(&map(name, value), option, word));
         json!([&all[..], &[frozen(value), map("paused", value)]].concat())
     };
     let by_kubectl = stage.plane.folder().join("ks-options.json");
     std::fs::write(&by_kubectl, objects::config_map(stage.name, "merged", json!({"extra": "kubectl"})).to_string())?;
     stage.client.kubectl(&["apply", "-f", &by_kubectl.to_string_lossy()])?;
+    let found = stage.client.create(&map("found", "by hand"))?;
     let kept = with_option(&map("kept", "1"), "prune", "Disabled");
     let apps = stage.client.create(&stage.kustomization("apps", json!({})))?;
     stage.applied(&apps, &stage.push([("apps/all.yaml", files("1")), ("apps/kept.yaml", kept.clone())])?)?;
@@ -83,7 +84,7 @@ fn the_options_of_objects_are_honoured() -> Result<()> {
     let kept = stage.client.patch(&kept, json!({"metadata": {"annotations": null}}))?;
     stage.client.delete(&apps)?;
     stage.client.gone(&apps)?;
-    assert!(stage.client.is_intact(&kept)? && data("paused")?.is_object() && data("once")?.is_null());
+    assert!(stage.client.is_intact(&found)? && stage.client.is_intact(&kept)? && data("paused")?.is_object() && data("once")?.is_null());
     Ok(())
 }
 

@@ -39,6 +39,12 @@ pub struct State {
     release: release::State,
 }
 
+impl State {
+    pub fn is_waiting(&self) -> bool {
+        self.kustomization.is_waiting()
+    }
+}
+
 #[derive(PartialEq)]
 struct Cause {
     generation: i64,

@@ -84,7 +84,9 @@ impl Actor {
             return;
         }
         (*count, *last) = (count.saturating_add(1), self.flux.round);
-        let at = Instant::now() + kustomization::pause_after(self.app.real(), *count);
+        let pause = kustomization::pause_after(self.app.real(), *count);
+        let at = Instant::now() + pause;
+        self.wake_in(pause);
         self.flux.next_round = Some(self.flux.next_round.map_or(at, |next| next.min(at)));
     }
 

@@ -54,6 +54,10 @@ pub enum Outcome {
 }
 
 impl Attempt {
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.stage, Stage::Syncing(..) | Stage::Checking(..))
+    }
+
     pub fn age(&self) -> Duration {
         self.began.elapsed()
     }
@@ -71,9 +75,7 @@ impl Actor {
         let (object, round) = (self.app.real(), self.flux.round);
         let request = object.annotation(REQUESTED_AT).map(str::to_owned);
         let of = (target.aim.revisions.concat(), digest.to_owned(), generation(object), request);
-        let goes_on = |it: &Attempt| {
-            it.of == of && (it.round == round || matches!(it.stage, Stage::Syncing(..) | Stage::Checking(..)))
-        };
+        let goes_on = |it: &Attempt| it.of == of && (it.round == round || it.is_under_way());
         let mut attempt = self.flux.kustomization.attempt.take().filter(|it| goes_on(it)).unwrap_or_else(|| {
             let stage = match plan.status() {
                 SyncStatus::Synced => Stage::Checking(None, 0),

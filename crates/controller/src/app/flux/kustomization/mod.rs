@@ -30,6 +30,12 @@ pub struct State {
     attempt: Option<Box<Attempt>>,
 }
 
+impl State {
+    pub fn is_waiting(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| attempt.is_under_way())
+    }
+}
+
 impl Actor {
     pub(super) async fn run_kustomization(&mut self) -> Result<(), Fault> {
         let ready = async {
