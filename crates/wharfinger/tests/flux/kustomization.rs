@@ -8,7 +8,10 @@ use wharf_testbed::{Content, until};
 use crate::stage::*;
 
 pub fn with_option(object: &Value, option: &str, value: &str) -> Value {
-    merged(object.clone(), json!({"metadata": {"annotations": {format!("kustomize.toolkit.fluxcd.io/{option}"): value}}}))
+    merged(
+        object.clone(),
+        json!({"metadata": {"annotations": {format!("kustomize.toolkit.fluxcd.io/{option}"): value}}}),
+    )
 }
 
 pub fn inventory(live: &Value) -> Vec<&str> {
@@ -20,7 +23,8 @@ fn it_applies_heals_and_prunes_and_writes_only_what_changes() -> Result<()> {
     let stage = Stage::new("ks-life")?;
     let [one, two] = ["one", "two"].map(|name| stage.config_map(name, "git"));
     let first = stage.push([("apps/one.yaml", &one), ("apps/deep/two.yaml", &two)])?;
-    let apps = stage.client.create(&stage.kustomization("apps", json!({"commonMetadata": {"labels": {"tier": "a"}}})))?;
+    let apps =
+        stage.client.create(&stage.kustomization("apps", json!({"commonMetadata": {"labels": {"tier": "a"}}})))?;
     let live = stage.applied(&apps, &first)?;
     assert_eq!(inventory(&live), ["ks-life_one__ConfigMap", "ks-life_two__ConfigMap"]);
     assert_eq!(condition(&live, "Synced")["status"], "True");
@@ -37,7 +41,8 @@ fn it_applies_heals_and_prunes_and_writes_only_what_changes() -> Result<()> {
     assert_eq!(inventory(&stage.applied(&apps, &second)?), ["ks-life_one__ConfigMap"]);
     stage.flux(&["reconcile", "kustomization", "apps"])?;
     let writes = stage.writes_since(mark)?;
-    let managed: Vec<_> = writes.iter().filter(|it| it.resource == "configmaps").map(|it| (&*it.verb, &*it.name)).collect();
+    let managed: Vec<_> =
+        writes.iter().filter(|it| it.resource == "configmaps").map(|it| (&*it.verb, &*it.name)).collect();
     assert_eq!(managed, [("delete", "two")]);
     assert!(stage.flux(&["events", "--for", "Kustomization/apps"])?.contains("ks-life/two deleted"));
 
@@ -59,7 +64,12 @@ fn the_options_of_objects_are_honoured() -> Result<()> {
     let map = |name, value| stage.config_map(name, value);
     let frozen = |value| with_option(&merged(map("frozen", value), json!({"immutable": true})), "force", "enabled");
     let files = |value| {
-        let options = [("once", "ssa", "IfNotPresent"), ("found", "ssa", "IfNotPresent"), ("ignored", "ssa", "Ignore"), ("merged", "ssa", "Merge")];
+        let options = [
+            ("once", "ssa", "IfNotPresent"),
+            ("found", "ssa", "IfNotPresent"),
+            ("ignored", "ssa", "Ignore"),
+            ("merged", "ssa", "Merge"),
+        ];
         let all = options.map(|(name, option, word)| with_option(&map(name, value), option, word));
         json!([&all[..], &[frozen(value), map("paused", value)]].concat())
     };
@@ -70,7 +80,9 @@ fn the_options_of_objects_are_honoured() -> Result<()> {
     let kept = with_option(&map("kept", "1"), "prune", "Disabled");
     let apps = stage.client.create(&stage.kustomization("apps", json!({})))?;
     stage.applied(&apps, &stage.push([("apps/all.yaml", files("1")), ("apps/kept.yaml", kept.clone())])?)?;
-    stage.client.patch(&map("paused", ""), json!({"metadata": with_option(&json!({}), "reconcile", "disabled")["metadata"]}))?;
+    stage
+        .client
+        .patch(&map("paused", ""), json!({"metadata": with_option(&json!({}), "reconcile", "disabled")["metadata"]}))?;
 
     let revision = stage.push([("apps/all.yaml", files("2").into()), ("apps/kept.yaml", Content::Removed)])?;
     let live = stage.applied(&apps, &revision)?;
@@ -84,17 +96,27 @@ fn the_options_of_objects_are_honoured() -> Result<()> {
     let kept = stage.client.patch(&kept, json!({"metadata": {"annotations": null}}))?;
     stage.client.delete(&apps)?;
     stage.client.gone(&apps)?;
-    assert!(stage.client.is_intact(&found)? && stage.client.is_intact(&kept)? && data("paused")?.is_object() && data("once")?.is_null());
+    assert!(
+        stage.client.is_intact(&found)?
+            && stage.client.is_intact(&kept)?
+            && data("paused")?.is_object()
+            && data("once")?.is_null()
+    );
     Ok(())
 }
 
 #[test]
 fn what_is_not_to_be_pruned_stays_whatever_is_switched_on_later() -> Result<()> {
     let stage = Stage::new("ks-policy")?;
-    let [dropped, declared, orphan, asleep] = ["dropped", "declared", "orphan", "asleep"].map(|it| stage.config_map(it, "1"));
+    let [dropped, declared, orphan, asleep] =
+        ["dropped", "declared", "orphan", "asleep"].map(|it| stage.config_map(it, "1"));
     let files = [("a/1.yaml", &dropped), ("a/2.yaml", &declared), ("b/1.yaml", &orphan), ("c/1.yaml", &asleep)];
     let revision = stage.push(files)?;
-    let specs = [("a", json!({"prune": false, "deletionPolicy": "Delete"})), ("b", json!({"deletionPolicy": "Orphan"})), ("c", json!({}))];
+    let specs = [
+        ("a", json!({"prune": false, "deletionPolicy": "Delete"})),
+        ("b", json!({"deletionPolicy": "Orphan"})),
+        ("c", json!({})),
+    ];
     let apps = specs.map(|(name, spec)| stage.kustomization(name, spec));
     for app in &apps {
         stage.applied(&stage.client.create(app)?, &revision)?;
@@ -108,7 +130,10 @@ fn what_is_not_to_be_pruned_stays_whatever_is_switched_on_later() -> Result<()> 
         stage.client.gone(app)?;
     }
     stage.client.gone(&declared)?;
-    assert_eq!(stage.client.list("v1", "ConfigMap", stage.name)?.iter().filter(|it| it["data"]["key"] == "1").count(), 3);
+    assert_eq!(
+        stage.client.list("v1", "ConfigMap", stage.name)?.iter().filter(|it| it["data"]["key"] == "1").count(),
+        3
+    );
     Ok(())
 }
 
@@ -118,7 +143,11 @@ fn health_holds_back_those_that_depend_on_it() -> Result<()> {
     let widget = objects::object("health.example.com/v1", "Widget", stage.name, "db", json!({}));
     let web = objects::deployment(stage.name, "web");
     let base = json!([objects::definition("health.example.com", "Widget"), widget, web]);
-    let revision = stage.push([("base/all.yaml", base), ("apps/map.yaml", stage.config_map("after", "1")), ("eager/map.yaml", stage.config_map("eager", "1"))])?;
+    let revision = stage.push([
+        ("base/all.yaml", base),
+        ("apps/map.yaml", stage.config_map("after", "1")),
+        ("eager/map.yaml", stage.config_map("eager", "1")),
+    ])?;
     let rule = json!({"apiVersion": "health.example.com/v1", "kind": "Widget", "current": "status.phase == 'Up'", "failed": "status.phase == 'Broken'"});
     let base = stage.client.create(&stage.kustomization("base", json!({"wait": true, "healthCheckExprs": [rule]})))?;
     let apps = stage.client.create(&stage.kustomization("apps", json!({"dependsOn": [{"name": "base"}]})))?;

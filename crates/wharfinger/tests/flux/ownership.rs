@@ -35,7 +35,13 @@ fn a_takeover_writes_nothing_and_prunes_only_what_flux_applied() -> Result<()> {
     client.create(&bare)?;
     let copy = client.create_as("operator", &marked(&objects::claim(name, "data"), name, "apps"))?;
     let moved = client.apply_as("kustomize-controller", &marked(&stage.config_map("moved", "1"), name, "other"))?;
-    let ids = ["web_apps_Deployment", "web__Service", "dropped__ConfigMap", "moved__ConfigMap", "data__PersistentVolumeClaim"];
+    let ids = [
+        "web_apps_Deployment",
+        "web__Service",
+        "dropped__ConfigMap",
+        "moved__ConfigMap",
+        "data__PersistentVolumeClaim",
+    ];
     let entries = ids.map(|id| json!({"id": format!("{name}_{id}"), "v": "v1"}));
     client.create(&stage.git_repository())?;
     let apps = client.create(&stage.kustomization("apps", json!({})))?;
@@ -48,7 +54,8 @@ fn a_takeover_writes_nothing_and_prunes_only_what_flux_applied() -> Result<()> {
     assert_eq!(condition(&stage.reconcile(&apps)?, "Synced")["status"], "True");
     let own = ["events", "kustomizations", "gitrepositories"];
     let writes = stage.writes_since(mark)?;
-    let managed: Vec<_> = writes.iter().filter(|it| !own.contains(&&*it.resource)).map(|it| (&*it.verb, &*it.name)).collect();
+    let managed: Vec<_> =
+        writes.iter().filter(|it| !own.contains(&&*it.resource)).map(|it| (&*it.verb, &*it.name)).collect();
     assert_eq!(managed, [("delete", "dropped")]);
     assert!(client.is_intact(&copy)? && client.is_intact(&moved)?);
 
@@ -77,7 +84,11 @@ fn an_object_survives_moving_to_a_new_child_and_the_childs_renaming() -> Result<
 
     // The child cannot act yet, and is heard all the same.
     let child = |name| stage.kustomization(name, json!({"path": "./child", "dependsOn": [{"name": "gate"}]}));
-    let files = [("root/data.yaml", Content::Removed), ("child/data.yaml", (&data).into()), ("root/child.yaml", child("child").into())];
+    let files = [
+        ("root/data.yaml", Content::Removed),
+        ("child/data.yaml", (&data).into()),
+        ("root/child.yaml", child("child").into()),
+    ];
     stage.push(files)?;
     stage.says(&root, "DeletionHeldWarning", &["kustomization:child declares it"])?;
     let revision = stage.push([("gate/map.yaml", stage.config_map("gate", "1")), ("root/gate.yaml", gate)])?;
@@ -95,15 +106,21 @@ fn a_held_prune_is_explained_left_out_of_the_inventory_and_can_be_approved() -> 
     let stage = Stage::new("ks-held")?;
     let data = stage.client.create(&objects::claim(stage.name, "data"))?;
     let apps = stage.client.create(&stage.kustomization("apps", json!({})))?;
-    let files = [("apps/data.yaml", objects::claim(stage.name, "data")), ("apps/map.yaml", stage.config_map("map", "1"))];
+    let files =
+        [("apps/data.yaml", objects::claim(stage.name, "data")), ("apps/map.yaml", stage.config_map("map", "1"))];
     stage.applied(&apps, &stage.push(files)?)?;
     let live = stage.applied(&apps, &stage.push([("apps/data.yaml", Content::Removed)])?)?;
-    assert_eq!((inventory(&live), &condition(&live, "Synced")["status"]), (vec!["ks-held_map__ConfigMap"], &json!("False")));
+    assert_eq!(
+        (inventory(&live), &condition(&live, "Synced")["status"]),
+        (vec!["ks-held_map__ConfigMap"], &json!("False"))
+    );
     stage.says(&apps, "DeletionHeldWarning", &["would be lost", "wharf approve ks-held/kustomization:apps"])?;
     assert!(stage.client.is_intact(&data)?);
 
     let approval = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(1);
-    stage.client.patch(&apps, json!({"metadata": {"annotations": {"argocd.argoproj.io/deletion-approved": approval}}}))?;
+    stage
+        .client
+        .patch(&apps, json!({"metadata": {"annotations": {"argocd.argoproj.io/deletion-approved": approval}}}))?;
     until("the claim is deleted", || Ok(!stage.client.is_intact(&data)?))
 }
 
@@ -119,7 +136,15 @@ fn tenants_are_held_to_their_account_and_their_namespace() -> Result<()> {
     assert!(stage.failed(&apps, "ReconciliationFailed")?.contains("system:serviceaccount:ks-tenant:tenant"));
     let account = client.create(&objects::object("v1", "ServiceAccount", name, "tenant", json!({})))?;
     client.kubectl(&["create", "role", "maps", "-n", name, "--verb=*", "--resource=configmaps"])?;
-    client.kubectl(&["create", "rolebinding", "maps", "-n", name, "--role=maps", "--serviceaccount=ks-tenant:tenant"])?;
+    client.kubectl(&[
+        "create",
+        "rolebinding",
+        "maps",
+        "-n",
+        name,
+        "--role=maps",
+        "--serviceaccount=ks-tenant:tenant",
+    ])?;
     stage.applied(&apps, &revision)?;
 
     stage.failed(&client.create(&stage.kustomization("greedy", json!({})))?, "ReconciliationFailed")?;
@@ -152,7 +177,11 @@ fn a_kubeconfig_leads_to_another_cluster_whichever_replica_runs_the_app() -> Res
     let before = remote.client.patch(&map, json!({"data": {"key": "by hand"}}))?;
     until("the drift is healed", || Ok(remote.client.live(&map)?["data"]["key"] == "git"))?;
 
-    let moved = stage.push([("a/map.yaml", Content::Removed), ("a/keep.yaml", stage.config_map("keep", "1").into()), ("d/moved.yaml", (&map).into())])?;
+    let moved = stage.push([
+        ("a/map.yaml", Content::Removed),
+        ("a/keep.yaml", stage.config_map("keep", "1").into()),
+        ("d/moved.yaml", (&map).into()),
+    ])?;
     stage.until(&apps[3], "has taken it over", |live| inventory(live).len() == 2)?;
     stage.applied(&apps[0], &moved)?;
     assert!(remote.client.is_intact(&before)?);
