@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use wharf_testbed::objects::{self, items, merged, text};
-use wharf_testbed::{Content, until};
+use wharf_testbed::{Content, Kubelet, until};
 
 use crate::stage::*;
 
@@ -161,9 +161,7 @@ fn health_holds_back_those_that_depend_on_it() -> Result<()> {
     assert!(stage.client.get(&stage.config_map("after", ""))?.is_none());
 
     stage.client.patch(&widget, json!({"status": {"phase": "Up"}}))?;
-    let conditions = json!([{"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]);
-    let up = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1, "conditions": conditions});
-    stage.client.patch_status(&web, up)?;
+    let _kubelet = Kubelet::start(stage.client, stage.name);
     stage.applied(&apps, &revision)?;
 
     stage.client.patch(&base, json!({"spec": {"dependsOn": [{"name": "apps"}]}}))?;
