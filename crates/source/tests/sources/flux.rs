@@ -147,6 +147,10 @@ async fn a_folders_own_kustomization_is_extended() {
 async fn what_cannot_be_built_is_named_with_its_cure() {
     let world = World::new(&[
         ("values/a.yaml", "replicas: 2"),
+        ("tab/deep/a.yaml", &config_map("a").replace("  ", "\t")),
+        ("returns/a.yaml", &format!("{}---\n{}", config_map("a"), config_map("b")).replace('\n', "\r")),
+        ("comma/a.yaml", &config_map("a,b")),
+        ("comma/kustomization.yaml", "{namePrefix: x, resources: [a.yaml]}"),
         ("twice/kustomization.yaml", "{}"),
         ("twice/Kustomization", "{}"),
         ("absolute/kustomization.yaml", "configMapGenerator: [{name: a, files: [/a.txt]}]"),
@@ -162,6 +166,9 @@ async fn what_cannot_be_built_is_named_with_its_cure() {
         ("values/a.yaml", "this is a file"),
         ("values", "values/a.yaml:1: apiVersion is missing"),
         ("values", "list it in .sourceignore"),
+        ("tab", "tab/deep/a.yaml:4: YAML allows no tab here"),
+        ("returns", "returns/a.yaml: lines end in a bare carriage return"),
+        ("comma", "a comma in a name"),
         ("twice", "several kustomization files"),
         ("absolute", "\"/a.txt\" leads out of the repository"),
         ("above", "\"../../a.yaml\" leads out of the repository"),

@@ -6,18 +6,15 @@ use serde_json::{Value, json};
 use wharf_manifest::{Object, yaml};
 
 use super::kustomization::{Root, without_origins};
+use super::verdict;
 use crate::child::Child;
 use crate::confine::{self, Access};
-use crate::render::kustomize::{FILE_NAMES, Inputs, copy, wants_plugin};
+use crate::render::kustomize::{FILE_NAMES, Inputs, copy};
 use crate::render::{DEADLINE, Workshop, within};
 use crate::tree::relative_to;
 use crate::{Document, Error, Problem, Size};
 
 const ORIGIN: &str = "config.kubernetes.io/origin";
-const NO_PLUGINS: &str = "this needs a Kustomize plugin, and a Kustomization runs none, here or in Flux";
-const NEEDS_LANDLOCK: &str = "this reads a file outside its kustomization's folder, which is allowed only on a kernel \
-    with Landlock; move the file into that folder";
-const IGNORE_IT: &str = " (if the file is no manifest, list it in .sourceignore, or add a kustomization.yaml)";
 
 /// One object of a build.
 pub(super) struct Built {
@@ -34,12 +31,11 @@ pub(super) struct Built {
 pub(super) async fn objects(inputs: Inputs, root: &Root, workshop: &Workshop<'_>) -> Result<Vec<Built>, Error> {
     let scratch = workshop.area.scratch().await?;
     let (home, top) = (scratch.path(), scratch.path().join("files"));
-    let paths: Vec<String> = inputs.contents.keys().cloned().collect();
     let mut seal = copy::write(inputs.contents, &top, workshop).await?;
     let run = || async {
         let output = kustomize(home, &top.join(&root.folder), workshop).await;
-        let (root, top, paths) = (root.clone(), top.clone(), paths.clone());
-        let read = move || output.map_err(|error| blame(error, &root, &top, &paths)).and_then(|it| split(&it, &root));
+        let (root, top, manifests) = (root.clone(), top.clone(), inputs.manifests.clone());
+        let read = move || split(&verdict::judge(output, &root, &top, &manifests)?, &root);
         workshop.compute(read).await.map_err(|error| workshop.explain(error, &home.join("files")))
     };
     let mut built = run().await;
@@ -89,30 +85,6 @@ async fn kustomize(home: &Path, folder: &Path, workshop: &Workshop<'_>) -> Resul
     let reach = confine::is_possible().then_some("--load-restrictor=LoadRestrictionsNone");
     let build = Child::new("kustomize build", home).env("GOGC", "200").in_folder(folder).args(["."]).args(reach);
     within(workshop.programs, build.confined(Access::default()).run(DEADLINE)).await
-}
-
-/// Kustomize says little of a file that it cannot read, so we read that file ourselves.
-fn blame(error: Error, root: &Root, top: &Path, paths: &[String]) -> Error {
-    let Error::Program { detail, .. } = &error else { return error };
-    if wants_plugin(detail) {
-        return Problem::new(root.name(), NO_PLUGINS).into();
-    }
-    if detail.contains("is not in or below") && !confine::is_possible() {
-        return Problem::new(root.name(), NEEDS_LANDLOCK).into();
-    }
-    let is_named = |path: &&String| detail.contains(&format!("'{}': file is not", top.join(path).display()));
-    let Some((path, bytes)) = paths.iter().find(is_named).and_then(|it| Some((it, std::fs::read(top.join(it)).ok()?)))
-    else {
-        return error;
-    };
-    let (objects, errors) = yaml::read_objects(&bytes);
-    let mut problems: Vec<_> = errors.into_iter().map(|error| Problem::in_yaml(path, error)).collect();
-    match problems.last_mut() {
-        None => return error,
-        Some(last) if objects.is_empty() && root.is_generated => last.message.push_str(IGNORE_IT),
-        Some(_) => {}
-    }
-    Error::Files(problems)
 }
 
 fn texts(output: &[u8]) -> Vec<String> {

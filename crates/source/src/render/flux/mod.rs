@@ -10,6 +10,7 @@ mod pattern;
 mod substitute;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
 use std::sync::Arc;
 

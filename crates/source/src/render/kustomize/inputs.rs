@@ -42,6 +42,8 @@ pub(in crate::render) struct Inputs {
     pub kustomization: Value,
     /// By their paths in the copy.
     pub contents: BTreeMap<String, Content>,
+    /// The paths of the files that are listed as resources.
+    pub manifests: Vec<String>,
     pub named: Vec<Named>,
     /// What is yet to be fetched, and the file that names it.
     pub(super) lacking: BTreeMap<Wanted, String>,
@@ -199,7 +201,7 @@ impl Walk<'_> {
                 let path = display_url(at.in_copy(&path).lines().next().unwrap_or_default());
                 return Err(Problem::new(&path, format!("no such file or folder, though {file} or the app names it")));
             }
-            (Some(_), None) => {}
+            (Some((real, _)), None) => self.inputs.manifests.push(at.in_copy(&real)),
         }
         Ok(())
     }
