@@ -1,8 +1,11 @@
 //! A Flux Kustomization's render, against the real `flux build`.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use wharf_manifest::{Object, yaml};
-use wharf_source::{Confidential, Overlay, Recipe};
+use wharf_source::artifacts::{Origin, Sieve};
+use wharf_source::{Address, Confidential, Job, Overlay, Recipe};
 use wharf_testbed::remotes::{Response, WebServer};
 
 use crate::support::{World, assert_has, at, config_map};
@@ -224,9 +227,22 @@ async fn a_render_rests_on_the_names_below_its_folder_and_on_what_it_read() {
         ("app/kustomization.yaml", "{}", true),
         ("shared/a.yaml", &b, true),
         ("part/kustomization.yaml", "{}", true),
+        (".sourceignore", "/shared/", true),
         ("app/deep/README.md", "Other text", false),
+        ("app/deep/ignored.png", "", false),
         ("app/own/b.yaml", &b, false),
         ("shared/b.yaml", &b, false),
     ];
-    world.expect(&flux("app", overlay), &changes).await;
+    let job = |commit: &str| {
+        let files = Sieve::default().over(Origin::Commit(Address::new(&world.url).at(commit)));
+        Job::new(files, flux("app", overlay.clone()))
+    };
+    let first = world.head();
+    let basis = world.basis(&job(&first)).await;
+    for (path, content, touches) in changes {
+        let now = job(&world.change(path, content));
+        assert_eq!(!world.holds(&basis, &now).await, touches, "{path}");
+        assert!(touches || Arc::ptr_eq(&world.basis(&now).await, &basis), "{path} starts a build");
+        world.git(&["reset", "--quiet", "--hard", &first]);
+    }
 }

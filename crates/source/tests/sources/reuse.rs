@@ -20,18 +20,18 @@ const PRINT_VALUES: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c
 
 impl World {
     /// Commits a change to one path, whatever was there.
-    fn change(&self, path: &str, content: &str) -> String {
+    pub fn change(&self, path: &str, content: &str) -> String {
         let file = self.repo.join(path);
         fs::remove_file(&file).or_else(|_| fs::remove_dir_all(&file)).ok();
         if content == REMOVED { self.commit(&[]) } else { self.commit(&[(path, content)]) }
     }
 
-    async fn holds(&self, basis: &Basis, job: &Job) -> bool {
+    pub async fn holds(&self, basis: &Basis, job: &Job) -> bool {
         let offer = Offer { files: &job.files, refs: &job.refs, keyring: &job.keyring };
         self.sources.files_hold(basis, offer).await.unwrap()
     }
 
-    async fn basis(&self, job: &Job) -> Arc<Basis> {
+    pub async fn basis(&self, job: &Job) -> Arc<Basis> {
         self.sources.render_with_basis(job, Cache::Use).await.unwrap().1
     }
 
@@ -40,7 +40,7 @@ impl World {
     }
 
     /// Makes each change to the first commit, and expects it to touch the render or not.
-    pub async fn expect(&self, recipe: &Recipe, changes: &[(&str, &str, bool)]) {
+    async fn expect(&self, recipe: &Recipe, changes: &[(&str, &str, bool)]) {
         let first = self.head();
         let basis = self.basis(&job(&self.url, &first, recipe)).await;
         for (path, content, touches) in changes {

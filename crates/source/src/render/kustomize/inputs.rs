@@ -2,7 +2,7 @@
 //!
 //! A file that is missed here is absent from the copy, which fails the build; it cannot change the result.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -11,52 +11,13 @@ use wharf_manifest::yaml;
 use super::copy::Content;
 use super::fields::{BASE_FIELDS, FILE_FIELDS, PLUGIN_FIELDS, PLUGIN_FILE_FIELDS, text, texts, values};
 use super::remote::{Fetched, Found, Wanted, is_http, is_remote};
-use super::{FILE_NAMES, edit};
+use super::{Dialect, FILE_NAMES, Inputs, Named, edit};
 use crate::render::{fail_on, read_settings};
 use crate::tree::{Entry, Tree, file_name, join, relative_to};
 use crate::{Address, Error, Kustomize, Problem, display_url};
 
 /// Holds what was fetched: bases at the copy's root, and files beside the kustomization that names them.
 const REMOTE: &str = ".wharf-remote";
-
-/// Whose rules a build follows.
-#[derive(Clone)]
-pub(in crate::render) enum Dialect {
-    App {
-        options: Box<Kustomize>,
-        with_charts: bool,
-    },
-    /// The first kustomization is given, and its file need not exist. A closed build fetches nothing.
-    Flux {
-        file: String,
-        kustomization: Value,
-        is_closed: bool,
-    },
-}
-
-#[derive(Default)]
-pub(in crate::render) struct Inputs {
-    /// The first kustomization.
-    pub file: String,
-    /// What that holds in the copy, if it was given.
-    pub kustomization: Value,
-    /// By their paths in the copy.
-    pub contents: BTreeMap<String, Content>,
-    /// The paths of the files that are listed as resources.
-    pub manifests: Vec<String>,
-    pub named: Vec<Named>,
-    /// What is yet to be fetched, and the file that names it.
-    pub(super) lacking: BTreeMap<Wanted, String>,
-}
-
-/// A file that is read for a field other than those of bases.
-pub(in crate::render) struct Named {
-    pub field: &'static str,
-    /// Its key in a generator, or else its path as written.
-    pub name: String,
-    /// In the copy.
-    pub path: String,
-}
 
 impl Inputs {
     pub(super) fn find(tree: Arc<Tree>, start: &str, dialect: &Dialect, fetched: &Fetched) -> Result<Self, Error> {

@@ -7,6 +7,7 @@ pub(super) mod copy;
 pub(super) mod edit;
 pub(super) mod fields;
 mod flags;
+mod gathered;
 mod inputs;
 pub(super) mod remote;
 
@@ -14,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use self::flags::Flags;
-pub(super) use self::inputs::{Dialect, Inputs, Named};
+pub(super) use self::gathered::{Dialect, Inputs, Named};
 use self::remote::Fetched;
 use super::{DEADLINE, Workshop, read_output, within};
 use crate::child::Child;
