@@ -21,6 +21,7 @@ mod pushback;
 mod queue;
 mod read;
 mod resource;
+mod rights;
 mod skim;
 mod traffic;
 mod urgency;

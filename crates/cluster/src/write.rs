@@ -173,20 +173,6 @@ impl Api {
         Ok(Object::new(self.call(call).await?).text(&["status", "userInfo", "username"]).to_owned())
     }
 
-    /// Whether a service account may patch a kind in every namespace.
-    pub async fn may_patch_all(&self, namespace: &str, account: &str, resource: &Resource) -> Result<bool, Error> {
-        let spec = json!({
-            "user": format!("system:serviceaccount:{namespace}:{account}"),
-            "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{namespace}")],
-            "resourceAttributes": {"verb": "patch", "group": resource.kind.group, "resource": resource.plural},
-        });
-        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
-        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews".to_owned();
-        let call =
-            Call { method: Method::POST, body: Some((JSON, &review)), ..Call::get(path, "subjectaccessreviews") };
-        Ok(Object::new(self.call(call).await?).at(&["status", "allowed"]) == true)
-    }
-
     async fn mutate(
         &self,
         permit: &Permit,

@@ -30,9 +30,11 @@ pub struct Request {
 }
 
 impl Request {
-    /// Whether it asked for a change, granted or not. A dry run does not.
+    /// Whether it asked for a change, granted or not. A dry run does not, nor does a review of rights.
     pub fn is_write(&self) -> bool {
-        !self.dry_run && matches!(self.verb.as_str(), "create" | "update" | "patch" | "delete" | "deletecollection")
+        !self.dry_run
+            && !self.resource.ends_with("accessreviews")
+            && matches!(self.verb.as_str(), "create" | "update" | "patch" | "delete" | "deletecollection")
     }
 
     fn from_event(event: &Value) -> Self {

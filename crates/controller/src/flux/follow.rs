@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch as signal};
 use tokio::task::JoinSet;
@@ -77,7 +77,11 @@ async fn follow_definitions(term: Arc<Term>, defined: signal::Sender<Option<Defi
             is_listed.then(|| publish(kinds.clone()));
             false
         };
-        watch_until(&term.world.api, &Resource::definitions(), &Query::metadata(""), on).await;
+        // Asked first, so that the audit log of an installation with few rights shows no refusal.
+        if term.world.api.may("watch", &Resource::definitions()).await.unwrap_or(true) {
+            watch_until(&term.world.api, &Resource::definitions(), &Query::metadata(""), on).await;
+        }
+        term.world.discovery.refresh(Instant::now()).await.ok();
         let catalog = term.world.discovery.catalog();
         publish(Kind::ALL.into_iter().filter(|kind| catalog.preferred(&resource(*kind).kind).is_some()).collect());
         sleep(LONGEST_PAUSE).await;

@@ -118,7 +118,7 @@ impl Lookout<'_> {
         }
         let (namespace, kind) = (&controller.key.namespace, resource(controller.program.main_kind()));
         let is_refused =
-            matches!(self.api.may_patch_all(namespace, &controller.service_account, &kind).await, Ok(false));
+            matches!(self.api.account_may(namespace, &controller.service_account, "patch", &kind).await, Ok(false));
         is_refused.then(|| self.refusals.insert(controller.key.clone(), Instant::now()));
         is_refused
     }
