@@ -98,6 +98,11 @@ impl Inspector {
             (&around.rules.namespaces, async |scope| tools.api.list(&applications(), &Query::whole(scope)).await);
         let mut apps = match list(namespaces.scope()).await {
             Err(error) if error.code() == Some(403) => list(namespace).await?,
+            // Before an install, a cluster may have only Flux's.
+            Err(error @ Error::Unserved(_)) => {
+                let inspector = Self::amid(tools, around, Vec::new(), true).await?;
+                return if inspector.apps.is_empty() { Err(error) } else { Ok(inspector) };
+            }
             apps => apps?,
         };
         apps.retain(|app| namespaces.contains(app.namespace()));

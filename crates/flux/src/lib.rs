@@ -3,6 +3,7 @@
 mod artifact;
 pub mod common;
 pub mod depends;
+pub mod doctor;
 pub mod inventory;
 mod kind;
 pub mod kubeconfig;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use wharf_cluster::{Api, Connection, Error, Query, Resource};
+use wharf_cluster::{Api, Connection, Error, Lease, Query, Resource};
 use wharf_controller::Tools;
 use wharf_script::{Cel, Jq, Lua};
 use wharf_source::Sources;
@@ -117,6 +117,7 @@ pub async fn find_home(api: &Api, flag: &str) -> Result<String> {
         Ok::<_, Error>(objects.iter().map(|object| object.namespace().to_owned()).collect::<BTreeSet<_>>())
     };
     let with_apps = match namespaces(wharf_controller::applications(), "").await {
+        Err(Error::Unserved(_)) if has_flux(api).await => return Ok(DEFAULT_NAMESPACE.to_owned()),
         Err(Error::Unserved(_)) => bail!(
             "this cluster has no Applications: check --context, or run `wharf install`, which adds what `wharf crds` prints"
         ),
@@ -125,8 +126,17 @@ pub async fn find_home(api: &Api, flag: &str) -> Result<String> {
     };
     let with_settings =
         namespaces(wharf_controller::config_maps(), "metadata.name=argocd-cm").await.unwrap_or_default();
-    let candidates: Vec<&String> =
-        [&with_settings, &with_apps].into_iter().find(|set| !set.is_empty()).into_iter().flatten().collect();
+    // One that runs only Flux's objects has neither.
+    let with_lease = match with_settings.is_empty() && with_apps.is_empty() {
+        true => Lease::namespaces(api).await.unwrap_or_default().into_iter().collect(),
+        false => BTreeSet::new(),
+    };
+    let candidates: Vec<&String> = [&with_settings, &with_apps, &with_lease]
+        .into_iter()
+        .find(|set| !set.is_empty())
+        .into_iter()
+        .flatten()
+        .collect();
     match candidates[..] {
         [only] => Ok(only.clone()),
         [_, _, ..] if !candidates.iter().any(|name| *name == DEFAULT_NAMESPACE) => {
@@ -134,4 +144,9 @@ pub async fn find_home(api: &Api, flag: &str) -> Result<String> {
         }
         _ => Ok(DEFAULT_NAMESPACE.to_owned()),
     }
+}
+
+async fn has_flux(api: &Api) -> bool {
+    let sources = wharf_controller::flux::resource(wharf_flux::Kind::GitRepository);
+    !matches!(api.list(&sources, &Query::metadata(DEFAULT_NAMESPACE)).await, Err(Error::Unserved(_)))
 }

@@ -14,18 +14,23 @@ use wharf_argo::spec::Spec;
 use wharf_argo::status::Status;
 use wharf_cluster::{Ledgers, Resource};
 use wharf_engine::ledger::format::Chunk;
+use wharf_flux::source::{chart, git, oci, repository};
+use wharf_flux::{Kind, kustomization, release};
 use wharf_manifest::Object;
 
 use crate::output::ObjectFormat;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print those of Flux's kinds instead, for a cluster that has never had Flux
+    #[arg(long)]
+    flux: bool,
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: ObjectFormat,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let definitions = definitions();
+    let definitions = if args.flux { Kind::ALL.map(of_flux).to_vec() } else { definitions().to_vec() };
     let text = match args.output {
         ObjectFormat::Json => args.output.text(&definitions),
         // Unlike other objects, these have their long descriptions folded.
@@ -81,6 +86,40 @@ pub fn definitions() -> [Value; 4] {
     ]
 }
 
+fn of_flux(kind: Kind) -> Value {
+    fn both<Spec: JsonSchema, Status: JsonSchema>() -> Value {
+        json!({"spec": schema::<Spec>(), "status": schema::<Status>()})
+    }
+    let url = &[("URL", ".spec.url")][..];
+    let of_chart = &[
+        ("Chart", ".spec.chart"),
+        ("Version", ".spec.version"),
+        ("Source Kind", ".spec.sourceRef.kind"),
+        ("Source Name", ".spec.sourceRef.name"),
+    ];
+    let (short_name, mut properties, columns) = match kind {
+        Kind::Kustomization => ("ks", both::<kustomization::Spec, kustomization::Status>(), &[][..]),
+        Kind::HelmRelease => ("hr", both::<release::Spec, release::Status>(), &[][..]),
+        Kind::GitRepository => ("gitrepo", both::<git::Spec, git::Status>(), url),
+        Kind::OciRepository => ("ocirepo", both::<oci::Spec, oci::Status>(), url),
+        Kind::HelmRepository => ("helmrepo", both::<repository::Spec, repository::Status>(), url),
+        Kind::HelmChart => ("hc", both::<chart::Spec, chart::Status>(), &of_chart[..]),
+    };
+    // Without it, the `flux` command and kstatus take a new object for one that is done.
+    properties["status"]["default"] = json!({"observedGeneration": -1});
+    let column = |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
+    let ready = |name, field| column(name, "string", &format!(".status.conditions[?(@.type==\"Ready\")].{field}"));
+    let mut columns: Vec<Value> = columns.iter().map(|(name, path)| column(name, "string", path)).collect();
+    columns.extend([
+        column("Age", "date", ".metadata.creationTimestamp"),
+        ready("Ready", "status"),
+        ready("Status", "message"),
+    ]);
+    let mut definition = definition(&wharf_controller::flux::resource(kind), &[short_name], properties, &columns);
+    definition["spec"]["versions"][0]["subresources"] = json!({"status": {}});
+    definition
+}
+
 fn definition(resource: &Resource, short_names: &[&str], properties: Value, columns: &[Value]) -> Value {
     let (group, kind, plural) = (&resource.kind.group, &resource.kind.kind, &resource.plural);
     let schema = json!({"description": SIGNATURE, "type": "object", "required": ["spec"], "properties": properties, PRESERVE: true});
@@ -130,7 +169,7 @@ fn structural(schema: &Value) -> Value {
     }
     if schema["additionalProperties"]["type"].is_string() {
         result["additionalProperties"] = structural(&schema["additionalProperties"]);
-    } else if schema["type"] == "object" {
+    } else if schema["type"] == "object" || schema["type"].is_null() {
         result[PRESERVE] = true.into();
     }
     result

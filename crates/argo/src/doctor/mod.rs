@@ -54,9 +54,15 @@ pub struct Setup {
 pub enum Check {
     WouldPrune,
     UnheededProtection,
+    LimitWouldBeLost,
     ClaimWouldFail,
     SharedObject,
     Unsupported,
+    FirstSyncFails,
+    FirstSyncDeletes,
+    FirstSyncChanges,
+    FluxMustStop,
+    StaysWithFlux,
     WorksDifferently,
     Workaround,
 }
@@ -76,6 +82,8 @@ impl Check {
         match self {
             Self::WouldPrune | Self::UnheededProtection => Severity::Danger,
             Self::ClaimWouldFail | Self::SharedObject | Self::Unsupported => Severity::Warning,
+            Self::LimitWouldBeLost | Self::FirstSyncFails | Self::FirstSyncDeletes => Severity::Warning,
+            Self::FirstSyncChanges | Self::FluxMustStop | Self::StaysWithFlux => Severity::Note,
             Self::WorksDifferently | Self::Workaround => Severity::Note,
         }
     }
@@ -87,12 +95,18 @@ impl Check {
             Self::ClaimWouldFail => "Claims whose next sync would fail",
             Self::SharedObject => "Objects that apps fight over",
             Self::Unsupported => "What Wharfinger does not support",
+            Self::LimitWouldBeLost => "Limits on tenants that Flux has and Wharfinger lacks",
+            Self::FirstSyncFails => "What Wharfinger's first sync would fail on",
+            Self::FirstSyncDeletes => "What Wharfinger's first sync would delete",
+            Self::FirstSyncChanges => "What Wharfinger's first sync would change",
+            Self::FluxMustStop => "Flux's controllers, and what would start them again",
+            Self::StaysWithFlux => "What a controller of Flux can stay for",
             Self::WorksDifferently => "Settings that work differently under Wharfinger",
             Self::Workaround => "Workarounds that you can drop after a takeover",
         }
     }
 
-    fn finds(self, object: ObjectKey, problem: impl ToString, cure: impl ToString) -> Finding {
+    pub fn finds(self, object: ObjectKey, problem: impl ToString, cure: impl ToString) -> Finding {
         let (problem, cure) = (problem.to_string(), cure.to_string());
         Finding {
             check: self,
@@ -151,6 +165,11 @@ pub fn examine(setup: &Setup) -> Vec<Finding> {
             }
         }
     }
+    in_order(findings)
+}
+
+/// Worst first, and those that share a cure together.
+pub fn in_order(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_cached_key(|found| (found.check, found.cure.clone(), !found.holds_data, found.object.clone()));
     findings.dedup();
     findings

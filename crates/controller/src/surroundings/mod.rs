@@ -134,7 +134,11 @@ impl Feed {
             let reads = self.names.iter().map(|name| api.get(&self.resource, namespace, name));
             futures::future::try_join_all(reads).await.map(|found| found.into_iter().flatten().collect())
         };
-        let objects = objects.or_else(|error| if self.can_do_without(&error) { Ok(Vec::new()) } else { Err(error) })?;
+        let objects = match objects {
+            // A cluster that has only Flux has no such kind as a project.
+            Err(error) if self.can_do_without(&error) || matches!(error, Error::Unserved(_)) => Vec::new(),
+            objects => objects?,
+        };
         Ok(objects.into_iter().map(|object| (object.name().to_owned(), object)).collect())
     }
 }

@@ -10,7 +10,7 @@ use wharf_argo::admission::Rules;
 use wharf_argo::clusters::Cluster;
 use wharf_argo::doctor::{Census, Interest, SetReview, Setup};
 use wharf_argo::{Application, Settings, settings};
-use wharf_cluster::{Api, Catalog, Discovery, Error, Query, Resource};
+use wharf_cluster::{Api, Catalog, Error, Query, Resource};
 pub use wharf_controller::application_sets;
 use wharf_controller::{applications, config_maps, projects, secrets};
 use wharf_engine::guard::list;
@@ -31,9 +31,14 @@ pub struct Unread {
 }
 
 impl Unread {
-    fn new(resource: &Resource, error: &Error) -> Self {
+    pub(super) fn new(resource: &Resource, error: &Error) -> Self {
         let reason = if error.code() == Some(403) { "you may not list them".to_owned() } else { error.to_string() };
         Self { kind: resource.kind.clone(), reason }
+    }
+
+    pub(super) fn uncompared(app: &Application) -> Self {
+        let reason = "the first sync cannot be told without the rights that `wharf plan` takes".to_owned();
+        Self { kind: app.real().group_kind(), reason }
     }
 
     /// A line for each reason.
@@ -44,9 +49,8 @@ impl Unread {
     }
 }
 
-pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(Setup, Vec<Unread>)> {
+pub async fn setup(api: &Api, catalog: &Catalog, namespace: &str, progress: &Progress) -> Result<(Setup, Vec<Unread>)> {
     progress.note(format!("Reading the apps and settings in {namespace}"));
-    let catalog = Discovery::start(api.clone()).await?.catalog();
     let mut unread = BTreeSet::new();
     let apps = apps(api, namespace, &mut unread).await?;
     // Under the wrong tracking method, every finding would be wrong.
@@ -83,7 +87,7 @@ pub async fn setup(api: &Api, namespace: &str, progress: &Progress) -> Result<(S
     });
 
     let (census, unlisted) =
-        census(api, &catalog, &Cluster::own(), &Interest::new(&apps, &settings), &settings, progress).await;
+        census(api, catalog, &Cluster::own(), &Interest::new(&apps, &settings), &settings, progress).await;
     unread.extend(unlisted);
     let setup = Setup {
         namespace: namespace.to_owned(),
