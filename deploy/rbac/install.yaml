@@ -24,7 +24,7 @@ rules:
   # In a ClusterRole, as the namespace may not exist yet.
   - apiGroups: [""]
     resources: [serviceaccounts, services]
-    resourceNames: [wharfinger, wharfinger-metrics]
+    resourceNames: [wharfinger, wharfinger-metrics, wharfinger-artifacts]
     verbs: [get, create, patch]
   - apiGroups: [apps]
     resources: [deployments]
@@ -34,7 +34,12 @@ rules:
     resources: [poddisruptionbudgets]
     resourceNames: [wharfinger]
     verbs: [get, create, patch]
-  # To find Argo CD.
+  # With --artifacts.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    resourceNames: [wharfinger-artifacts]
+    verbs: [get, create, patch]
+  # To find Argo CD and Flux.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [list]

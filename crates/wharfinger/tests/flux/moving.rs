@@ -68,7 +68,7 @@ fn objects_are_left_to_fluxs_controllers_and_no_limit_on_tenants_is_lost() -> Re
         Ok(!stage.controller().log().contains("tenants"))
     })?;
     client.kubectl(&["-n", "gitops", "delete", "pod", text(&pod["metadata"]["name"]), "--force"])?;
-    is_left_alone(&stage, &apps, "Put flux.noCrossNamespaceRefs: \"true\" into wharfinger-cm")?;
+    is_left_alone(&stage, &apps, "would gain rights. Put flux.noCrossNamespaceRefs")?;
     is_left_alone(&stage, &apps, "helm-controller) is running")?;
     assert_eq!(
         (client.live(&source)?, client.live(&apps)?, client.get(&settings)?),
@@ -137,7 +137,6 @@ fn a_bootstrap_is_applied_without_fluxs_controllers_and_outlives_its_components(
     client.gone(&controllers[0])?;
     let held =
         stage.says(&root, "DeletionHeldWarning", &["Namespace flux-system", "helmcharts.source", "runs on it"])?;
-    println!("{:#}", held["status"]["conditions"]);
     assert!(condition(&held, "RivalHeldWarning").is_null());
     client.patch(
         &root,

@@ -150,7 +150,7 @@ fn edit_through_the_api(controller: &Controller) -> Result<()> {
 fn each_command_works_with_just_its_roles() -> Result<()> {
     let (plane, mut faults) = (plane()?, BTreeSet::new());
     let client = plane.client();
-    faults.extend(Holder::new("installer", &["install"])?.run("install --alongside", 0)?.faults()?);
+    faults.extend(Holder::new("installer", &["install"])?.run("install --alongside --artifacts", 0)?.faults()?);
 
     // The controller takes the Pod that has its host name for its own.
     let pod = new_pod(client, HOME)?;
