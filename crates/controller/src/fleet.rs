@@ -11,6 +11,7 @@ use wharf_argo::{Condition, ConditionKind};
 use wharf_cluster::{Api, Discovery, Error, lock, throwaway_digester};
 use wharf_engine::login::Login;
 
+use crate::flux::KUBECONFIG;
 use crate::world::{Tools, World};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
@@ -87,7 +88,11 @@ impl Fleet {
     /// Lets go of the credentials of clusters that are no longer registered.
     pub fn keep(&self, clusters: &Clusters) {
         lock(&self.links).retain(|server, links| {
-            links.retain(|link| clusters.iter().any(|cluster| cluster.server == *server && link.serves(cluster)));
+            // A kubeconfig is registered nowhere. Its link goes when no app uses it.
+            let is_kubeconfig = server.starts_with(KUBECONFIG);
+            links.retain(|link| {
+                is_kubeconfig || clusters.iter().any(|cluster| cluster.server == *server && link.serves(cluster))
+            });
             !links.is_empty()
         });
     }

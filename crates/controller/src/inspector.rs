@@ -31,7 +31,7 @@ use crate::fleet::Fleet;
 use crate::flux::kind_of;
 use crate::surroundings::Surroundings;
 use crate::survey::{Survey, concurrently};
-use crate::takeover::evidence;
+use crate::takeover::{evidence, resumed};
 use crate::target::{Aim, Inputs, Reading, Target, WORKING_COPY};
 use crate::world::{Tools, World, applications};
 
@@ -261,7 +261,7 @@ impl Inspector {
             ConditionKind::LedgerError.saying(format!("the app's ledger cannot be had: {error}"))
         };
         let mut ledger = match self.ledger(app).map_err(|damage| failed(damage))? {
-            Some(stored) => stored.clone(),
+            Some(stored) => resumed(world, app, &self.around.settings, stored).await.map_err(|error| failed(&error))?,
             None => evidence(world, app, &self.around.settings).await.map_err(|error| failed(&error))?,
         };
         ledger.face(world.cluster());

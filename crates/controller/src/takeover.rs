@@ -10,10 +10,28 @@ use wharf_argo::{Application, Settings};
 use wharf_cluster::{Detail, Error};
 use wharf_engine::ledger::Ledger;
 use wharf_flux::marks::was_applied_for;
-use wharf_manifest::{Object, ObjectKey};
+use wharf_manifest::{OWN_MANAGER, Object, ObjectKey};
 
 use crate::survey::concurrently;
 use crate::world::World;
+
+/// The stored ledger, with what Flux has done since if it has had a Kustomization back: it may have let an object go
+/// that would look dropped, or created one.
+pub async fn resumed(world: &World, app: &Application, settings: &Settings, stored: &Ledger) -> Result<Ledger, Error> {
+    let mut ledger = stored.clone();
+    let is_kustomization = crate::flux::kind_of(app) == Some(wharf_flux::Kind::Kustomization);
+    if is_kustomization && app.writer_of(&["status", "resources"]).is_some_and(|writer| writer != OWN_MANAGER) {
+        let inventory = wharf_flux::inventory::listed(app.real());
+        ledger.face(world.cluster());
+        ledger.keep_only(|key| inventory.contains(key));
+        if inventory.iter().any(|key| ledger.get(key).is_none()) {
+            for (key, entry) in evidence(world, app, settings).await?.entries() {
+                entry.uid().filter(|_| ledger.get(key).is_none()).into_iter().for_each(|uid| ledger.created(key, uid));
+            }
+        }
+    }
+    Ok(ledger)
+}
 
 /// The ledger that an app which has none starts with: the objects that were Argo CD's or Flux's.
 pub async fn evidence(world: &World, app: &Application, settings: &Settings) -> Result<Ledger, Error> {

@@ -127,8 +127,8 @@ pub struct Restraint {
     pub only_if_absent: bool,
     /// Its absence too: another tool writes it, and nobody has asked for it to be kept as it is.
     pub may_drift: bool,
-    /// It is not adopted, so it is owned only if the app created it or was handed it.
-    pub never_adopts: bool,
+    /// A sync does not adopt it while all of it is left alone.
+    pub adopts_only_kept_up: bool,
     /// All of it, while it has one of these labels or annotations.
     pub stop_signs: &'static [(&'static str, &'static str)],
     /// What kubectl has applied to it.

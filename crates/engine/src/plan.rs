@@ -94,6 +94,15 @@ impl Item {
             && !self.is_rival()
     }
 
+    /// Whether a sync would enter it in the ledger, as an intent or by adopting it.
+    pub fn needs_claiming(&self) -> bool {
+        let is_spared = self.comparison.as_ref().is_some_and(|comparison| comparison.is_spared);
+        let may_own = |it: &Arc<Desired>| it.is_tracked() && !(is_spared && it.handling.restraint.adopts_only_kept_up);
+        self.desired.as_ref().is_some_and(may_own)
+            && self.state.is_none()
+            && matches!(self.action, Action::Nothing | Action::Write(_) | Action::Delete)
+    }
+
     /// A sync goes on without it.
     pub fn is_rival(&self) -> bool {
         self.holds().contains(&Hold::Rival)

@@ -43,8 +43,8 @@ pub fn marks_for(app: &ObjectKey) -> Vec<Mark> {
 pub fn restraint_of(manifest: &Object) -> Restraint {
     Restraint {
         only_if_absent: manifest.bears((SSA, "IfNotPresent")),
-        // Flux never labels one that it found, and so never prunes it.
-        never_adopts: manifest.bears((SSA, "IfNotPresent")),
+        // Flux never labels one that it found and left alone, and so never prunes it.
+        adopts_only_kept_up: true,
         merges: manifest.bears((SSA, "Merge")),
         stop_signs: &HANDS_OFF,
         mark_family: Some(("kustomize.toolkit.fluxcd.io/", &OPTIONS)),

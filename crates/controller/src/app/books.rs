@@ -9,7 +9,7 @@ use wharf_manifest::ObjectKey;
 
 use super::in_flight::InFlight;
 use super::{Fault, Term};
-use crate::takeover::evidence;
+use crate::takeover::{evidence, resumed};
 use crate::world::World;
 
 /// Digests alone are stored this long after they change, so that an object that never rests costs few writes.
@@ -126,11 +126,10 @@ impl Books {
         if self.open {
             return Ok(());
         }
+        let unknown = |error| blocked(format!("cannot tell what had been applied before: {error}"));
         self.ledger = match self.shelf.as_ref().map_or(Ok(None), Shelf::ledger) {
-            Ok(Some(stored)) => (**stored).clone(),
-            Ok(None) => evidence(world, app, settings)
-                .await
-                .map_err(|error| blocked(format!("cannot tell what had been applied before: {error}")))?,
+            Ok(Some(stored)) => Box::pin(resumed(world, app, settings, stored)).await.map_err(unknown)?,
+            Ok(None) => evidence(world, app, settings).await.map_err(unknown)?,
             Err(damage @ Damage::Newer(_)) => {
                 let fault = blocked(format!("the app's ledger is left as it is: {damage}. Run that release again"));
                 self.shelf = None;

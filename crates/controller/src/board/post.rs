@@ -6,15 +6,15 @@ use wharf_argo::admission::Rules;
 use wharf_argo::depends::Standing;
 use wharf_argo::spec::Source;
 use wharf_argo::takeover::listed_as_declared;
-use wharf_argo::{Application, GROUP};
+use wharf_argo::{Application, GROUP, IN_CLUSTER_SERVER};
 use wharf_engine::desired::Declaration;
 use wharf_engine::ledger::AppId;
 use wharf_flux::Kind;
-use wharf_manifest::ObjectKey;
+use wharf_manifest::{Object, ObjectKey};
 
 use super::Render;
 use super::stakes::{Stakes, replace};
-use crate::flux::app_of;
+use crate::flux::{app_of, source_of};
 use crate::mailbox::Mailbox;
 use crate::surroundings::Surroundings;
 
@@ -69,13 +69,19 @@ impl Post {
     pub fn describe(&mut self, app: &Application, is_ours: bool, around: &Surroundings) {
         let present = !app.object.is_terminating();
         (self.server, self.rules) = (around.server_of(app), Some(around.rules.clone()));
-        let sources = app.sources().iter().filter(|_| present);
+        // A tenant that may not read a source must not hold up the prunes of those who may.
+        let is_barred = |it: &Object| around.flux.check_reference(it.namespace(), &source_of(it)).is_err();
+        let sources = app.sources().iter().filter(|_| present && !app.stands_for.as_deref().is_some_and(is_barred));
         let by_status = present && !(is_ours && self.stakes.ledger.is_some());
         (self.app, self.is_ours) = (app.id(), is_ours);
         self.follows = sources.map(|source| (source.repo_url.clone(), source.target_revision.clone())).collect();
         let listed = if by_status { listed_as_declared(app) } else { Default::default() };
         replace(&mut self.stakes.listed, listed.iter());
-        self.listed_at = (by_status && !is_ours).then(|| app.compared().all_revisions().to_vec());
+        self.listed_at = (by_status && !is_ours).then(|| match &app.stands_for {
+            // Flux names the revision that it attempts before its inventory is of that.
+            Some(object) => vec![object.text(&["status", "lastAppliedRevision"]).to_owned()],
+            None => app.compared().all_revisions().to_vec(),
+        });
         if self.is_elsewhere && self.rendered.as_ref().is_some_and(|render| !present || render.spec != self.spec) {
             self.forget_render();
         }
@@ -115,9 +121,11 @@ impl Post {
         };
         replace(self.stakes.declared.get_or_insert_default(), keys(true));
         replace(&mut self.stakes.watched, keys(false));
-        let is_run =
-            |key: &ObjectKey| self.rules.as_ref().is_some_and(|rules| rules.namespaces.contains(&key.namespace));
-        let apps = objects().filter(|it| is_app(&it.key) && (Kind::of(&it.key).is_some() || is_run(&it.key)));
+        let is_run = |key: &ObjectKey| match Kind::of(key) {
+            Some(_) => self.server == IN_CLUSTER_SERVER,
+            None => self.rules.as_ref().is_some_and(|rules| rules.namespaces.contains(&key.namespace)),
+        };
+        let apps = objects().filter(|it| is_app(&it.key) && is_run(&it.key));
         let folders = |app: Application| {
             app.sources().iter().map(|source| (app.object.key(), Folder::of(source))).collect::<Vec<_>>()
         };

@@ -14,15 +14,26 @@ use crate::mailbox::Mailbox;
 #[derive(Default)]
 pub struct Flux {
     objects: Mutex<BTreeMap<ObjectKey, Object>>,
-    /// By UID.
-    followers: Mutex<HashMap<String, Follower>>,
+    followers: Mutex<Followers>,
     changes: signal::Sender<()>,
     pub(super) rivals: Mutex<Rivals>,
 }
 
-struct Follower {
-    keys: BTreeSet<ObjectKey>,
-    mailbox: Weak<Mailbox>,
+#[derive(Default)]
+struct Followers {
+    /// By the follower's UID.
+    keys: HashMap<String, BTreeSet<ObjectKey>>,
+    mailboxes: HashMap<ObjectKey, HashMap<String, Weak<Mailbox>>>,
+}
+
+impl Followers {
+    fn remove(&mut self, uid: &str) {
+        for key in self.keys.remove(uid).into_iter().flatten() {
+            if self.mailboxes.get_mut(&key).is_some_and(|all| all.remove(uid).is_some() && all.is_empty()) {
+                self.mailboxes.remove(&key);
+            }
+        }
+    }
 }
 
 impl Flux {
@@ -43,7 +54,12 @@ impl Flux {
 
     /// From now on the mailbox is nudged when one of these changes, and no other. Read them after this.
     pub(crate) fn follow(&self, uid: &str, keys: BTreeSet<ObjectKey>, mailbox: &Arc<Mailbox>) {
-        lock(&self.followers).insert(uid.to_owned(), Follower { keys, mailbox: Arc::downgrade(mailbox) });
+        let mut followers = lock(&self.followers);
+        followers.remove(uid);
+        for key in &keys {
+            followers.mailboxes.entry(key.clone()).or_default().insert(uid.to_owned(), Arc::downgrade(mailbox));
+        }
+        followers.keys.insert(uid.to_owned(), keys);
     }
 
     /// Takes in a version from a watch, a read or a write, unless a newer one is known.
@@ -61,9 +77,9 @@ impl Flux {
     }
 
     pub(super) fn forget(&self, key: &ObjectKey) {
-        if lock(&self.objects).remove(key).is_some() {
-            self.tell(key);
-        }
+        let Some(object) = lock(&self.objects).remove(key) else { return };
+        lock(&self.followers).remove(object.uid());
+        self.tell(key);
     }
 
     /// A list is the truth, even if its versions are lower, as they are after etcd has been restored.
@@ -86,9 +102,9 @@ impl Flux {
     }
 
     fn tell(&self, key: &ObjectKey) {
-        lock(&self.followers).retain(|_, Follower { keys, mailbox }| {
-            mailbox.upgrade().inspect(|mailbox| keys.get(key).into_iter().for_each(|_| mailbox.nudge())).is_some()
-        });
+        let followers = lock(&self.followers);
+        let mailboxes = followers.mailboxes.get(key).into_iter().flat_map(HashMap::values);
+        mailboxes.filter_map(Weak::upgrade).for_each(|mailbox| mailbox.nudge());
         self.announce();
     }
 }

@@ -10,6 +10,9 @@ use wharf_manifest::{Object, ObjectKey, managers};
 
 use super::{PROJECT, kubeconfig_of};
 
+/// How the server of an app that deploys to another cluster begins. The rest names its Secret.
+pub const KUBECONFIG: &str = "kubeconfig/";
+
 /// None for an Application.
 pub fn kind_of(app: &Application) -> Option<Kind> {
     Kind::of(&app.stands_for.as_ref()?.key())
@@ -41,11 +44,14 @@ pub fn as_app(mut object: Object) -> Application {
     if let Some(approval) = object.annotation(Application::APPROVAL) {
         stand_in.set(&["metadata", "annotations", Application::APPROVAL], approval);
     }
-    // Who wrote the conditions last tells a command whether Flux's own controller runs it.
-    if let Some(writer) = managers(&object).find(|entry| entry.owns(&["status", "conditions"])) {
-        let entry = json!({"manager": writer.name(), "fieldsV1": {"f:status": {"f:conditions": {}}}});
-        stand_in.set(&["metadata", "managedFields"], json!([entry]));
-    }
+    // Who wrote these last tells whether Flux's own controller runs it, and whether that has changed its objects.
+    let writers =
+        [(&["status", "conditions"][..], "f:conditions"), (&["status", "inventory", "entries"], "f:resources")];
+    let writers = writers.into_iter().filter_map(|(path, field)| {
+        let writer = managers(&object).find(|entry| entry.owns(path))?;
+        Some(json!({"manager": writer.name(), "fieldsV1": {"f:status": {field: {}}}}))
+    });
+    stand_in.set(&["metadata", "managedFields"], writers.collect::<Value>());
     object.remove(&["metadata", "managedFields"]);
     Application { stands_for: Some(Box::new(object)), ..Application::new(stand_in) }
 }
@@ -61,7 +67,7 @@ fn spec(object: &Object, kind: Kind) -> Value {
         }
         _ => json!({"repoURL": url, "path": text("path")}),
     };
-    let remote = kubeconfig_of(object).map(|secret| format!("kubeconfig/{}/{}", secret.namespace, secret.name));
+    let remote = kubeconfig_of(object).map(|secret| format!("{KUBECONFIG}{}/{}", secret.namespace, secret.name));
     let is_at_home = kind == Kind::HelmRelease && text("targetNamespace").is_empty();
     let prune = kind == Kind::HelmRelease || object.at(&["spec", "prune"]) == true;
     json!({

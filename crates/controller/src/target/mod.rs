@@ -18,6 +18,7 @@ use wharf_cluster::Catalog;
 use wharf_engine::desired::{Declaration, Slot};
 use wharf_engine::guard::Purpose;
 use wharf_engine::ledger::Adoption;
+use wharf_flux::Kind;
 use wharf_manifest::ObjectKey;
 use wharf_source::{Keyring, Roster, Tool};
 
@@ -222,12 +223,14 @@ impl Target {
     }
 
     pub fn goal<'a>(&'a self, app: &Application, around: &'a Surroundings) -> Goal<'a> {
-        let adopts = app.automated().is_some() && around.pause_of(app).is_none();
+        let flux = crate::flux::kind_of(app);
+        // As in Flux, a Kustomization whose sync is refused, such as one with a wrong path, has come to own nothing.
+        let adopts = app.automated().is_some() && around.pause_of(app).is_none() && flux != Some(Kind::Kustomization);
         Goal {
             declaration: &self.declared.declaration,
             options: &self.aim.options,
             settings: &around.settings,
-            flux: crate::flux::kind_of(app),
+            flux,
             purpose: Purpose::Prune,
             adoption: match (adopts, self.mandate.as_ref().is_some_and(|mandate| mandate.identity.is_some())) {
                 (false, _) => Adoption::OnSync,

@@ -66,6 +66,8 @@ pub struct Comparison {
     pub kept: Vec<Kept>,
     /// Declared fields that differ from the live ones, and that an ignore rule hides.
     pub swallowed: Vec<Path>,
+    /// It counts as the same because it is to be left alone. The server was not asked.
+    pub is_spared: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -133,7 +135,7 @@ impl Comparison {
     }
 
     fn plain(desired: &Desired, verdict: Verdict) -> Self {
-        Self { desired: desired.digest, verdict, kept: Vec::new(), swallowed: Vec::new() }
+        Self { desired: desired.digest, verdict, kept: Vec::new(), swallowed: Vec::new(), is_spared: false }
     }
 
     pub fn change(&self) -> Option<&Arc<Change>> {
@@ -154,7 +156,7 @@ impl Comparison {
     /// The answer to a write is the comparison after it.
     pub fn after_write(&self, desired: &Desired, written: &Object) -> Self {
         let unlisted = unlisted_fields(desired, written, &FieldSet::shape_of(written));
-        Self { verdict: Verdict::Same(Arc::new(unlisted)), ..self.clone() }.remembering_kept()
+        Self { verdict: Verdict::Same(Arc::new(unlisted)), is_spared: false, ..self.clone() }.remembering_kept()
     }
 
     /// The ledger may be all that knows that a kept field was declared. If it forgot, the field would stay unreported,
@@ -189,7 +191,8 @@ pub fn compare(subject: &Subject, answers: &Answers) -> Result<Comparison, Quest
         (Some(fault), _) => Ok(Comparison::plain(desired, Verdict::Refused(fault.clone()))),
         (None, None) => Ok(Comparison::plain(desired, check_creation(desired, answers)?)),
         (None, Some(live)) if desired.handling.restraint.spares(live) => {
-            Ok(Comparison::plain(desired, Verdict::Same(Arc::new(subject.remembered.clone()))))
+            let same = Comparison::plain(desired, Verdict::Same(Arc::new(subject.remembered.clone())));
+            Ok(Comparison { is_spared: true, ..same })
         }
         (None, Some(live)) => compare_live(subject, live, answers),
     }
@@ -216,7 +219,8 @@ fn compare_live(subject: &Subject, live: &Object, answers: &Answers) -> Ask<Comp
             }
         }
     };
-    Ok(Comparison { desired: desired.digest, verdict, kept, swallowed: draft.swallowed }.remembering_kept())
+    Ok(Comparison { desired: desired.digest, verdict, kept, swallowed: draft.swallowed, is_spared: false }
+        .remembering_kept())
 }
 
 /// A restored object may have no field owners at all. The answer to an apply has them.

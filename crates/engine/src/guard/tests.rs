@@ -81,7 +81,7 @@ impl Scene {
         let request = desired.request(Verb::Apply, desired.body.clone());
         let (then_apply, differences, rivals, kept, swallowed) = Default::default();
         let verdict = Verdict::Change(Arc::new(Change { kind, request, then_apply, differences, rivals }));
-        let comparison = Comparison { desired: desired.digest, verdict, kept, swallowed };
+        let comparison = Comparison { desired: desired.digest, verdict, kept, swallowed, is_spared: false };
         self.observed.comparisons.insert(key(name), Ok(Arc::new(comparison)));
         self.declaration.objects.insert(key(name), Arc::new(desired));
     }

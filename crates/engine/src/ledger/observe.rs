@@ -35,8 +35,7 @@ impl Ledger {
         for desired in declaration.tracked() {
             // No dry run has shown what the identity may do with such an object.
             let is_unproven = adoption == Adoption::IfAllowed && desired.handling.restraint.may_drift;
-            let must_wait = is_unproven || desired.handling.restraint.never_adopts;
-            self.take_up(&desired.key, observed, if must_wait { Adoption::OnSync } else { adoption });
+            self.take_up(&desired.key, observed, if is_unproven { Adoption::OnSync } else { adoption });
             if let Some(entry) = self.entries.get_mut(&desired.key) {
                 note_comparison(entry, desired, observed);
             }

@@ -8,13 +8,11 @@ mod progress;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use wharf_manifest::ObjectKey;
 
 pub use self::progress::{Outcome, Progress};
-use crate::desired::Desired;
 use crate::guard::{Hold, list};
 use crate::health::Status;
 use crate::ledger::State;
@@ -198,15 +196,7 @@ impl<'a> Sync<'a> {
     }
 
     fn claim(&self, wave: &[&Item]) -> Option<Step> {
-        let unclaimed = |item: &&&Item| {
-            let may_own = |it: &&Arc<Desired>| item.live.is_none() || !it.handling.restraint.never_adopts;
-            let tracked = item.desired.as_ref().filter(may_own).is_some_and(|desired| desired.is_tracked());
-            let written = self.progress.outcome(&item.key).is_some();
-            tracked
-                && item.state.is_none()
-                && !written
-                && matches!(item.action, Action::Nothing | Action::Write(_) | Action::Delete)
-        };
+        let unclaimed = |item: &&&Item| item.needs_claiming() && self.progress.outcome(&item.key).is_none();
         keys(wave.iter().filter(unclaimed)).map(Step::Claim)
     }
 

@@ -35,7 +35,7 @@ pub fn desired(manifest: Object, handling: Handling) -> Arc<Desired> {
 }
 
 pub fn comparison(desired: &Desired, verdict: Verdict) -> Arc<Comparison> {
-    Arc::new(Comparison { desired: desired.digest, verdict, kept: Vec::new(), swallowed: Vec::new() })
+    Arc::new(Comparison { desired: desired.digest, verdict, kept: Vec::new(), swallowed: Vec::new(), is_spared: false })
 }
 
 pub fn change(desired: &Desired, kind: ChangeKind) -> Verdict {

@@ -125,6 +125,8 @@ fn what_is_not_to_be_pruned_stays_whatever_is_switched_on_later() -> Result<()> 
     stage.client.patch(&apps[0], json!({"spec": {"prune": true}}))?;
     stage.ready(&apps[0])?;
     stage.flux(&["suspend", "kustomization", "c"])?;
+    // It stays Ready for those that depend on it.
+    stage.ready(&apps[2])?;
     for app in &apps {
         stage.client.delete(app)?;
         stage.client.gone(app)?;

@@ -65,6 +65,14 @@ fn a_takeover_writes_nothing_and_prunes_only_what_flux_applied() -> Result<()> {
     assert_eq!(client.live(&web)?["metadata"]["labels"], marked(&web, name, "apps")["metadata"]["labels"]);
     assert!(client.live(&bare)?["metadata"]["labels"].is_null());
 
+    // Flux has it back for a while, and lets an object go that it is told not to prune.
+    stage.own()?.stop()?;
+    stage.repo.commit([("apps/all.yaml", &web)])?;
+    client.patch_status_as("gotk-kustomize-controller", &apps, json!({"inventory": {"entries": [entries[0]]}}))?;
+    stage.own()?.start()?;
+    stage.applied(&apps, &stage.push([("unrelated.txt", "1")])?)?;
+    assert!(client.get(&bare)?.is_some());
+
     // A ledger whose object went while no controller ran is released.
     stage.own()?.stop()?;
     client.patch(&apps, json!({"metadata": {"finalizers": null}}))?;
@@ -122,6 +130,21 @@ fn a_held_prune_is_explained_left_out_of_the_inventory_and_can_be_approved() -> 
         .client
         .patch(&apps, json!({"metadata": {"annotations": {"argocd.argoproj.io/deletion-approved": approval}}}))?;
     until("the claim is deleted", || Ok(!stage.client.is_intact(&data)?))
+}
+
+#[test]
+fn a_sync_that_was_refused_has_come_to_own_nothing() -> Result<()> {
+    let stage = Stage::new("ks-refused")?;
+    let theirs = stage.client.create(&stage.config_map("theirs", "1"))?;
+    let refused = merged(stage.config_map("refused", "1"), json!({"metadata": {"labels": {"a": "not a label"}}}));
+    let wrong = json!([stage.config_map("theirs", "1"), refused]);
+    let revision = stage.push([("apps/all.yaml", wrong), ("right/map.yaml", stage.config_map("ours", "1"))])?;
+    let apps = stage.client.create(&stage.kustomization("apps", json!({})))?;
+    stage.failed(&apps, "ReconciliationFailed")?;
+    stage.client.patch(&apps, json!({"spec": {"path": "./right"}}))?;
+    stage.applied(&apps, &revision)?;
+    assert!(stage.client.is_intact(&theirs)?);
+    Ok(())
 }
 
 #[test]

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::json;
 use wharf_engine::guard::list;
-use wharf_flux::{Failure, Kind, depends, is_requested};
+use wharf_flux::{Artifact, Failure, Kind, depends, is_requested};
 use wharf_manifest::{Object, ObjectKey};
 
 use crate::app::Actor;
-use crate::flux::{no_source, read_source};
+use crate::flux::{no_source, read_source, source_of};
 
 /// For a kind of source that another controller runs, and that is not watched.
 const POLL: Duration = Duration::from_mins(1);
@@ -25,6 +25,16 @@ impl Actor {
             self.term.flux.learn(read_source(&self.term.world, key).await?);
         }
         self.term.flux.get(key).ok_or_else(|| no_source(key))
+    }
+
+    /// The watch may lag behind one by which another replica wrote the ledger, so this comes before any prune.
+    pub(super) async fn is_newest(&self, artifact: &Artifact) -> Result<bool, Failure> {
+        let live = read_source(&self.term.world, &source_of(self.app.real())).await?;
+        let is_same = Artifact::of(&live).as_ref() == Some(artifact);
+        if Kind::of(&live.key()).is_some() {
+            self.term.flux.learn(live);
+        }
+        Ok(is_same)
     }
 
     /// `revision` is that of the app's source, for a Kustomization.

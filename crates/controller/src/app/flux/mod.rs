@@ -7,6 +7,7 @@ mod release;
 mod report;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Instant;
 
 use wharf_argo::admission::Mandate;
@@ -77,7 +78,7 @@ impl Actor {
         if is_suspended(self.app.real()) {
             (self.flux, self.current) = Default::default();
             self.cluster_retry.set(false, Instant::now());
-            return Ok(());
+            return self.report_suspension(kind).await;
         }
         if let Err(failure) = self.enter_for_flux().await {
             return self.refuse(&failure).await;
@@ -130,7 +131,13 @@ impl Actor {
             None => admit(&self.term.world.api, &self.around, &self.app).await?,
         };
         self.flux.mandate = Some((round, mandate.clone()));
-        self.enter(mandate).await.map_err(|unreachable| Failure::new("ReconciliationFailed", unreachable))
+        let was_linked_to = Arc::downgrade(&self.world.discovery);
+        self.enter(mandate).await.map_err(|unreachable| Failure::new("ReconciliationFailed", unreachable))?;
+        // Some kubeconfigs get a new token every few minutes, and each makes a new connection.
+        if kubeconfig_of(self.app.real()).is_some() && !was_linked_to.ptr_eq(&Arc::downgrade(&self.world.discovery)) {
+            self.term.fleet.let_go_of_unused();
+        }
+        Ok(())
     }
 
     /// Tells the other apps what this one declares now, though it may be unable to act on that. Whether it could.

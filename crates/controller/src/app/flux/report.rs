@@ -39,16 +39,32 @@ impl Actor {
         );
         let Some(patch) = report.patch() else { return Ok(()) };
 
-        let (api, before) = (self.term.world.api.for_reports(), condition(object, READY));
-        let answer =
-            api.patch_status(&self.term.permit, &resource(kind), object.namespace(), object.name(), &patch).await;
-        self.take_answer(answer).await?;
+        let before = condition(object, READY);
+        self.send_status(kind, &patch).await?;
         let is_news = |now: &wharf_flux::Condition| before.as_ref().is_none_or(|it| it.message != now.message);
         if let Some(ready) = condition(self.app.real(), READY).filter(|it| it.status != Truth::Unknown && is_news(it)) {
             let is_bad = ready.status == Truth::False && ready.reason != "DependencyNotReady";
             self.flux_event(if is_bad { "Warning" } else { "Normal" }, &ready.reason, &ready.message);
         }
         Ok(())
+    }
+
+    /// Suspending makes a new generation. What was Ready stays so for those that depend on it, as in Flux.
+    pub(super) async fn report_suspension(&mut self, kind: Kind) -> Result<(), Fault> {
+        let object = self.app.real();
+        let mut report = Report::new(object, Timestamp::now());
+        report.answer_request();
+        if report.get(READY).is_some_and(|ready| ready.status == Truth::True) {
+            report.set_field("observedGeneration", wharf_flux::generation(object));
+        }
+        let Some(patch) = report.patch() else { return Ok(()) };
+        self.send_status(kind, &patch).await
+    }
+
+    async fn send_status(&mut self, kind: Kind, patch: &serde_json::Value) -> Result<(), Fault> {
+        let (api, object, route) = (self.term.world.api.for_reports(), self.app.real(), resource(kind));
+        let answer = api.patch_status(&self.term.permit, &route, object.namespace(), object.name(), patch).await;
+        self.take_answer(answer).await
     }
 
     fn about_flux_plan(&self, plan: &Plan) -> Vec<Condition> {

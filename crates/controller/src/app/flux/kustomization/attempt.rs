@@ -78,7 +78,7 @@ impl Actor {
         let goes_on = |it: &Attempt| it.of == of && (it.round == round || it.is_under_way());
         let mut attempt = self.flux.kustomization.attempt.take().filter(|it| goes_on(it)).unwrap_or_else(|| {
             let stage = match plan.status() {
-                SyncStatus::Synced => Stage::Checking(None, 0),
+                SyncStatus::Synced if !plan.items.iter().any(Item::needs_claiming) => Stage::Checking(None, 0),
                 _ => Stage::Syncing(Drive::default(), Order { prune: spec.prune, ..Order::default() }),
             };
             Box::new(Attempt { of, round, began: Instant::now(), stage })
@@ -143,7 +143,8 @@ impl Actor {
                         *pending = Some(unready.iter().map(|it| it.key.clone()).collect());
                         return Ok(self.wait_for_health(&unready, attempt.began.elapsed() >= timeout, looks));
                     }
-                    Stage::Done { is_checked: true }
+                    // Those that were healthy at first may no longer be.
+                    if pending.is_some() { Stage::Checking(None, *looks) } else { Stage::Done { is_checked: true } }
                 }
             };
         }
@@ -152,7 +153,9 @@ impl Actor {
     /// Those that have drifted, and prunes that a guard has released, unless another writer keeps undoing that.
     fn due_for_healing(&mut self, spec: &Spec, plan: &Plan) -> Option<BTreeSet<ObjectKey>> {
         let now = Timestamp::now();
-        let wants = |item: &&Item| (item.needs_applying() && !is_spent(item)) || (spec.prune && item.is_prunable());
+        let wants = |item: &&Item| {
+            ((item.needs_applying() || item.needs_claiming()) && !is_spent(item)) || (spec.prune && item.is_prunable())
+        };
         let (due, later): (Vec<&Item>, Vec<&Item>) =
             plan.items.iter().filter(wants).partition(|item| self.fights.due(&item.key, now) <= now);
         later.iter().map(|item| self.fights.due(&item.key, now)).min().into_iter().for_each(|at| self.wake_at(at));

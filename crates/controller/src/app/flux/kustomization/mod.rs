@@ -72,6 +72,13 @@ impl Actor {
 
     async fn deploy(&mut self, spec: &Spec, artifact: &Artifact, target: Arc<Target>) -> Result<(), Fault> {
         let mut plan = self.compare_kustomization(spec, &target).await;
+        if plan.items.iter().any(|item| !item.is_declared()) {
+            match self.is_newest(artifact).await {
+                Ok(true) => {}
+                Ok(false) => return Err(Fault::Overtaken),
+                Err(failure) => return self.give_up(&failure, None).await,
+            }
+        }
         let digest = digest_of(&target.declared.declaration);
         let outcome = match self.is_paused() {
             true => Outcome::Paused,
