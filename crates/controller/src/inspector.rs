@@ -21,7 +21,6 @@ use wharf_engine::guard::Hold;
 use wharf_engine::ledger::{Damage, Ledger};
 use wharf_engine::plan::{Item, Plan};
 use wharf_engine::sync::{Order, Progress, Step, next};
-use wharf_flux::Kind;
 use wharf_manifest::ObjectKey;
 use wharf_source::{Cache, same_repository};
 
@@ -198,10 +197,8 @@ impl Inspector {
             let (goal, mut survey) = (target.goal(app, &self.around), Survey::default());
             let owned: Vec<ObjectKey> = ledger.entries().keys().cloned().collect();
             let mut plan = match kind_of(app) {
-                Some(Kind::Kustomization) => {
-                    survey.plan_letting_go(&world, &goal, &mut ledger, flux::prunes(app)).await
-                }
-                _ => survey.plan(&world, &goal, &mut ledger).await,
+                Some(_) => survey.plan_letting_go(&world, &goal, &mut ledger, flux::prunes(app)).await,
+                None => survey.plan(&world, &goal, &mut ledger).await,
             };
             let is_unheard = |item: &Item| item.holds().iter().any(|hold| matches!(hold, Hold::AwaitingApps(_)));
             if plan.items.iter().any(is_unheard) {
@@ -222,7 +219,9 @@ impl Inspector {
             let commit = Some(target.edition.label()).filter(|_| !matches!(proposal, Proposal::Folder(_)));
             let (name, destination) = (self.name_of(app), Destination::of(&world));
             let mut declared = target.declared;
-            declared.conditions.extend(flux::remarks(app, &owned, &plan));
+            if kind_of(app).is_some() {
+                declared.conditions.extend(flux::remarks(app, &owned, &plan));
+            }
             if matches!(proposal, Proposal::Rollback(_)) {
                 declared.declaration.hooks.clear();
             }

@@ -8,7 +8,9 @@ use wharf_argo::marks::mark_on;
 use wharf_argo::{GROUP, Settings, VERSION};
 use wharf_cluster::{Api, Discovery, Error, Index, Judge, Ledgers, Marker, Resource, Tally, Wanted, lock};
 use wharf_engine::digest::Digester;
-use wharf_manifest::ObjectKey;
+use wharf_flux::Kind;
+use wharf_flux::marks::app_named_by;
+use wharf_manifest::{Object, ObjectKey};
 use wharf_script::{Cel, Jq, Lua};
 use wharf_source::{Keyring, Sources};
 
@@ -95,7 +97,8 @@ impl World {
     /// From now on, watches tell the apps of this cluster what changes.
     pub fn watched(self) -> Self {
         let (board, marking) = (self.board.clone(), self.marking.clone());
-        let marker: Marker = Arc::new(move |live| mark_on(live, &lock(&marking)).map(Arc::from));
+        let marker: Marker =
+            Arc::new(move |live| mark_on(live, &lock(&marking)).map(Arc::from).or_else(|| flux_mark_on(live)));
         // An app names its destination namespace only once it has rendered, which may be after the list.
         let known = board.clone();
         let wanted: Wanted = Arc::new(move |key| key.is_namespace() || known.knows(key));
@@ -152,6 +155,16 @@ impl World {
             .map(|resource| resource.version.clone())
             .unwrap_or_default()
     }
+}
+
+/// The Kustomization or HelmRelease that the labels name, on an object that nothing else explains.
+fn flux_mark_on(live: &Object) -> Option<Arc<str>> {
+    let app = Kind::APPS.into_iter().find_map(|kind| app_named_by(live, kind))?;
+    let is_explained = !live.owners().is_empty()
+        || live.is("", "Endpoints")
+        || live.key().is_definition()
+        || Kind::of(&live.key()) == Some(Kind::HelmChart);
+    (!is_explained).then(|| app.to_string().into())
 }
 
 pub fn applications() -> Resource {

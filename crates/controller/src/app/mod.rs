@@ -325,7 +325,14 @@ impl Actor {
 
     /// Lets the metrics know this version of the app.
     fn show(&mut self) {
-        let summary = || Summary::of(&self.app, &self.around.server_of(&self.app), &self.around.settings);
+        let summary = || {
+            let summary = Summary::of(&self.app, &self.around.server_of(&self.app), &self.around.settings);
+            if self.app.stands_for.is_some() {
+                Summary { mark: self.app.key().to_string(), ..summary }
+            } else {
+                summary
+            }
+        };
         self.meter.see((self.runner() == Runner::Us && self.aside.is_none()).then(summary));
         self.is_shown = true;
     }

@@ -7,6 +7,7 @@ pub(crate) mod artifacts;
 mod follow;
 pub(crate) mod health;
 mod lookout;
+pub(crate) mod proposal;
 mod registry;
 pub(crate) mod release;
 mod rivals;

@@ -1,18 +1,21 @@
 //! What a Kustomization or a HelmRelease would declare. As in the controller, but all is read live.
 
+use std::collections::BTreeSet;
+
 use futures::future::BoxFuture;
 use wharf_argo::{Application, Condition, ConditionKind};
 use wharf_cluster::{Api, Catalog, Error, Query};
 use wharf_engine::guard::list;
 use wharf_engine::plan::Plan;
 use wharf_flux::{Failure, Kind, is_suspended, kustomization, spec_of};
-use wharf_manifest::{GroupKind, Object, ObjectKey};
+use wharf_manifest::{GroupKind, ObjectKey};
 use wharf_source::Keyring;
 
 use super::{Inspector, Proposal};
-use crate::flux::artifacts::{Fetched, files_of, working_copy_of};
-use crate::flux::{admit, as_app, build, job_of, kind_of, read_source, resource, source_of};
-use crate::target::{Target, WORKING_COPY};
+use crate::flux::artifacts::Fetched;
+use crate::flux::proposal::files_for;
+use crate::flux::{admit, as_app, build, job_of, read_source, release, resource, source_of};
+use crate::target::Target;
 use crate::world::World;
 
 /// Those that the query selects, and why any kind that is defined could not be listed.
@@ -33,18 +36,15 @@ pub(super) fn is_defined(catalog: &Catalog) -> bool {
 }
 
 pub(super) fn prunes(app: &Application) -> bool {
-    app.real().at(&["spec", "prune"]) == true
+    app.spec.sync_policy.automated.as_ref().is_some_and(|policy| policy.prune)
 }
 
 /// What the plan's objects do not tell. `owned` is what the ledger had before the plan was made.
 pub(super) fn remarks(app: &Application, owned: &[ObjectKey], plan: &Plan) -> Vec<Condition> {
-    let mut remarks = Vec::new();
-    if kind_of(app) == Some(Kind::Kustomization) {
-        let planned: std::collections::BTreeSet<_> = plan.items.iter().map(|item| &item.key).collect();
-        let left = Some(list(owned.iter().filter(|key| !planned.contains(key)))).filter(|keys| !keys.is_empty());
-        remarks.extend(left.map(|keys| format!("{keys}: no longer declared and no longer the app's, but not pruned")));
-    }
-    if kind_of(app).is_some() && is_suspended(app.real()) {
+    let planned: BTreeSet<_> = plan.items.iter().map(|item| &item.key).collect();
+    let left = Some(list(owned.iter().filter(|key| !planned.contains(key)))).filter(|keys| !keys.is_empty());
+    let mut remarks = Vec::from_iter(left.map(|keys| format!("{keys}: no longer the app's, and not pruned")));
+    if is_suspended(app.real()) {
         remarks.push("It is suspended, so nothing of this is done until it is resumed".to_owned());
     }
     ConditionKind::NotHonouredWarning.each(remarks)
@@ -70,7 +70,7 @@ impl Inspector {
         Box::pin(async move {
             let world = self.world_of_flux(app).await?;
             let target = match kind {
-                Kind::HelmRelease => Err(Failure::stalled("ArtifactFailed", "a HelmRelease cannot be planned")),
+                Kind::HelmRelease => release::preview(&self.world, &world, &self.around, app, proposal).await,
                 _ => self.render_kustomization(&world, app, proposal).await,
             };
             target.map_err(refusal)
@@ -84,25 +84,11 @@ impl Inspector {
         proposal: Proposal<'_>,
     ) -> Result<Target, Failure> {
         let spec: kustomization::Spec = spec_of(app.real()).map_err(|fault| Failure::stalled("BuildFailed", fault))?;
-        let source = self.source_named(app, &source_of(app.real())).await?;
-        let Fetched { revision, files, keyring } = self.files_for(&source, proposal).await?;
+        let key = source_of(app.real());
+        self.around.flux.check_reference(app.object.namespace(), &key)?;
+        let source = read_source(&self.world, &key).await?;
+        let Fetched { revision, files, keyring } = files_for(&self.world, &source, proposal).await?;
         let job = job_of(world, &self.around, app, &spec, files, keyring).await?;
         Ok(build(world, &self.around, app, &spec, &job, &revision).await?.0)
-    }
-
-    async fn files_for(&self, source: &Object, proposal: Proposal<'_>) -> Result<Fetched, Failure> {
-        match proposal {
-            Proposal::Folder(root) => {
-                let (revision, keyring) = (WORKING_COPY.to_owned(), wharf_flux::source::anonymous());
-                Ok(Fetched { revision, files: working_copy_of(source, root), keyring })
-            }
-            Proposal::Revision(revision) => files_of(&self.world, source, Some(revision)).await,
-            Proposal::Current | Proposal::Rollback(_) => files_of(&self.world, source, None).await,
-        }
-    }
-
-    async fn source_named(&self, app: &Application, key: &ObjectKey) -> Result<Object, Failure> {
-        self.around.flux.check_reference(app.object.namespace(), key)?;
-        read_source(&self.world, key).await
     }
 }

@@ -176,7 +176,7 @@
     - {group: postgresql.cnpg.io, kind: Backup, name: "{label:cnpg.io/backupName}"}
     - {group: postgresql.cnpg.io, kind: Cluster, name: "{label:cnpg.io/cluster}"}
 
-# Flux. Only a status counts: a spec can name any release or chart.
+# Flux. For records and charts only a status counts, as a spec can name any.
 
 - name: helm-release-record
   because: it is Helm's record of the release that the HelmRelease's status names
@@ -196,6 +196,17 @@
       kind: HelmRelease
       namespace: "*"
       match: {"{status.helmChart}": "{namespace}/{name}"}
+
+# What a chart has in crds/ is in no release and no ledger, and is never deleted.
+- name: helm-release-definition
+  because: its labels name the HelmRelease, whose chart brought it
+  fallback: true
+  child: {group: apiextensions.k8s.io, kind: CustomResourceDefinition}
+  parents:
+    - group: helm.toolkit.fluxcd.io
+      kind: HelmRelease
+      namespace: "{label:helm.toolkit.fluxcd.io/namespace}"
+      name: "{label:helm.toolkit.fluxcd.io/name}"
 
 # For any operator. Of these, the first that finds a live parent holds.
 
@@ -237,7 +248,7 @@
     - {group: argoproj.io, kind: Application, namespace: "{$markSpace}", name: "{$markName}"}
 
 - name: flux-mark
-  because: it carries the app's labels, though the app did not apply it
+  because: it carries the app's labels, though it is not among the app's objects
   fallback: true
   lookAlike: true
   child: {group: "*", kind: "*"}

@@ -216,6 +216,14 @@
     - {is: source.toolkit.fluxcd.io/v1 HelmChart sources/apps-db}
   edges: [apps-web < HelmRelease web]
 
+- rule: helm-release-definition
+  objects:
+    - {is: helm.toolkit.fluxcd.io/v2 HelmRelease flux/web}
+    - is: apiextensions.k8s.io/v1 CustomResourceDefinition caches.example.com
+      labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: flux}
+    - {is: apiextensions.k8s.io/v1 CustomResourceDefinition others.example.com}
+  edges: [caches.example.com < HelmRelease web]
+
 - rule: flux-mark
   objects:
     - {is: kustomize.toolkit.fluxcd.io/v1 Kustomization flux/apps}

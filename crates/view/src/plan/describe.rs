@@ -41,7 +41,8 @@ pub fn describe(app: &Application, preview: &Preview, mut forecast: BTreeMap<Obj
     AppPlan {
         name: name.clone(),
         commit: commit.clone(),
-        auto_prune: app.automated().is_some_and(|policy| policy.prune && (policy.allow_empty || !is_empty)),
+        auto_prune: kind_of(app).is_some()
+            || app.automated().is_some_and(|policy| policy.prune && (policy.allow_empty || !is_empty)),
         unchanged,
         objects,
         warnings,

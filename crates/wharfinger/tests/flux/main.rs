@@ -6,5 +6,6 @@ mod kustomization;
 mod moving;
 mod ownership;
 mod release;
+mod sight;
 #[allow(dead_code)]
 mod stage;

@@ -14,15 +14,16 @@ use wharf_flux::release::{
     self, Action, Context, Course, Ignores, Status, Step, Values, Wanted, check_source, hooks_of, placed, source_key,
     was_made_for,
 };
-use wharf_flux::{Failure, source};
+use wharf_flux::{Artifact, Failure, source};
 use wharf_manifest::{Object, ObjectKey};
 use wharf_source::Secrets;
 use wharf_source::release::{Chart, Helm, Release};
 
 use self::storage::unreadable;
 pub use self::storage::{Place, Stored};
-use super::artifacts::chart_of;
+use super::proposal::chart_for;
 use super::read_source;
+use crate::Proposal;
 use crate::surroundings::Surroundings;
 use crate::survey::concurrently;
 use crate::target::Target;
@@ -139,25 +140,32 @@ pub(crate) async fn preview(
     world: &World,
     around: &Surroundings,
     app: &Application,
+    proposal: Proposal<'_>,
 ) -> Result<Target, Failure> {
     let mut course = Course::new(app.real(), Status::of(app.real()))?;
     let key = source_key(app.real(), &course.spec)?;
     around.flux.check_reference(app.object.namespace(), &key)?;
     let source = read_source(home, &key).await?;
     let (artifact, values) = (check_source(&key, &source)?, values_of(world, app, &course).await?);
-    let chart = chart_of(home, &source).await?;
+    let chart = chart_for(home, &source, proposal).await?;
+    let artifact = Artifact { revision: chart.revision.clone(), ..artifact };
     let wanted = Wanted::new((&chart.name, &chart.version), &key, &artifact, &values)?;
     let stored = Place::wanted_by(&course).read(world).await.map_err(state_error)?;
     course.aim_at(&wanted);
     let is_current = matches!(course.next(stored.storage(), &wanted), Step::Rest | Step::Run(Action::Test));
     course.status.history.clear();
     let setting = Setting { world, around, app, course: &course, secrets: &values.secrets };
-    if is_current {
+    if is_current && matches!(proposal, Proposal::Current) {
         return setting.target_of(stored.installed()).await;
     }
     let chart = package(chart.bytes, app, &course, &wanted, &values);
     let objects = render(world, &course, &chart, &values.secrets, &stored).await?;
-    setting.target(objects, Vec::new(), &wanted.version, &Ignores::none()).await
+    let mut target = setting.target(objects, Vec::new(), &wanted.version, &Ignores::none()).await?;
+    if is_current {
+        let note = format!("The chart's version is still {}, so no upgrade would follow: raise it", wanted.version);
+        target.declared.conditions.push(ConditionKind::NotHonouredWarning.saying(note));
+    }
+    Ok(target)
 }
 
 /// The ledger that a HelmRelease with none starts with. Its inventory will not do, as that lists the chart's `crds/`.

@@ -12,7 +12,9 @@ use wharf_source::artifacts::{ChartOrigin, Order, Packing, Ware};
 
 use super::fetch::{Outcome, in_time};
 use super::keyring_of;
+use crate::Proposal;
 use crate::flux::artifacts::{Fetched, blame, stored_files};
+use crate::flux::proposal::{files_for, no_working_copy};
 use crate::flux::resource;
 use crate::world::World;
 
@@ -56,6 +58,24 @@ pub async fn stored_order(world: &World, chart: &Object, spec: &Spec, version: &
         _ => with_versions(world, chart.namespace(), to_pack(world, chart, spec, &source).await?.0, now).await?,
     };
     order(world, &source, &pins).await.map(Some)
+}
+
+/// The chart at another version or, if it is in a Git repository, as another revision or a working copy has it.
+pub async fn proposed_order(
+    world: &World,
+    chart: &Object,
+    spec: &Spec,
+    proposal: Proposal<'_>,
+    asked: Instant,
+) -> Result<Order, Failure> {
+    let source = read_source(world, &spec.source(chart.namespace())).await?;
+    if source.kind() == Kind::HelmRepository.name() {
+        let Proposal::Revision(version) = proposal else { return Err(no_working_copy()) };
+        return order(world, &source, &to_pull(world, chart, spec, &source, version, asked).await?).await;
+    }
+    let fetched = files_for(world, &source, proposal).await?;
+    let pins = with_versions(world, chart.namespace(), pins_for(world, chart, spec, &fetched).await?.0, asked).await?;
+    packed(world, &source, &pins, ChartOrigin::Path(fetched.files, pins.chart.clone()), fetched.keyring).await
 }
 
 async fn read_source(world: &World, key: &ObjectKey) -> Result<Object, Failure> {
@@ -103,11 +123,14 @@ async fn to_pull(
 
 /// The pins for the source's revision, whose dependencies may still be ranges, and those of the artifact if it stands.
 async fn to_pack(world: &World, chart: &Object, spec: &Spec, source: &Object) -> Result<(Pins, Option<Pins>), Failure> {
-    let Fetched { revision, files, keyring } = files(world, source, None).await?;
-    let outline = world.sources.outline(&files, &spec.chart, &keyring).await;
+    pins_for(world, chart, spec, &files(world, source, None).await?).await
+}
+
+async fn pins_for(world: &World, chart: &Object, spec: &Spec, from: &Fetched) -> Result<(Pins, Option<Pins>), Failure> {
+    let outline = world.sources.outline(&from.files, &spec.chart, &from.keyring).await;
     let outline = outline.map_err(|error| Failure::new(INVALID_REFERENCE, explain(&error)))?;
     let dependencies = outline.lacking.iter().map(|(address, range)| Dependency::new(address, range)).collect();
-    let newest = Pins { dependencies, ..spec.pins(chart, &revision, &outline.facts.version) };
+    let newest = Pins { dependencies, ..spec.pins(chart, &from.revision, &outline.facts.version) };
     let standing = newest.standing(chart, &outline.facts);
     Ok((newest, standing))
 }
@@ -147,6 +170,16 @@ async fn order(world: &World, source: &Object, pins: &Pins) -> Result<Order, Fai
         let Fetched { files, keyring, .. } = files(world, source, Some(&pins.revision)).await?;
         (ChartOrigin::Path(files, pins.chart.clone()), keyring)
     };
+    packed(world, source, pins, origin, keyring).await
+}
+
+async fn packed(
+    world: &World,
+    source: &Object,
+    pins: &Pins,
+    origin: ChartOrigin,
+    keyring: Keyring,
+) -> Result<Order, Failure> {
     let keyrings = keyrings(world, source.namespace(), &pins.dependencies).await?;
     let packing = Packing {
         origin,
