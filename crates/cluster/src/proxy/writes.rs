@@ -75,6 +75,12 @@ impl State {
         if is_bare && place.is_core("namespaces") && place.name == self.rules.namespace {
             return Ok(Answer::of(StatusCode::OK, live.json()));
         }
+        // The apply would make it a hook, which Helm may then delete as its own.
+        let is_stranger = live.annotation("meta.helm.sh/release-name") != Some(&self.rules.release);
+        if is_stranger && (Role::of(&body), Role::of(&live)) == (Role::Hook, Role::Managed) {
+            let key = live.key();
+            return Err(Answer::forbidden(&format!("{key} exists and is no hook; rename one of the two")));
+        }
         self.change(place, ask, &live).await
     }
 
