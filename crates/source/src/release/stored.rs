@@ -39,8 +39,6 @@ pub struct Release {
     pub deleted: Option<Timestamp>,
     /// The whole record, but for the chart's files.
     pub json: Value,
-    /// The whole record, as Helm spelt it.
-    pub text: String,
 }
 
 /// A hook, and its last run.
@@ -62,7 +60,7 @@ impl Release {
     }
 
     pub fn decode(secret: &Object) -> Result<Self, Error> {
-        let (text, mut json) = record(secret)?;
+        let mut json = record(secret)?;
         let chart = json["chart"]["metadata"].clone();
         json["chart"] = json!({"metadata": chart});
         let info = &json["info"];
@@ -81,7 +79,6 @@ impl Release {
             last_deployed: time(&info["last_deployed"]),
             deleted: time(&info["deleted"]),
             json,
-            text,
         })
     }
 
@@ -92,7 +89,7 @@ impl Release {
 
     /// The same Secret with another status, such as `failed` for a revision whose helm has died.
     pub fn with_status(secret: &Object, status: &str, description: &str) -> Result<Object, Error> {
-        let mut record = Object::new(record(secret)?.1);
+        let mut record = Object::new(record(secret)?);
         record.set(&["info", "status"], status);
         record.set(&["info", "description"], description);
         let mut packer = GzEncoder::new(Vec::new(), Compression::best());
@@ -124,17 +121,14 @@ impl Hook {
     }
 }
 
-fn record(secret: &Object) -> Result<(String, Value), Error> {
+fn record(secret: &Object) -> Result<Value, Error> {
     let read = || {
         let mut bytes = STANDARD.decode(STANDARD.decode(secret.text(DATA)).ok()?).ok()?;
         if bytes.starts_with(&[0x1f, 0x8b]) {
             let packed = std::mem::take(&mut bytes);
             GzDecoder::new(&packed[..]).take(MAX_MIB << 20).read_to_end(&mut bytes).ok()?;
         }
-        let text = String::from_utf8(bytes).ok()?;
-        let json =
-            serde_json::from_str::<Value>(&text).ok().filter(|it| it["name"].is_string() && it["version"].is_u64())?;
-        Some((text, json))
+        serde_json::from_slice::<Value>(&bytes).ok().filter(|it| it["name"].is_string() && it["version"].is_u64())
     };
     let place = || format!("Secret {}/{}", secret.namespace(), secret.name());
     read().ok_or_else(|| {
@@ -188,7 +182,10 @@ mod tests {
             (Some("failed"), "failed", "why")
         );
         assert_eq!((release.first_deployed, release.deleted), ("2026-01-02T02:04:05.6Z".parse().ok(), None));
-        assert!(release.text.contains("hunter2") && !format!("{release:?}{}", release.json).contains("hunter2"));
+        assert!(
+            super::record(&failed).unwrap()["chart"] == record["chart"]
+                && !format!("{release:?}{}", release.json).contains("hunter2")
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Flux's objects from outside, on a real control plane with Flux's own definitions.
 
 mod first_days;
+mod helm_guards;
 mod helm_proxy;
 mod kustomization;
 mod moving;
