@@ -36,6 +36,9 @@ tries=6000
 until [ -e finished ] || [ $((tries -= 1)) = 0 ]; do sleep 0.05; done
 cat finished
 ";
+/// Kustomize drops an object that has this annotation. Unless the release asks for kustomize, it gets another name meanwhile.
+const LOCAL: &str = "config.kubernetes.io/local-config";
+const LOCAL_ASIDE: &str = "config.kubernetes.io/local-config-aside";
 const POLL: Duration = Duration::from_millis(20);
 const MAX_MIB: u64 = 64;
 const TARGET_FIELDS: [&str; 7] =
@@ -111,6 +114,8 @@ impl PostRender {
         if manifest.is_empty() {
             return Ok(Parts { manifest, hooks });
         }
+        let disguise = if self.kustomize.is_empty() { LOCAL_ASIDE } else { LOCAL };
+        let manifest = manifest.replace(LOCAL, disguise);
         let (root, layers) = (home.join("post"), self.layers());
         let (folder, top) = (root.clone(), (layers.len() - 1).to_string());
         let write = move || {
@@ -127,7 +132,7 @@ impl PostRender {
             .run(DEADLINE)
             .await
             .map_err(innermost)?;
-        Ok(Parts { manifest: String::from_utf8_lossy(&output).into_owned(), hooks })
+        Ok(Parts { manifest: String::from_utf8_lossy(&output).replace(disguise, LOCAL), hooks })
     }
 
     /// Kustomizations, each of which builds on the one before.

@@ -202,8 +202,12 @@ async fn a_release_lives_and_ends_under_the_proxys_rules() -> Result<()> {
 async fn marks_stay_however_helm_writes_and_refusals_give_nothing_away() -> Result<()> {
     let (mut rig, patching, applying) = (Rig::start("proxied-marks").await?, options(false), options(true));
     let maps = |data: Value| json!({"maps": {"marked": data, "refused": data}});
-    rig.chart.values = maps(json!({"a": "1"}));
+    let local = "config.kubernetes.io/local-config";
+    let annotated = json!({"metadata": {"annotations": {local: "true"}}});
+    let annotated = objects::merged(objects::config_map(&rig.target, "local", json!({})), annotated);
+    rig.chart.values = objects::merged(maps(json!({"a": "1"})), json!({"extra": [annotated]}));
     rig.run(async |helm, chart| helm.install(chart, &patching).await).await?;
+    assert_eq!(rig.map("local")?.annotation(local), Some("true"));
     rig.stage.client.patch(rig.map("refused")?.json(), json!({"metadata": {"labels": {MARK: null}}}))?;
     rig.chart.post.marks.insert(MARK.to_owned(), "renamed".to_owned());
     let replacing = Options { force: true, ..patching.clone() };
