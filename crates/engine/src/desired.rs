@@ -127,6 +127,8 @@ pub struct Restraint {
     pub only_if_absent: bool,
     /// Its absence too: another tool writes it, and nobody has asked for it to be kept as it is.
     pub may_drift: bool,
+    /// That tool may never get to write it, so it is not adopted on sight.
+    pub is_unwritten: bool,
     /// A sync does not adopt it while all of it is left alone.
     pub adopts_only_kept_up: bool,
     /// All of it, while it has one of these labels or annotations.

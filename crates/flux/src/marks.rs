@@ -49,6 +49,7 @@ pub fn restraint_of(manifest: &Object) -> Restraint {
         stop_signs: &HANDS_OFF,
         mark_family: Some(("kustomize.toolkit.fluxcd.io/", &OPTIONS)),
         may_drift: false,
+        is_unwritten: false,
     }
 }
 

@@ -63,7 +63,9 @@ pub struct Terms<'a> {
 
 impl Terms<'_> {
     fn disposal_of(&self, live: &Object) -> Disposal {
-        self.flux.map_or_else(|| self.options.disposal_of(live), |kind| wharf_flux::marks::disposal_of(live, kind))
+        let Some(kind) = self.flux else { return self.options.disposal_of(live) };
+        let disposal = wharf_flux::marks::disposal_of(live, kind);
+        Disposal { propagation: self.options.propagation.unwrap_or(disposal.propagation), ..disposal }
     }
 }
 

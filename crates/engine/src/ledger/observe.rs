@@ -34,7 +34,8 @@ impl Ledger {
         });
         for desired in declaration.tracked() {
             // No dry run has shown what the identity may do with such an object.
-            let is_unproven = adoption == Adoption::IfAllowed && desired.handling.restraint.may_drift;
+            let restraint = &desired.handling.restraint;
+            let is_unproven = restraint.is_unwritten || (adoption == Adoption::IfAllowed && restraint.may_drift);
             self.take_up(&desired.key, observed, if is_unproven { Adoption::OnSync } else { adoption });
             if let Some(entry) = self.entries.get_mut(&desired.key) {
                 note_comparison(entry, desired, observed);

@@ -20,6 +20,8 @@ pub struct Wanted {
     /// Empty unless the chart comes from an OCIRepository.
     pub oci_digest: String,
     pub config_digest: String,
+    /// See [`Values::flux_digest`].
+    pub flux_digest: String,
 }
 
 impl Wanted {
@@ -31,8 +33,9 @@ impl Wanted {
         values: &Values,
     ) -> Result<Self, Failure> {
         let (name, version, config_digest) = (name.to_owned(), version.to_owned(), values.digest.clone());
+        let flux_digest = values.flux_digest.clone();
         if Kind::of(source) != Some(Kind::OciRepository) {
-            return Ok(Self { name, version, oci_digest: String::new(), config_digest });
+            return Ok(Self { name, version, oci_digest: String::new(), config_digest, flux_digest });
         }
         let refuse =
             |fault: &str| Failure::new("ChartMutateError", format!("{source} has {}, {fault}", artifact.revision));
@@ -50,7 +53,13 @@ impl Wanted {
         let release = version.split('+').next().unwrap_or_default();
         let stage = release.find('-').map_or("", |at| &release[at..]);
         let oci_digest = if tagged.is_some() { digest } else { &artifact.revision }.to_owned();
-        Ok(Self { name, version: format!("{major}.{minor}.{patch}{stage}+{digits}"), oci_digest, config_digest })
+        Ok(Self {
+            name,
+            version: format!("{major}.{minor}.{patch}{stage}+{digits}"),
+            oci_digest,
+            config_digest,
+            flux_digest,
+        })
     }
 }
 

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use wharf_manifest::Object;
+use wharf_manifest::{Object, ObjectKey};
+use wharf_source::release::Release;
 
-use super::status::{RELEASED, REMEDIATED, TEST_SUCCESS};
+use super::status::{BARRED, RELEASED, REMEDIATED, TEST_SUCCESS};
+use super::unknown::unknown_field;
 use super::{Attempt, Ignores, Remedy, Snapshot, Spec, Status, StrategyName, Wanted, digest};
-use crate::{Failure, REQUESTED_AT, Truth};
+use crate::marks::app_named_by;
+use crate::{Failure, Kind, REQUESTED_AT, Truth};
 
 const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
 const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
@@ -46,7 +49,7 @@ pub enum Step {
     /// Render the chart, and tell [`Course::compared`] whether that gives the stored manifest.
     Compare,
     Run(Action),
-    /// Only a change, or a person's request, can help.
+    /// Nothing can be done. If the failure is final, only a change or a person's request can help.
     Stall(Failure),
 }
 
@@ -60,6 +63,7 @@ pub struct Course {
     /// Where its objects go.
     pub namespace: String,
     pub storage_namespace: String,
+    app: ObjectKey,
     generation: i64,
     /// Of the post-renderers and the common metadata.
     pub(super) digests: (String, String),
@@ -73,6 +77,10 @@ impl Course {
     /// `status` is the object's, or a newer one that could not be stored yet.
     pub fn new(object: &Object, status: Status) -> Result<Self, Failure> {
         let spec: Spec = crate::spec_of(object).map_err(|error| Failure::stalled("InvalidSpec", error))?;
+        if let Some(field) = unknown_field(object.at(&["spec"])) {
+            let message = format!("{field} is of a newer Flux, and to ignore it might be unsafe: remove it");
+            return Err(Failure::stalled("InvalidSpec", message));
+        }
         let or_own = |name: &str| if name.is_empty() { object.namespace() } else { name }.to_owned();
         let request = |key, handled: &str| {
             let token = object.annotation(key).filter(|token| Some(*token) == object.annotation(REQUESTED_AT));
@@ -86,6 +94,7 @@ impl Course {
             }),
             namespace: or_own(&spec.target_namespace),
             storage_namespace: or_own(&spec.storage_namespace),
+            app: object.key(),
             generation: crate::generation(object),
             digests: (
                 digest::of_post_renderers(object.at(&["spec", "postRenderers"])),
@@ -114,10 +123,11 @@ impl Course {
     }
 
     /// Whether the release at [`Self::place`] is this object's to uninstall. A first install may have been cut short.
-    pub fn owns_release(&self) -> bool {
-        let status = &self.status;
+    pub fn owns(&self, release: &Release) -> bool {
+        let is_marked = |object: &Object| app_named_by(object, Kind::HelmRelease).as_ref() == Some(&self.app);
         self.known().is_some()
-            || (status.last_attempted_release_action == "install" && !status.storage_namespace.is_empty())
+            || (self.status.last_attempted_release_action == Action::Install.name()
+                && release.objects().is_ok_and(|objects| objects.iter().any(is_marked)))
     }
 
     /// Notes what is attempted from now on, and says whether earlier failures no longer count.
@@ -149,13 +159,12 @@ impl Course {
         match found.status.as_str() {
             "uninstalled" => return self.attempt(Action::Install),
             _ if found.namespace != self.namespace => {
-                let message = format!(
-                    "the namespace {} has a release {} for the namespace {}: change spec.releaseName or spec.targetNamespace",
-                    self.storage_namespace, self.name, found.namespace
-                );
-                return Step::Stall(Failure::stalled("ReleaseConflict", message));
+                let (Self { storage_namespace, name, .. }, other) = (&*self, &found.namespace);
+                let fault = format!("the namespace {storage_namespace} has a release {name} for the namespace {other}");
+                let message = format!("{fault}: change spec.releaseName or spec.targetNamespace");
+                return Step::Stall(Failure::new("ReleaseConflict", message));
             }
-            "uninstalling" => return Step::Run(Action::Uninstall),
+            "uninstalling" => return self.half_uninstalled(&found),
             pending if pending.starts_with("pending-") => return Step::Run(Action::Unlock),
             // To remember a stranger's chart would be to uninstall it.
             _ if found.chart_name != wanted.name => {
@@ -165,6 +174,12 @@ impl Course {
             _ => {}
         }
         let mut current = self.take_in(stored, found.clone());
+        // Nothing of it was written, so its install hooks have yet to run.
+        if current.action == Action::Install.name()
+            && self.status.condition(RELEASED).is_some_and(|it| it.reason == BARRED)
+        {
+            return self.attempt(Action::Install);
+        }
         if self.force.is_some() {
             return self.attempt(Action::Upgrade);
         }
@@ -172,7 +187,9 @@ impl Course {
             return self.after_failure(storage);
         }
         let has_values = [&current.config_digest, &found.config_digest].contains(&&wanted.config_digest);
-        if current.chart_version != wanted.version || !has_values || self.differs {
+        let is_as_flux_left_it =
+            self.status.observed_generation == self.generation && current.config_digest == wanted.flux_digest;
+        if current.chart_version != wanted.version || !(has_values || is_as_flux_left_it) || self.differs {
             return self.attempt(Action::Upgrade);
         }
         let status = &self.status;
@@ -187,7 +204,9 @@ impl Course {
         if self.spec.test.enable && current.has_failed_tests() && !self.ignores_tests() {
             return self.after_failure(storage);
         }
-        current.config_digest.clone_from(&wanted.config_digest);
+        if has_values {
+            current.config_digest.clone_from(&wanted.config_digest);
+        }
         self.accept(current)
     }
 
@@ -201,7 +220,7 @@ impl Course {
     /// How long the strategy in force waits between attempts, if it retries rather than remedies.
     pub fn retry_interval(&self) -> Option<Duration> {
         let strategy = self.active()?.0.strategy;
-        let interval = strategy.retry_interval.map_or(RETRY_INTERVAL, |span| span.0);
+        let interval = strategy.retry_interval.map_or(RETRY_INTERVAL, |span| span.0.max(Duration::from_secs(1)));
         (strategy.name == StrategyName::RetryOnFailure).then_some(interval)
     }
 
@@ -227,6 +246,17 @@ impl Course {
         history.retain(|known| known.version < found.version);
         history.insert(0, found.clone());
         found
+    }
+
+    /// The spec wants the release, so only a remedy of ours is carried on.
+    fn half_uninstalled(&self, found: &Snapshot) -> Step {
+        let was_remedy = self.active().is_some_and(|(.., failures)| failures > 0)
+            || self.status.condition(REMEDIATED).is_some_and(|it| it.reason == "UninstallFailed");
+        if was_remedy && self.known().is_some_and(|known| known.is(found)) {
+            return Step::Run(Action::Remove);
+        }
+        let cure = "bring it back with `helm rollback`, or finish with `helm uninstall`";
+        Step::Stall(Failure::new("StateError", format!("Helm {} is half uninstalled: {cure}", found.title())))
     }
 
     /// The deployed revision is the one that is wanted.

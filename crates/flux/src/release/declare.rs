@@ -20,7 +20,8 @@ pub struct Context<'a> {
     pub app: &'a ObjectKey,
     /// The release's.
     pub namespace: &'a str,
-    pub ignores: &'a Ignores,
+    /// None for a revision that is not deployed. Helm may never have written its objects, so none is compared or adopted.
+    pub ignores: Option<&'a Ignores>,
     pub secrets: &'a Secrets,
     pub digester: &'a Digester,
     /// Whether a kind is namespaced, if the server serves it.
@@ -32,7 +33,7 @@ pub fn declare(manifest: Vec<Object>, hooks: Vec<Object>, context: &Context) -> 
     let place = |object| placed(object, context.namespace, context.is_namespaced);
     let mut declaration = Declaration::default();
     for mut object in manifest.into_iter().map(place).filter(|object| !object.name().is_empty()) {
-        let pointers = context.ignores.of(&object).filter(|_| !expires(&object));
+        let pointers = context.ignores.and_then(|ignores| ignores.of(&object)).filter(|_| !expires(&object));
         let may_drift = pointers.is_none();
         unmark(&mut object, context.app);
         let handling = Handling {
@@ -43,6 +44,7 @@ pub fn declare(manifest: Vec<Object>, hooks: Vec<Object>, context: &Context) -> 
             ignore: IgnoreRules { pointers: pointers.unwrap_or_default(), ..IgnoreRules::default() },
             restraint: Restraint {
                 only_if_absent: may_drift,
+                is_unwritten: context.ignores.is_none(),
                 may_drift,
                 stop_signs: &[OPT_OUT],
                 ..Restraint::default()

@@ -10,8 +10,8 @@ use crate::rival::Selector;
 
 pub(super) const OPT_OUT: Sign = ("helm.toolkit.fluxcd.io/driftDetection", "disabled");
 
-/// `spec.driftDetection`, ready to be asked about objects. By default, all may drift.
-#[derive(Debug, Default)]
+/// `spec.driftDetection`, ready to be asked about objects.
+#[derive(Debug)]
 pub struct Ignores {
     is_on: bool,
     rules: Vec<(Matcher, Vec<String>)>,

@@ -14,6 +14,7 @@ mod spec;
 mod status;
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod values;
 
 pub use actions::*;

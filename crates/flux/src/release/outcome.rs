@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::status::{RELEASED, REMEDIATED, TEST_SUCCESS};
+use super::status::{BARRED, RELEASED, REMEDIATED, TEST_SUCCESS};
 use super::{Action, Course, Snapshot, Storage};
 use crate::{Failure, READY, Report, Truth};
 
@@ -110,7 +110,11 @@ impl Course {
             Err(error) => format!("Helm {} failed {link} {subject}: {}", action.name(), error.trim()),
         };
         let (condition, good, bad) = action.words();
-        let reason = if is_good { good } else { bad };
+        let reason = match action {
+            _ if is_good => good,
+            Action::Install if was_barred => BARRED,
+            _ => bad,
+        };
         let holds = is_good && !matches!(action, Action::Unlock | Action::Uninstall);
         self.status.mark(condition, if holds { Truth::True } else { Truth::False }, reason, &message);
         self.status.failures += i64::from(!is_good);
@@ -138,7 +142,9 @@ impl Course {
     pub fn conclude(&self, report: &mut Report, standing: &Standing) {
         self.status.write_to(report);
         let (reason, message) = match (standing, self.readiness()) {
-            (Standing::Paused, _) => return report.answer_request(),
+            (Standing::Paused, _) => {
+                return report.fail(&Failure::new("Paused", "The release waits for the app to be resumed"));
+            }
             (Standing::Hindered(failure), _) => return report.fail(failure),
             (Standing::Done, Ok((reason, message))) => return report.succeed(reason, message),
             (Standing::Stalled(failure), _) if self.status.failures == 0 => return report.fail(failure),

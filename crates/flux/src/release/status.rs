@@ -13,6 +13,8 @@ use crate::{Condition, Report, Truth};
 pub(super) const RELEASED: &str = "Released";
 pub(super) const TEST_SUCCESS: &str = "TestSuccess";
 pub(super) const REMEDIATED: &str = "Remediated";
+/// The reason for an install that was stopped before it wrote any object.
+pub(super) const BARRED: &str = "InstallRefused";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -146,10 +146,10 @@ fn a_release_that_was_found_is_owned_only_once_it_is_upgraded_and_can_then_be_ro
         Step::Run(Action::Upgrade)
     );
     course.begin(Action::Upgrade);
-    assert!(!course.owns_release());
+    assert!(!course.owns(&Default::default()));
     rig.failing = vec!["upgrade"];
     assert_eq!(rig.run(), "upgrade rollback RetriesExceeded");
-    assert!(rig.course().owns_release());
+    assert!(rig.course().owns(&Default::default()));
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn what_others_do_to_the_release_is_undone() {
     let mut rig = Rig::with(json!({}));
     rig.run();
     for (status, steps) in
-        [("deployed", "compare upgrade"), ("pending-upgrade", "unlock upgrade"), ("uninstalling", "uninstall install")]
+        [("deployed", "compare upgrade"), ("pending-upgrade", "unlock upgrade"), ("uninstalling", "StateError")]
     {
         rig.store(status, json!({}));
         assert_eq!(rig.run(), steps);

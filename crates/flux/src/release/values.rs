@@ -15,6 +15,8 @@ use crate::Failure;
 pub struct Values {
     pub tree: Value,
     pub digest: String,
+    /// Of the values as Flux merges them. Against its manual, `values` sometimes wins over a `targetPath` there.
+    pub flux_digest: String,
     pub secrets: Secrets,
 }
 
@@ -43,6 +45,22 @@ impl ValuesReference {
 impl Values {
     /// `found` has the object of each entry of `valuesFrom`, if that exists.
     pub fn compose(spec: &Spec, found: &[Option<Object>]) -> Result<Self, Failure> {
+        let values = Self::merged(spec, found, false)?;
+        let may_differ = spec.values.is_some() && spec.values_from.iter().any(|it| !it.target_path.is_empty());
+        let as_flux = may_differ.then(|| Self::merged(spec, found, true).ok()).flatten();
+        Ok(Self { flux_digest: as_flux.map_or_else(|| values.digest.clone(), |it| it.digest), ..values })
+    }
+
+    /// The secrets, and whatever else in a revision's values may have been one when it was made.
+    pub fn secrets_with(&self, spec: &Spec, config: &Value) -> Secrets {
+        let mut secrets = self.secrets.clone();
+        if spec.values_from.iter().any(|it| it.kind == "Secret") {
+            conceal(config, &self.tree, &mut secrets);
+        }
+        secrets
+    }
+
+    fn merged(spec: &Spec, found: &[Option<Object>], as_flux: bool) -> Result<Self, Failure> {
         let (mut tree, mut inline) = (Map::new(), spec.values.clone().unwrap_or_default());
         let mut secrets = Secrets::default();
         for (reference, found) in spec.values_from.iter().zip(found) {
@@ -60,20 +78,24 @@ impl Values {
                 merge(&mut tree, &given);
                 Value::Object(given)
             } else {
+                let before = as_flux.then(|| tree.clone());
                 merge(&mut tree, &inline);
                 let given = set(&mut tree, target_path, &text).map_err(fail)?;
-                follow(&mut inline, &tree);
+                match before {
+                    Some(before) => follow_shared(&mut inline, &tree, &before),
+                    None => follow(&mut inline, &tree),
+                }
                 Value::Array(given)
             };
             if kind == "Secret" {
-                conceal(&given, &mut secrets);
+                conceal(&given, &Value::Null, &mut secrets);
             }
         }
         merge(&mut tree, &inline);
         let tree = Value::Object(tree);
         let digest = digest::of_values(&tree)
             .map_err(|error| Failure::new("ValuesError", format!("the values are too large: {error}")))?;
-        Ok(Self { tree, digest, secrets })
+        Ok(Self { tree, digest, flux_digest: String::new(), secrets })
     }
 }
 
@@ -108,10 +130,26 @@ fn follow(fields: &mut Map<String, Value>, tree: &Map<String, Value>) {
     }
 }
 
-fn conceal(value: &Value, secrets: &mut Secrets) {
+/// Flux's merge shares the lists of `values`, and those of its maps that it did not have `before`. Only they follow.
+fn follow_shared(fields: &mut Map<String, Value>, tree: &Map<String, Value>, before: &Map<String, Value>) {
+    for (name, field) in fields {
+        match (field, tree.get(name), before.get(name)) {
+            (Value::Object(inner), Some(Value::Object(tree)), Some(Value::Object(before))) => {
+                follow_shared(inner, tree, before)
+            }
+            (Value::Object(inner), Some(Value::Object(tree)), _) => inner.clone_from(tree),
+            (Value::Array(items), Some(Value::Array(tree)), _) if items.len() == tree.len() => items.clone_from(tree),
+            _ => {}
+        }
+    }
+}
+
+/// Except what `known` has in the same place.
+fn conceal(value: &Value, known: &Value, secrets: &mut Secrets) {
     match value {
-        Value::Object(fields) => fields.values().for_each(|field| conceal(field, secrets)),
-        Value::Array(items) => items.iter().for_each(|item| conceal(item, secrets)),
+        _ if value == known => {}
+        Value::Object(fields) => fields.iter().for_each(|(name, field)| conceal(field, &known[name], secrets)),
+        Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| conceal(item, &known[at], secrets)),
         Value::String(text) => secrets.add(text),
         Value::Number(number) => secrets.add(&number.to_string()),
         Value::Null | Value::Bool(_) => {}
@@ -147,6 +185,16 @@ mod tests {
         let db = json!({"host": "b", "port": 3, "password": "hunter22", "hosts": ["x", "w"]});
         assert_eq!(values.tree, json!({"db": db, "size": 1, "gone": null}));
         assert!(values.secrets.are_in("hunter22") && !values.secrets.are_in("inline b w"));
+    }
+
+    #[test]
+    fn flux_lets_the_spec_win_in_a_map_that_it_has_copied() {
+        let inline = json!({"auth": {"a": "-", "b": "-"}});
+        let values = compose(inline, &[("Secret", "auth.a", "first"), ("Secret", "auth.b", "second")]).unwrap();
+        assert_eq!(values.tree, json!({"auth": {"a": "first", "b": "second"}}));
+        assert_eq!(values.flux_digest, digest::of_values(&json!({"auth": {"a": "first", "b": "-"}})).unwrap());
+        let spec = serde_json::from_value(json!({"valuesFrom": [{"kind": "Secret"}]})).unwrap();
+        assert!(values.secrets_with(&spec, &json!({"auth": {"a": "rotated"}})).are_in("rotated"));
     }
 
     #[test]

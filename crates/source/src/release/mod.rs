@@ -108,7 +108,8 @@ impl Helm {
             let home = scratch.path();
             tokio::fs::write(home.join(PACKAGE), bare).await.map_err(Error::cache)?;
             // The server is there for the chart's `kubeVersion`.
-            let flags = ["--include-crds", "--dry-run=server", "--skip-schema-validation", "--values=-"];
+            let flags =
+                ["--include-crds", "--dry-run=server", "--take-ownership", "--skip-schema-validation", "--values=-"];
             let helm = self.command("helm template", home, flags.map(str::to_owned).into())?.args([PACKAGE]);
             let output = helm.input(as_yaml(&chart.values)).run(DEADLINE).await;
             let output = output.map_err(|error| self.explain(error, home, false))?;

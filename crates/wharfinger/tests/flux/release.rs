@@ -51,7 +51,7 @@ fn a_release_follows_its_values_and_leaves_only_what_is_to_be_kept() -> Result<(
     let watched = json!({"metadata": {"labels": {"reconcile.fluxcd.io/watch": "Enabled"}}});
     let secret = objects::merged(objects::secret(stage.name, "paint", json!({"tint": "hunter22"})), watched);
     client.create(&secret)?;
-    let patch = json!({"target": {"name": "web"}, "patch": "[{op: add, path: /data/patched, value: sure}]"});
+    let patch = json!({"target": {"name": "web"}, "patch": "- {op: add, path: /data/patched, value: sure}"});
     let release = client.create(&stage.helm_release(
         "web",
         json!({
@@ -160,7 +160,7 @@ fn a_release_takes_nothing_that_is_anothers() -> Result<()> {
     assert_eq!(client.live(&shared)?, shared);
     client.delete(&base)?;
     stage.says(&release, "Stalled", &[])?;
-    stage.says(&release, "Ready", &["mine exists and is no hook"])?;
+    stage.says(&release, "Ready", &["install failed", "mine exists and is no hook"])?;
     assert_eq!(client.live(&mine)?, mine);
 
     client.delete(&mine)?;
@@ -175,21 +175,29 @@ fn a_run_that_was_cut_short_is_unlocked_and_expressions_judge_the_next() -> Resu
     let mut stage = Stage::alone("release-crash", &[])?;
     stage.own()?.start()?;
     let (client, claim) = (stage.client, objects::claim(stage.name, "data"));
-    push_chart(&stage, &[("templates/claim.yaml", claim.to_string())])?;
+    push_chart(
+        &stage,
+        &[("templates/claim.yaml", format!("{{{{ if .Release.IsInstall }}}}\n{claim}\n{{{{ end }}}}"))],
+    )?;
     let release = client.create(&stage.helm_release("web", json!({})))?;
     // No volume is ever bound to it, so Helm waits.
     stage.until(&claim, "exists", |_| true)?;
     stage.own()?.stop()?;
     let rule = json!({"apiVersion": "v1", "kind": "ConfigMap", "current": "true", "failed": "data.colour == 'grey'"});
     client.patch(&release, json!({"spec": {"healthCheckExprs": [rule]}}))?;
-    client.patch_status(&claim, json!({"phase": "Bound"}))?;
+
     stage.own()?.start()?;
     stage.says(&release, "Ready", &["health check failed", "the expression failed is true"])?;
+    // Its intent shows that the release created the claim, so that needs no approval.
+    assert!(client.get(&claim)?.is_none_or(|live| live["metadata"]["deletionTimestamp"].is_string()));
     assert_eq!(revisions(&stage)?.last().map(String::as_str), Some("failed"));
     client.patch(&release, json!({"spec": {"values": {"data": {"colour": "blue"}}}}))?;
     stage.ready(&release)?;
 
-    // It is known to have created the claim, so that goes without an approval.
+    // As under Flux, to delete Helm's Secrets is to detach the release.
+    let settings = client.live(&stage.config_map("web", ""))?;
+    client.kubectl(&["delete", "secrets", "--selector=owner=helm", "--namespace", stage.name])?;
     client.delete(&release)?;
-    client.gone(&release)
+    client.gone(&release)?;
+    stage.spares(&settings)
 }

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
+use wharf_argo::options::Options;
 use wharf_cluster::Resource;
+use wharf_engine::guard::Propagation;
 use wharf_flux::kustomization::{DeletionPolicy, Spec, timeout_of};
 use wharf_flux::{FINALIZER, Failure, Kind, is_suspended, patch_of_finalizer, spec_of};
 
@@ -17,7 +19,7 @@ impl Actor {
         let spec = (kind == Kind::Kustomization).then(|| spec_of::<Spec>(object).unwrap_or_default());
         let cascades = spec.as_ref().map_or(!is_suspended(object), Spec::cascades);
         let is_ours = object.finalizers().any(|name| name == FINALIZER);
-        if !(cascades && is_ours) || self.has_lost_its_account().await? {
+        if !(cascades && is_ours) || self.has_lost_its_account().await? || self.has_lost_its_kubeconfig(kind).await? {
             self.term.world.board.update(self.app.object.uid(), |post| post.declare(&[]));
             if cascades && is_ours {
                 self.remove_helm_chart(self.app.real().text(&["status", "helmChart"])).await?;
@@ -41,7 +43,13 @@ impl Actor {
     pub(super) async fn delete_for_flux(&mut self, awaits_end: bool) -> Result<bool, Fault> {
         self.current.target = None;
         self.term.world.board.update(self.app.object.uid(), |post| post.declare(&[]));
-        let Some(Remains { plan, failure, .. }) = self.delete_all(&Default::default(), awaits_end).await? else {
+        let propagation = match self.app.real().text(&["spec", "uninstall", "deletionPropagation"]) {
+            "orphan" => Some(Propagation::Orphan),
+            "foreground" => Some(Propagation::Foreground),
+            _ => None,
+        };
+        let options = Options { propagation, ..Options::default() };
+        let Some(Remains { plan, failure, .. }) = self.delete_all(&options, awaits_end).await? else {
             return Ok(true);
         };
         self.cluster_retry.set(true, Instant::now());
@@ -56,6 +64,19 @@ impl Actor {
         self.cluster_retry.set(false, Instant::now());
         let Some(patch) = patch_of_finalizer(self.app.real(), false) else { return Ok(()) };
         self.send(&patch).await
+    }
+
+    /// As in Flux, a release then stays. The Secret often goes first, along with its cluster.
+    async fn has_lost_its_kubeconfig(&self, kind: Kind) -> Result<bool, Fault> {
+        let Some(key) = kubeconfig_of(self.app.real()).filter(|key| kind == Kind::HelmRelease && key.is_secret())
+        else {
+            return Ok(false);
+        };
+        let is_lost = self.term.world.api.get(&crate::world::secrets(), &key.namespace, &key.name).await?.is_none();
+        if is_lost {
+            self.flux_event("Warning", "UninstallFailed", &format!("the release stays, as {key} is gone"));
+        }
+        Ok(is_lost)
     }
 
     /// As in Flux, the objects then stay. Otherwise a tenant's namespace could never finish being deleted.

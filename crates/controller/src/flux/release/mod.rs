@@ -95,10 +95,9 @@ pub struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    /// Only a deployed revision is compared with the cluster: any other is known not to match it.
     pub async fn target_of(self, release: Option<&Release>) -> Result<Target, Failure> {
-        let Some(release) = release else { return self.target(Vec::new(), Vec::new(), "", &Ignores::default()).await };
-        let ignores = if release.status == "deployed" { &self.course.ignores } else { &Ignores::default() };
+        let Some(release) = release else { return self.target(Vec::new(), Vec::new(), "", None).await };
+        let ignores = (release.status == "deployed").then_some(&self.course.ignores);
         let version = release.chart["version"].as_str().unwrap_or_default();
         self.target(release.objects().map_err(state_error)?, hooks_of(release), version, ignores).await
     }
@@ -108,7 +107,7 @@ impl Setting<'_> {
         objects: Vec<Object>,
         hooks: Vec<Object>,
         version: &str,
-        ignores: &Ignores,
+        ignores: Option<&Ignores>,
     ) -> Result<Target, Failure> {
         let Self { world, around, app, course, secrets } = self;
         let catalog = catalog_for(world, objects.iter().chain(&hooks)).await.map_err(state_error)?;
@@ -154,13 +153,14 @@ pub(crate) async fn preview(
     course.aim_at(&wanted);
     let is_current = matches!(course.next(stored.storage(), &wanted), Step::Rest | Step::Run(Action::Test));
     course.status.history.clear();
-    let setting = Setting { world, around, app, course: &course, secrets: &values.secrets };
+    let secrets = &values.secrets_with(&course.spec, stored.release().map_or(&values.tree, |release| &release.config));
+    let setting = Setting { world, around, app, course: &course, secrets };
     if is_current && matches!(proposal, Proposal::Current) {
         return setting.target_of(stored.installed()).await;
     }
     let chart = package(chart.bytes, app, &course, &wanted, &values);
     let objects = render(world, &course, &chart, &values.secrets, &stored).await?;
-    let mut target = setting.target(objects, Vec::new(), &wanted.version, &Ignores::none()).await?;
+    let mut target = setting.target(objects, Vec::new(), &wanted.version, Some(&Ignores::none())).await?;
     if is_current {
         let note = format!("The chart's version is still {}, so no upgrade would follow: raise it", wanted.version);
         target.declared.conditions.push(ConditionKind::NotHonouredWarning.saying(note));
@@ -171,9 +171,11 @@ pub(crate) async fn preview(
 /// The ledger that a HelmRelease with none starts with. Its inventory will not do, as that lists the chart's `crds/`.
 pub(crate) async fn evidence(world: &World, app: &Application) -> Result<Ledger, Error> {
     let mut ledger = world.ledgers.blank(app.id());
-    let course = Course::new(app.real(), Status::of(app.real())).ok().filter(Course::owns_release);
+    let course = Course::new(app.real(), Status::of(app.real()))
+        .ok()
+        .filter(|course| !course.status.storage_namespace.is_empty());
     let Some(course) = course else { return Ok(ledger) };
-    if let Some(release) = Place::of(&course).read(world).await?.installed() {
+    if let Some(release) = Place::of(&course).read(world).await?.installed().filter(|release| course.owns(release)) {
         objects_of(world, app, release).await?.iter().for_each(|(key, uid)| ledger.created(key, uid));
     }
     Ok(ledger)

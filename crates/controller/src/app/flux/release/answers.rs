@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use wharf_cluster::proxy::{Forbids, Question, Role, Verdict};
 use wharf_engine::desired::Declaration;
 use wharf_engine::guard::Purpose;
-use wharf_engine::ledger::AppId;
+use wharf_engine::ledger::{AppId, State};
 use wharf_engine::plan::{self, Item, Plan};
-use wharf_flux::release::{Action, Course, Ignores, hooks_of};
+use wharf_flux::release::{Action, Course, hooks_of};
 use wharf_flux::{Failure, rival};
 use wharf_manifest::{Object, ObjectKey};
 use wharf_source::release::Release;
@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
 /// The other app that has the object, and does not offer it.
 pub fn owner_of(world: &World, app: &AppId, key: &ObjectKey) -> Option<String> {
     let holder = world.board.others(app, [key].into_iter()).remove(key)?.holder?;
-    holder.entry.is_none_or(|entry| entry.state != wharf_engine::ledger::State::Offered).then_some(holder.app)
+    holder.entry.is_none_or(|entry| entry.state != State::Offered).then_some(holder.app)
 }
 
 pub fn belongs(key: &ObjectKey, owner: &str) -> String {
@@ -129,10 +129,9 @@ impl Actor {
         let objects = stays.map(Release::objects).transpose().map_err(state_error)?.unwrap_or_default();
         let (hooks, secrets) = (release.map(hooks_of).unwrap_or_default(), session.job.secrets);
         let setting = Setting { world: &self.world, around: &self.around, app: &self.app, course, secrets };
-        let target =
-            setting.target(objects, hooks, &course.status.last_attempted_revision, &Ignores::default()).await?;
+        let target = setting.target(objects, hooks, &course.status.last_attempted_revision, None).await?;
         session.staying = target.declared.declaration.clone();
-        (self.current.target, self.flux.release.declared) = (Some(Arc::new(target)), Default::default());
+        (self.current.target, self.flux.release.declared) = (Some(Arc::new(target)), None);
         self.publish(None);
         Ok(())
     }
@@ -200,8 +199,12 @@ impl Actor {
         self.current.survey.plan(&self.world, &goal, &mut self.books.ledger).await
     }
 
-    pub(super) async fn close_session(&mut self, session: &Session<'_>, has_succeeded: bool) {
+    pub(super) fn close_session(&mut self, session: &Session<'_>, has_succeeded: bool) {
         self.current.survey.poll();
+        if has_succeeded && matches!(session.job.action, Action::Remove | Action::Uninstall) {
+            let left: Vec<ObjectKey> = self.books.ledger.entries().keys().cloned().collect();
+            left.iter().for_each(|key| self.books.ledger.request_prune(key));
+        }
         if !session.has_stored || session.fault.is_some() {
             return;
         }
@@ -209,15 +212,19 @@ impl Actor {
         let unsent: BTreeSet<ObjectKey> =
             unsent.filter(|key| session.staying.objects.contains_key(key)).cloned().collect();
         self.books.ledger.keep_only(|key| !unsent.contains(key));
-        // Under a service account, only Helm's writes have shown that the app may have what existed already.
-        if has_succeeded && self.world.identity().is_some() {
-            let plan = self.plan_for(session).await;
-            let unowned =
-                plan.items.iter().filter(|it| it.state.is_none() && matches!(it.action, plan::Action::Nothing));
-            for (item, live) in unowned.filter_map(|item| Some((item, item.live.as_ref()?))) {
-                self.books.ledger.adopt(&item.key, &live.uid);
-            }
-        }
+    }
+
+    /// For a release that is gone from Helm's storage, as when somebody has detached it. Only the deletes that Helm
+    /// has asked for still stand.
+    pub(super) fn let_go_of_unasked(&mut self) {
+        let unasked = self
+            .books
+            .ledger
+            .entries()
+            .iter()
+            .filter(|(_, entry)| matches!(entry.state, State::Owned | State::Inherited));
+        let unasked: BTreeSet<ObjectKey> = unasked.map(|(key, _)| key.clone()).collect();
+        self.books.ledger.keep_only(|key| !unasked.contains(key));
     }
 }
 

@@ -26,12 +26,21 @@ pub struct State {
     chart: Option<Box<(Artifact, String, String)>>,
     /// The round in which the HelmChart was last applied, and the version that it then had.
     applied: (u64, String),
-    /// What the target was made from: the stamp of Helm's storage, the generation, and the digest of the values.
-    declared: (String, i64, String),
+    declared: Option<Box<Basis>>,
     /// Those that have been reported to have drifted.
     drifted: Vec<ObjectKey>,
     /// The round in which the uninstall last failed.
     failed_in: Option<u64>,
+}
+
+/// What the target was made from.
+#[derive(PartialEq)]
+struct Basis {
+    /// Of the revision, if there is one.
+    stamp: Option<String>,
+    is_deployed: bool,
+    /// The generation, and the digest of the values.
+    spec: (i64, String),
 }
 
 /// The last round. It stands until the next, or until the chart or a pause changes.

@@ -3,13 +3,16 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use wharf_argo::ConditionKind;
+use wharf_engine::desired::Declaration;
 use wharf_engine::desired::Desired;
 use wharf_flux::inventory::{Entry, Inventory, id_of, key_of};
 use wharf_flux::release::{Action, Course, News, Standing, Step, Values, Wanted, agree};
-use wharf_flux::{Artifact, Failure, generation};
+use wharf_flux::{Artifact, Failure, READY, Truth, condition, generation};
 use wharf_manifest::Object;
-use wharf_source::release::Chart;
+use wharf_source::release::{Chart, Release, Wait};
 
+use super::Basis;
 use super::run::{Job, Setback};
 use crate::app::{Actor, Fault};
 use crate::flux::artifacts::chart_of;
@@ -36,7 +39,10 @@ impl Actor {
     ) -> Result<Standing, Fault> {
         let mut round = match self.prepare(course, source, artifact).await {
             Ok(round) => round,
-            Err(failure) => return Ok(Standing::Hindered(failure)),
+            Err(failure) => {
+                self.current.target = None;
+                return Ok(Standing::Hindered(failure));
+            }
         };
         if course.aim_at(&round.wanted) {
             self.flux.failures.0 = 0;
@@ -79,6 +85,10 @@ impl Actor {
 
     async fn take_steps(&mut self, course: &mut Course, round: &mut Round<'_>) -> Result<Standing, Setback> {
         let mut done: Vec<Action> = Vec::new();
+        // The last run may have ended between Helm's wait and the expressions.
+        let mut is_unchecked = condition(self.app.real(), READY).is_some_and(|ready| ready.status == Truth::Unknown)
+            && !course.spec.health_check_exprs.is_empty()
+            && course.options(Action::Upgrade, None).wait != Wait::HooksOnly;
         loop {
             let (before, was_known) = (course.status.clone(), course.known().is_some());
             let step = course.next(round.stored.storage(), &round.wanted);
@@ -86,7 +96,14 @@ impl Actor {
                 self.take_over(&round.stored).await.inspect_err(|_| course.status = before)?;
             }
             let action = match step {
+                Step::Rest | Step::Run(Action::Test) if is_unchecked && done.is_empty() && !self.is_paused() => {
+                    is_unchecked = false;
+                    self.declare_stored(course, round).await?;
+                    self.check_expressions(course, &mut round.stored, course.timeout_of(Action::Upgrade)).await?.ok();
+                    continue;
+                }
                 Step::Rest => return Ok(Standing::Done),
+                Step::Stall(failure) if !failure.is_final => return Err(failure.into()),
                 Step::Stall(failure) => return Ok(Standing::Stalled(failure)),
                 Step::Compare => {
                     course.compared(self.renders_the_same(course, round).await?);
@@ -143,21 +160,28 @@ impl Actor {
 
     /// Makes the newest revision what the app declares, and what its inventory lists.
     async fn declare_stored(&mut self, course: &mut Course, round: &Round<'_>) -> Result<(), Failure> {
-        let release = round.stored.installed().filter(|_| course.owns_release());
-        let stamp = release.map(|_| round.stored.stamp()).unwrap_or_default();
-        let basis = (stamp, generation(self.app.real()), round.values.digest.clone());
+        let release = round.stored.installed().filter(|release| course.owns(release));
+        let basis = Some(Box::new(Basis {
+            stamp: release.map(|_| round.stored.stamp()),
+            is_deployed: release.is_some_and(|release| release.status == "deployed"),
+            spec: (generation(self.app.real()), round.values.digest.clone()),
+        }));
         if self.flux.release.declared == basis && self.current.target.is_some() {
             return Ok(());
         }
         self.current.target = None;
-        let setting = Setting {
-            world: &self.world,
-            around: &self.around,
-            app: &self.app,
-            course,
-            secrets: &round.values.secrets,
-        };
-        let target = setting.target_of(release).await?;
+        let secrets = &round.values.secrets_with(&course.spec, release.map_or(&round.values.tree, |it| &it.config));
+        let setting = Setting { world: &self.world, around: &self.around, app: &self.app, course, secrets };
+        let mut target = setting.target_of(release).await?;
+        if let Some(release) = release.filter(|_| self.world.identity().is_some()) {
+            self.keep_to_what_helm_wrote(release, &mut target.declared.declaration).await?;
+        }
+        let Wanted { config_digest, flux_digest, .. } = &round.wanted;
+        if flux_digest != config_digest && course.known().is_some_and(|known| known.config_digest == *flux_digest) {
+            target.declared.conditions.push(ConditionKind::NotHonouredWarning.saying(
+                "Flux let spec.values win over a targetPath. That stays until the spec next changes: set the value in one place only",
+            ));
+        }
         let declared = &target.declared.declaration.objects;
         let is_of_crds = |entry: &Entry| {
             let key = key_of(&entry.id).filter(|key| key.is_definition() && !declared.contains_key(key));
@@ -170,6 +194,25 @@ impl Actor {
             release.map(|_| Inventory { entries: declared.values().map(entry).chain(definitions).collect() });
         (self.current.target, self.flux.release.declared) = (Some(Arc::new(target)), basis);
         self.tell_siblings(Vec::new(), true);
+        Ok(())
+    }
+
+    /// A tenant can write a revision's Secret, so its manifest alone gives no say over an object.
+    async fn keep_to_what_helm_wrote(
+        &mut self,
+        release: &Release,
+        declaration: &mut Declaration,
+    ) -> Result<(), Failure> {
+        let ledger = &mut self.books.ledger;
+        if declaration.objects.keys().all(|key| ledger.get(key).is_some()) {
+            return Ok(());
+        }
+        for (key, uid) in objects_of(&self.world, &self.app, release).await.map_err(state_error)? {
+            if ledger.get(&key).is_none() {
+                ledger.adopt(&key, &uid);
+            }
+        }
+        declaration.objects.retain(|key, _| ledger.get(key).is_some());
         Ok(())
     }
 }

@@ -67,11 +67,20 @@ impl Actor {
         self.books.claim(&self.term).await?;
         self.announce_action(course, action).await?;
 
+        // An install that was refused has left nothing but its Secret.
+        if let Some(refused) = stored.latest.take_if(|it| action == Action::Install && it.release.status == "failed") {
+            self.world
+                .writer
+                .delete_named(&self.term.permit, &secrets(), &refused.secret)
+                .await
+                .map_err(state_error)?;
+        }
         let mut outcome = match action {
             Action::Unlock => self.mark_failed(stored, "Release unlocked from a stale pending state").await,
             Action::Remove | Action::Uninstall
                 if stored.installed().is_none() && (options.keep_history || stored.latest.is_none()) =>
             {
+                self.let_go_of_unasked();
                 Ok(())
             }
             _ => Box::pin(self.run_helm(course, &mut session, &options, stored)).await,
@@ -79,11 +88,7 @@ impl Actor {
         let before = stored.release().map(|release| Snapshot::of(&release.json, ""));
         *stored = place.read(&self.world).await.map_err(state_error)?;
         if outcome.is_ok() && session.has_stored && options.wait != Wait::HooksOnly {
-            outcome = self.await_expressions(course, options.timeout.saturating_sub(began.elapsed())).await;
-            if let Err(reason) = &outcome {
-                self.mark_failed(stored, reason).await.map_err(state_error)?;
-                *stored = place.read(&self.world).await.map_err(state_error)?;
-            }
+            outcome = self.check_expressions(course, stored, options.timeout).await?;
         }
         let former = match before.as_ref().filter(|_| session.has_stored) {
             Some(before) => place.revision(&self.world, before.version).await.map_err(state_error)?,
@@ -153,7 +158,7 @@ impl Actor {
             }
         };
         drop(proxy);
-        self.close_session(session, outcome.is_ok()).await;
+        self.close_session(session, outcome.is_ok());
         outcome.map_err(explain)
     }
 
@@ -163,7 +168,21 @@ impl Actor {
         self.world.writer.put(&self.term.permit, &secrets(), secret).await.map(drop).map_err(|error| error.to_string())
     }
 
-    /// Helm knows only kstatus, so `healthCheckExprs` follow its own wait.
+    /// Helm knows only kstatus, so `healthCheckExprs` follow its own wait. A revision that fails them is marked so.
+    pub(super) async fn check_expressions(
+        &self,
+        course: &Course,
+        stored: &mut Stored,
+        patience: Duration,
+    ) -> Result<Result<(), String>, Failure> {
+        let outcome = self.await_expressions(course, patience).await;
+        if let Err(reason) = &outcome {
+            self.mark_failed(stored, reason).await.map_err(state_error)?;
+            *stored = Place::of(course).read(&self.world).await.map_err(state_error)?;
+        }
+        Ok(outcome)
+    }
+
     async fn await_expressions(&self, course: &Course, patience: Duration) -> Result<(), String> {
         let (rules, deadline) = (&course.spec.health_check_exprs, Instant::now() + patience);
         let declared =

@@ -56,13 +56,15 @@ impl Actor {
         let place = Place::of(course);
         let mut stored = place.read(&self.world).await.map_err(state_error)?;
         let is_left = stored.installed().is_some() || (stored.latest.is_some() && !course.spec.uninstall.keep_history);
-        if stored.installed().is_some() && !course.owns_release() {
+        let is_ours = stored.release().is_some_and(|release| course.owns(release));
+        if stored.installed().is_some() && !is_ours {
             tracing::info!("the release was never taken over, and is left as it is");
             return Ok(true);
         }
-        if is_left && course.owns_release() {
+        if is_left && is_ours {
             // The values serve only to keep secrets out of Helm's errors.
-            let secrets = values_of(&self.world, &self.app, course).await.unwrap_or_default().secrets;
+            let values = values_of(&self.world, &self.app, course).await.unwrap_or_default();
+            let secrets = values.secrets_with(&course.spec, stored.release().map_or(&values.tree, |it| &it.config));
             let job = Job { action: Action::Uninstall, chart: None, secrets: &secrets };
             let mut session = Session::new(job, place);
             self.serve_revision(course, &mut session, stored.release()).await?;
@@ -78,6 +80,8 @@ impl Actor {
                 return Err(Failure::new(news.reason, news.message).into());
             }
             self.flux_event("Normal", news.reason, &news.message);
+        } else if self.deletion.is_none() {
+            self.let_go_of_unasked();
         }
         Ok(self.delete_for_flux(false).await?)
     }

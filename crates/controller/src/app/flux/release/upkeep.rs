@@ -26,8 +26,7 @@ impl Actor {
     pub(super) async fn keep_up(&mut self, course: &Course) -> Result<(Option<Plan>, Vec<Condition>), Fault> {
         let Some(target) = self.current.target.clone() else { return Ok((None, Vec::new())) };
         // What a failed revision lacks may still be in use by the one before it.
-        let is_deployed =
-            course.known().is_some_and(|known| known.status == "deployed") && !self.flux.release.declared.0.is_empty();
+        let is_deployed = self.flux.release.declared.as_ref().is_some_and(|basis| basis.is_deployed);
         let mut plan = self.compare_release(&target, is_deployed).await;
         self.announce_drift(&plan);
         let (now, heals) = (Timestamp::now(), course.spec.drift_detection.mode == DriftMode::Enabled);
@@ -61,10 +60,9 @@ impl Actor {
 
     /// Helm's storage is not watched, and nothing may be healed or pruned by a revision that is no longer the newest.
     async fn is_still_stored(&mut self, course: &Course) -> Result<bool, Fault> {
-        let stamp = &self.flux.release.declared.0;
-        if stamp.is_empty() {
+        let Some(stamp) = self.flux.release.declared.as_ref().and_then(|basis| basis.stamp.clone()) else {
             return Ok(true);
-        }
+        };
         let revisions = Place::of(course).list(&self.world).await?;
         match revisions.last().map(|(_, secret)| secret) {
             Some(secret) if secret.resource_version() == stamp => Ok(true),
