@@ -15,6 +15,8 @@ pub struct Basis {
     pub(crate) looked: Vec<Looked>,
     /// It needed no address but those of its parts.
     pub(crate) is_self_contained: bool,
+    /// It took a file from an HTTP address. Only another download would tell whether that has changed.
+    pub has_downloads: bool,
 }
 
 /// What was read of one source.
@@ -36,7 +38,7 @@ pub struct Offer<'a> {
 
 impl Basis {
     pub(crate) fn of(parts: Vec<Part>, is_self_contained: bool) -> Self {
-        Self { parts, followed: Vec::new(), looked: Vec::new(), is_self_contained }
+        Self { parts, followed: Vec::new(), looked: Vec::new(), is_self_contained, has_downloads: false }
     }
 
     /// Whether it can cease to hold while its revisions stay: it rests on a cluster, or on branches that its files name.

@@ -61,10 +61,10 @@ pub(crate) async fn build(
     around: &Surroundings,
     app: &Application,
     spec: &Spec,
-    job: &Job,
+    (job, cache): (&Job, Cache),
     revision: &str,
 ) -> Result<(Target, Arc<Basis>), Failure> {
-    let (rendered, basis) = world.sources.render_with_basis(job, Cache::Use).await.map_err(|error| {
+    let (rendered, basis) = world.sources.render_with_basis(job, cache).await.map_err(|error| {
         Failure::new(
             if matches!(error, Error::Fetch { .. } | Error::Revision { .. }) { NO_ARTIFACT } else { NO_BUILD },
             wharf_flux::source::explain(&error),

@@ -89,6 +89,6 @@ impl Inspector {
         let source = read_source(&self.world, &key).await?;
         let Fetched { revision, files, keyring } = files_for(&self.world, &source, proposal).await?;
         let job = job_of(world, &self.around, app, &spec, files, keyring).await?;
-        Ok(build(world, &self.around, app, &spec, &job, &revision).await?.0)
+        Ok(build(world, &self.around, app, &spec, (&job, wharf_source::Cache::Use), &revision).await?.0)
     }
 }

@@ -52,6 +52,7 @@ pub(crate) struct Notes {
     lent: BTreeMap<String, (Files, Arc<Tree>)>,
     /// It rests on more than can be checked, so each commit renders it again.
     pub is_untraceable: bool,
+    pub has_downloads: bool,
     /// A chart's dependency came from a server.
     pub has_dependencies: bool,
 }
@@ -70,7 +71,13 @@ impl Notes {
             || self.has_dependencies
             || !self.followed.is_empty()
             || self.checkouts.iter().any(|checkout| checkout.is_assembled());
-        Basis { parts, followed: self.followed, looked: self.looked, is_self_contained: !goes_further }
+        Basis {
+            parts,
+            followed: self.followed,
+            looked: self.looked,
+            is_self_contained: !goes_further,
+            has_downloads: self.has_downloads,
+        }
     }
 }
 
@@ -122,6 +129,7 @@ impl Workshop<'_> {
     /// One file from an HTTP address, which the project must permit as it does a repository.
     pub(super) async fn download(&self, url: &str) -> Result<Vec<u8>, Error> {
         lock(&self.notes).is_untraceable = true;
+        lock(&self.notes).has_downloads = true;
         let host_starts = url.find("://").map_or(0, |at| at + "://".len());
         let (server, rest) =
             url.split_at(url[host_starts..].find(['/', '?', '#']).map_or(url.len(), |at| host_starts + at));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wharf_flux::kustomization::{Spec, inputs_of};
 use wharf_flux::{Artifact, Failure, spec_of};
 use wharf_manifest::Object;
-use wharf_source::{Basis, Job, Offer};
+use wharf_source::{Basis, Cache, Job, Offer};
 
 use crate::app::Actor;
 use crate::flux::artifacts::files_of;
@@ -71,13 +71,17 @@ impl Actor {
     async fn renew(&mut self, spec: &Spec, source: &Object, revision: &str) -> Result<Arc<Target>, Failure> {
         let fetched = files_of(&self.term.world, source, None).await?;
         let job = job_of(&self.world, &self.around, &self.app, spec, fetched.files, fetched.keyring).await?;
-        if self.would_render_the_same(&job).await
+        // As in Flux, a file from an HTTP address is fetched again in each round.
+        let has_downloads = self.flux.kustomization.footing.as_ref().is_some_and(|it| it.basis.has_downloads);
+        if !has_downloads
+            && self.would_render_the_same(&job).await
             && let Some(target) = &mut self.current.target
         {
             Target::move_to(target, revision);
             return Ok(target.clone());
         }
-        let (target, basis) = build(&self.world, &self.around, &self.app, spec, &job, revision).await?;
+        let cache = if has_downloads { Cache::Bypass } else { Cache::Use };
+        let (target, basis) = build(&self.world, &self.around, &self.app, spec, (&job, cache), revision).await?;
         self.flux.kustomization.footing = Some(Box::new(Footing { spec: self.app.spec_text(), job, basis }));
         Ok(self.current.target.insert(Arc::new(target)).clone())
     }
