@@ -15,6 +15,13 @@ impl Api {
         self.review("SelfSubjectAccessReview", json!({}), verb, resource).await
     }
 
+    /// Whether its group and version are known not to be served. Everybody may ask, while a list of a kind that does
+    /// not exist is refused to whoever lacks the right.
+    pub async fn lacks_group_of(&self, resource: &Resource) -> bool {
+        let path = format!("/apis/{}", resource.api_version());
+        matches!(self.call(Call::get(path, "discovery")).await, Err(Error::Unserved(_)))
+    }
+
     pub async fn account_may(
         &self,
         namespace: &str,

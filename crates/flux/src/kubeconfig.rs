@@ -36,8 +36,8 @@ pub fn login(secret: &Object, key: &str) -> Result<Login, String> {
     let Some((key, encoded)) = keys.iter().find_map(|key| Some((key, secret.at(&["data", key]).as_str()?))) else {
         return Err(format!("{} has no key {}: put the kubeconfig there", secret.key(), keys.join(" or ")));
     };
-    let text = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let read = text.ok_or_else(|| "it is not text".to_owned()).and_then(|text| read(&text));
+    let bytes = STANDARD.decode(encoded).unwrap_or_default();
+    let read = yaml::decode(&bytes).map_err(|_| "it is not text".to_owned()).and_then(|text| read(&text));
     read.map_err(|fault| format!("the kubeconfig in the key {key} of {} cannot be used: {fault}", secret.key()))
 }
 
@@ -162,6 +162,15 @@ mod tests {
         assert!(found.proof == Proof::Bearer("t".to_owned()) && !found.is_own_server && !found.tls.insecure);
         assert_eq!(login(&secret("mine", &text), "mine"), Ok(found));
         assert!(login(&secret("value", &text), "mine").unwrap_err().contains("Secret team/prod has no key mine"));
+    }
+
+    #[test]
+    fn it_may_be_as_powershell_saves_it() {
+        let text = config(json!({}), json!({"token": "t"}));
+        let mut saved = secret("value", "");
+        let bytes: Vec<u8> = format!("\u{feff}{text}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        saved.set(&["data", "value"], STANDARD.encode(bytes));
+        assert_eq!(login(&saved, "").unwrap(), login(&secret("value", &text), "").unwrap());
     }
 
     #[test]

@@ -57,7 +57,7 @@ impl Apps {
     ) -> Self {
         let (sender, copy) = signal::channel(None);
         let mut listing: Option<ByName> = None;
-        let on = move |event| {
+        let mut on = move |event| {
             match (event, &mut listing) {
                 (Event::Listing, _) => return listing = Some(ByName::new()),
                 (Event::Seen(object), Some(listing)) => return enter(listing, object, read),
@@ -72,7 +72,13 @@ impl Apps {
             }
             changes.send_replace(());
         };
-        let (watching, mut seen) = (watch(api.clone(), resource, Query::whole(scope), on), copy.clone());
+        let (api, query, mut seen) = (api.clone(), Query::whole(scope), copy.clone());
+        let watching = async move {
+            if resource.kind != applications().kind && api.lacks_group_of(&resource).await {
+                return on(Event::Failed(Error::Unserved(resource.plural)));
+            }
+            watch(api, resource, query, on).await
+        };
         let task = tokio::spawn(async move {
             tokio::select! {
                 () = watching => {}

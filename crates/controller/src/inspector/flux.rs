@@ -22,6 +22,9 @@ use crate::world::World;
 pub async fn list_flux_apps(api: &Api, query: &Query) -> (Vec<Application>, Vec<String>) {
     let (mut apps, mut problems) = (Vec::new(), Vec::new());
     for kind in Kind::APPS {
+        if api.lacks_group_of(&resource(kind)).await {
+            continue;
+        }
         match api.list(&resource(kind), query).await {
             Ok(objects) => apps.extend(objects.into_iter().map(as_app)),
             Err(Error::Unserved(_)) => {}

@@ -8,5 +8,4 @@ mod moving;
 mod ownership;
 mod release;
 mod sight;
-#[allow(dead_code)]
 mod stage;
