@@ -88,6 +88,8 @@ pub enum Verdict {
     Warranted(Warrant),
     /// It is Helm's own affair. This counts only for a hook or the storage.
     Own,
+    /// It makes way for a hook of its name. This counts for a hook, and for an object that the release has made.
+    Hook,
     Refuse(String),
     /// The object stays, but Helm is told that it is gone, and sees it no more.
     Pretend,

@@ -43,7 +43,14 @@ impl State {
         let body = body_of(&ask)?;
         let named = Place { name: body.name().to_owned(), ..place.clone() };
         // The right to create does not need the right to read.
-        if !named.name.is_empty() && matches!(self.live(&named).await, Ok(Some(_))) {
+        if !named.name.is_empty()
+            && let Ok(Some(live)) = self.live(&named).await
+        {
+            if lock(&self.hidden).contains(&named.unversioned()) {
+                // A hook whose delete was held is applied over, as it would be on the server's side.
+                let (query, content_type) = ("force=true".to_owned(), APPLY.to_owned());
+                return self.change(&named, Ask { method: Method::PATCH, query, content_type, ..ask }, &live).await;
+            }
             return Err(Answer::failure(
                 409,
                 "AlreadyExists",
@@ -76,12 +83,16 @@ impl State {
             return Ok(Answer::of(StatusCode::OK, live.json()));
         }
         // The apply would make it a hook, which Helm may then delete as its own.
-        let is_stranger = live.annotation("meta.helm.sh/release-name") != Some(&self.rules.release);
-        if is_stranger && (Role::of(&body), Role::of(&live)) == (Role::Hook, Role::Managed) {
+        if !self.has_made(&live) && (Role::of(&body), Role::of(&live)) == (Role::Hook, Role::Managed) {
             let key = live.key();
             return Err(Answer::forbidden(&format!("{key} exists and is no hook; rename one of the two")));
         }
         self.change(place, ask, &live).await
+    }
+
+    fn has_made(&self, live: &Object) -> bool {
+        live.annotation("meta.helm.sh/release-name") == Some(&self.rules.release)
+            && live.annotation("meta.helm.sh/release-namespace") == Some(&self.rules.namespace)
     }
 
     async fn may_create(&self, place: &Place, body: &Object) -> Result<(), Answer> {
@@ -126,11 +137,12 @@ impl State {
         let is_hidden = lock(&self.hidden).contains(&place.unversioned());
         let live = self.live(place).await?.filter(|_| !is_hidden).ok_or_else(|| Answer::absent(place))?;
         let role = if is_storage { Role::Storage } else { Role::of(&live) };
-        let (key, uid) = (live.key(), live.uid().to_owned());
+        let (key, uid, is_its_own) = (live.key(), live.uid().to_owned(), self.has_made(&live));
         match self.ask(|reply| Question::Delete { live, role, reply }).await {
             Some(Verdict::Warranted(warrant)) if *warrant.key() == key && warrant.uid() == uid => {}
             Some(Verdict::Own) if role != Role::Managed => {}
-            Some(Verdict::Warranted(_) | Verdict::Own) => {
+            Some(Verdict::Hook) if role == Role::Hook || is_its_own => {}
+            Some(Verdict::Warranted(_) | Verdict::Own | Verdict::Hook) => {
                 return Err(Answer::forbidden(&format!("{key} is not in the ledger, and so is not deleted")));
             }
             Some(Verdict::Refuse(why)) => return Err(Answer::forbidden(&why)),

@@ -150,6 +150,27 @@ fn neither_a_hook_nor_a_second_release_takes_what_is_not_theirs() -> Result<()> 
 }
 
 #[test]
+fn an_object_may_become_a_hook_and_a_hook_with_data_is_written_over() -> Result<()> {
+    let stage = Stage::new("helm-hooks")?;
+    let hook = |object| annotated(object, "helm.sh/hook", "pre-install,pre-upgrade");
+    let login = |user: &str| hook(objects::secret(stage.name, "login", json!({"user": user})));
+    let (setup, plain) = (stage.config_map("setup", "1"), stage.config_map("plain", "1"));
+    let release = install(&stage, &[&plain, &setup, &login("a")], json!({"install": {"serverSideApply": false}}))?;
+    released(&stage, &release, 1)?;
+    let filled = stage.client.patch(&login("a"), json!({"stringData": {"password": "generated"}}))?;
+
+    declare(&stage, &release, &[&plain, &hook(setup), &login("b")])?;
+    released(&stage, &release, 2)?;
+    let live = stage.client.live(&filled)?;
+    assert_eq!(
+        (&live["metadata"]["uid"], &live["data"]["password"]),
+        (&filled["metadata"]["uid"], &filled["data"]["password"])
+    );
+    assert_ne!(live["data"]["user"], filled["data"]["user"]);
+    Ok(())
+}
+
+#[test]
 fn a_release_of_the_helm_program_is_taken_over_as_it_is() -> Result<()> {
     let stage = Stage::new("helm-takeover")?;
     let _kubelet = Kubelet::start(stage.client, stage.name);

@@ -85,7 +85,7 @@ impl Actor {
         let holds = holds_on_helm_hook(&self.world, goal.terms(), &self.books.ledger, live, is_new).await;
         let reason = format!("the hook {key} is not deleted: {}", list(&holds));
         match holds[..] {
-            [] => Verdict::Own,
+            [] => Verdict::Hook,
             [Hold::Unverified(_)] => Verdict::Refuse(reason),
             _ => {
                 self.flux_event("Warning", "DeletionHeldWarning", &reason);
