@@ -1,22 +1,18 @@
 //! From the spec, the status and Helm's storage to the next thing to do.
 
-use std::time::Duration;
-
 use serde_json::Value;
 use wharf_manifest::{Object, ObjectKey};
 use wharf_source::release::Release;
 
 use super::status::{BARRED, RELEASED, REMEDIATED, TEST_SUCCESS};
 use super::unknown::unknown_field;
-use super::{Attempt, Ignores, Remedy, Snapshot, Spec, Status, StrategyName, Wanted, digest};
+use super::{Ignores, Snapshot, Spec, Status, Wanted, digest};
 use crate::marks::app_named_by;
 use crate::{Failure, Kind, REQUESTED_AT, Truth};
 
 const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
 const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
 const LONGEST_NAME: usize = 53;
-const MOST_SNAPSHOTS: usize = 5;
-const RETRY_INTERVAL: Duration = Duration::from_secs(300);
 /// In place of the post-renderers' digest, while only a render can tell what the revision was made from.
 const UNKNOWN: &str = "unknown";
 
@@ -67,7 +63,7 @@ pub struct Course {
     generation: i64,
     /// Of the post-renderers and the common metadata.
     pub(super) digests: (String, String),
-    force: Option<String>,
+    pub(super) force: Option<String>,
     reset: Option<String>,
     /// The render is not the stored manifest.
     pub(super) differs: bool,
@@ -217,13 +213,6 @@ impl Course {
         }
     }
 
-    /// How long the strategy in force waits between attempts, if it retries rather than remedies.
-    pub fn retry_interval(&self) -> Option<Duration> {
-        let strategy = self.active()?.0.strategy;
-        let interval = strategy.retry_interval.map_or(RETRY_INTERVAL, |span| span.0.max(Duration::from_secs(1)));
-        (strategy.name == StrategyName::RetryOnFailure).then_some(interval)
-    }
-
     pub(super) fn observe_post_renderers(&mut self) {
         (self.status.observed_post_renderers_digest, self.status.observed_common_metadata_digest) =
             self.digests.clone();
@@ -248,17 +237,6 @@ impl Course {
         found
     }
 
-    /// The spec wants the release, so only a remedy of ours is carried on.
-    fn half_uninstalled(&self, found: &Snapshot) -> Step {
-        let was_remedy = self.active().is_some_and(|(.., failures)| failures > 0)
-            || self.status.condition(REMEDIATED).is_some_and(|it| it.reason == "UninstallFailed");
-        if was_remedy && self.known().is_some_and(|known| known.is(found)) {
-            return Step::Run(Action::Remove);
-        }
-        let cure = "bring it back with `helm rollback`, or finish with `helm uninstall`";
-        Step::Stall(Failure::new("StateError", format!("Helm {} is half uninstalled: {cure}", found.title())))
-    }
-
     /// The deployed revision is the one that is wanted.
     fn accept(&mut self, current: Snapshot) -> Step {
         let status = &mut self.status;
@@ -276,86 +254,10 @@ impl Course {
         if is_untested { Step::Run(Action::Test) } else { Step::Rest }
     }
 
-    /// An install or an upgrade, if the retries allow one.
-    fn attempt(&mut self, action: Action) -> Step {
-        let (options, failures) = self.terms_of(action);
-        let is_allowed = options.strategy.name == StrategyName::RetryOnFailure || !is_exhausted(options, failures);
-        if self.force.is_some() || is_allowed { Step::Run(action) } else { exceeded(action, failures) }
-    }
-
-    fn after_failure(&mut self, storage: Storage) -> Step {
-        self.trim_history();
-        let may_remedy = self.retry_interval().is_none() && self.known().is_some();
-        let Some((options, action, failures @ 1..)) = self.active().filter(|_| may_remedy) else {
-            return Step::Run(Action::Upgrade);
-        };
-        let remediation = options.remediation;
-        let remedies_last =
-            remediation.remediate_last_failure.unwrap_or(action == Action::Upgrade && remediation.retries > 0);
-        if is_exhausted(options, failures) && (!remedies_last || self.status.condition(REMEDIATED).is_some()) {
-            return exceeded(action, failures);
-        }
-        if action == Action::Install || remediation.strategy == Remedy::Uninstall {
-            return Step::Run(Action::Remove);
-        }
-        match self.status.history.iter().skip(1).find(|earlier| earlier.is_sound(self.ignores_tests())) {
-            Some(earlier) if storage.versions.contains(&earlier.version) => {
-                Step::Run(Action::Rollback(earlier.version))
-            }
-            Some(_) => self.attempt(Action::Upgrade),
-            None => {
-                Step::Stall(Failure::stalled("MissingRollbackTarget", "There is no sound revision to roll back to"))
-            }
-        }
-    }
-
-    /// Keeps the last sound revision before the newest, however old.
-    fn trim_history(&mut self) {
-        let (ignores_tests, may_roll_back) = (self.ignores_tests(), self.retry_interval().is_none());
-        let history = &mut self.status.history;
-        let sound =
-            history.iter().skip(1).position(|earlier| earlier.is_sound(ignores_tests)).filter(|_| may_roll_back);
-        history.truncate(sound.map_or(MOST_SNAPSHOTS, |at| at + 2));
-        if history.len() > MOST_SNAPSHOTS {
-            history.drain(MOST_SNAPSHOTS - 1..history.len() - 1);
-        }
-    }
-
-    pub(super) fn ignores_tests(&self) -> bool {
-        let own = self.active().and_then(|(options, ..)| options.remediation.ignore_test_failures);
-        own.unwrap_or(self.spec.test.ignore_failures)
-    }
-
-    /// The last install or upgrade: its options, and how often it has failed.
-    pub(super) fn active(&self) -> Option<(&Attempt, Action, i64)> {
-        let action = match self.status.last_attempted_release_action.as_str() {
-            "install" => Action::Install,
-            "upgrade" => Action::Upgrade,
-            _ => return None,
-        };
-        let (options, failures) = self.terms_of(action);
-        Some((options, action, failures))
-    }
-
-    fn terms_of(&self, action: Action) -> (&Attempt, i64) {
-        match action {
-            Action::Install => (&self.spec.install.attempt, self.status.install_failures),
-            _ => (&self.spec.upgrade.attempt, self.status.upgrade_failures),
-        }
-    }
-
     /// A forced release is attempted once.
     pub(super) fn spend_force(&mut self) {
         self.force.take().into_iter().for_each(|token| self.status.last_handled_force_at = token);
     }
-}
-
-fn is_exhausted(options: &Attempt, failures: i64) -> bool {
-    (0..failures).contains(&options.remediation.retries)
-}
-
-fn exceeded(action: Action, failures: i64) -> Step {
-    Step::Stall(Failure::stalled("RetriesExceeded", format!("Failed to {} after {failures} attempt(s)", action.name())))
 }
 
 fn shorten(name: String) -> String {

@@ -8,6 +8,7 @@ mod digest;
 mod drift;
 mod orders;
 mod outcome;
+mod remedy;
 mod set;
 mod snapshot;
 mod spec;

@@ -105,7 +105,7 @@ fn read(text: &str) -> Result<Map<String, Value>, String> {
         Ok(Value::Object(given)) => Ok(given),
         Ok(Value::Null) => Ok(Map::new()),
         Ok(_) => Err("it is not a YAML map; for a single value, set targetPath".to_owned()),
-        Err(error) => Err(format!("line {} is not valid YAML", error.line)),
+        Err(error) => Err(format!("line {} is not valid YAML, or is in a second document", error.line)),
     }
 }
 
