@@ -12,7 +12,7 @@ use wharf_controller::applications;
 use wharf_manifest::Object;
 
 /// For so long, a kind that is absent or forbidden is not asked for again.
-const ABSENCE: Duration = Duration::from_secs(3);
+const ABSENCE: Duration = Duration::from_secs(15);
 
 /// And then by namespace.
 type ByName = BTreeMap<(String, String), Arc<Application>>;

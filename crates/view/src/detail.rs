@@ -33,7 +33,7 @@ impl Site {
         let kind = key.group_kind();
         let catalog = self.catalog_with(&kind).await?;
         let resource = version.and_then(|version| catalog.in_version(&kind, version)).or(catalog.preferred(&kind));
-        let Some(resource) = resource else { return Ok(None) };
+        let Some(resource) = resource.filter(|it| it.namespaced != key.namespace.is_empty()) else { return Ok(None) };
         let live = self.api().get(resource, &key.namespace, &key.name).await.map_err(|error| self.failure(error))?;
         Ok(live.map(redact::object))
     }

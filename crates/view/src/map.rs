@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use wharf_argo::takeover::{listed_as_declared, listed_for_pruning, was_applied_by_argo_cd};
 use wharf_argo::{Application, GROUP};
 use wharf_cluster::{Ledgers, Ruling};
-use wharf_controller::flux::as_app;
+use wharf_controller::flux::{as_app, renders_secret_values};
 use wharf_engine::app_name::{self, qualified};
 use wharf_engine::health::{Health, Status};
 use wharf_engine::ledger::format::Chunk;
@@ -103,7 +103,7 @@ impl Sighting {
                     in_ledger: false,
                     adopted: false,
                     file: String::new(),
-                    confidential: flux.is_some_and(FluxApp::renders_secret_values),
+                    confidential: flux.is_some() && renders_secret_values(object),
                 },
                 app: Resident::of(&app),
             })
@@ -129,6 +129,8 @@ pub struct Map {
     /// Rules that are skipped, and kinds that are not shown.
     pub problems: Vec<String>,
     owners: HashMap<ObjectKey, Ownership>,
+    /// Flux's apps whose own spec holds secret values. Nothing tells into which of their objects those went.
+    confidants: BTreeSet<String>,
     unseen: BTreeSet<GroupKind>,
     /// The apps that deploy here from the controller's cluster. They are in the graph for look-alikes to hang from.
     guests: BTreeSet<ObjectKey>,
@@ -212,7 +214,8 @@ impl Map {
         let problems = rules.problems.iter().cloned().chain(dark).collect();
         let nodes = sightings.into_iter().map(|sighting| sighting.node).collect();
         let graph = Graph::new(nodes, rules, |node| owners.get(&node.key).map(|ownership| ownership.app.clone()));
-        Self { graph, problems, owners, unseen, guests, residence: residence.clone() }
+        let confidants = confidants(&graph, &owners);
+        Self { graph, problems, owners, confidants, unseen, guests, residence: residence.clone() }
     }
 
     /// Whether the node stands for an Application that is in the controller's cluster, and not in this one.
@@ -233,6 +236,12 @@ impl Map {
             None => key.is(GROUP, "Application") && (self.is_guest(id) || self.residence.runs_apps_in(&key.namespace)),
         };
         is_ours.then(|| self.graph.app_name(id))
+    }
+
+    /// The same, unless an Application has a Kustomization or a HelmRelease as one of its objects like any other.
+    pub(crate) fn application_apart(&self, id: NodeId) -> Option<String> {
+        let is_argo_cds = self.graph.app_of(id).is_some_and(|owner| !owner.contains(':'));
+        self.application(id).filter(|name| !(is_argo_cds && name.contains(':')))
     }
 
     /// The app that the object is from or else, along each line of its parents, the nearest app that one is from.
@@ -268,7 +277,7 @@ impl Map {
             .find(key)
             .into_iter()
             .flat_map(|id| self.graph.chain(id).into_iter().map(|edge| edge.parent).chain([id]));
-        line.filter_map(|id| self.ownership(id)).any(|ownership| ownership.confidential)
+        line.filter_map(|id| self.ownership(id)).any(|it| it.confidential || self.confidants.contains(&*it.app))
     }
 
     /// False for a kind that is not watched or cannot be listed: its objects are absent from the graph, there or not.
@@ -310,6 +319,23 @@ impl Map {
         }
         Tree { nodes: builder.nodes }
     }
+}
+
+fn confidants(graph: &Graph, owners: &HashMap<ObjectKey, Ownership>) -> BTreeSet<String> {
+    let (mut children, mut pending) = (HashMap::<&str, Vec<String>>::new(), Vec::new());
+    for id in graph.ids().filter(|id| Kind::of(&graph.node(*id).key).is_some_and(|it| Kind::APPS.contains(&it))) {
+        match owners.get(&graph.node(id).key) {
+            Some(owner) if owner.confidential => pending.push(graph.app_name(id)),
+            Some(owner) => children.entry(&owner.app).or_default().push(graph.app_name(id)),
+            None => {}
+        }
+    }
+    let mut found = BTreeSet::new();
+    while let Some(app) = pending.pop() {
+        pending.extend(children.remove(app.as_str()).unwrap_or_default());
+        found.insert(app);
+    }
+    found
 }
 
 fn listed_resources(app: &Application) -> BTreeMap<ObjectKey, &Value> {

@@ -23,7 +23,7 @@ use wharf_manifest::Object;
 pub use self::admit::{PROJECT, admit, kubeconfig_of};
 pub(crate) use self::follow::run;
 pub use self::registry::Flux;
-pub use self::stand_in::{KUBECONFIG, as_app, in_flux_words, kind_of, source_of};
+pub use self::stand_in::{KUBECONFIG, as_app, in_flux_words, kind_of, renders_secret_values, source_of};
 pub(crate) use self::target::{artifact_of, build, job_of, no_source, read_source};
 
 pub fn resource(kind: Kind) -> Resource {

@@ -28,6 +28,13 @@ pub fn source_of(object: &Object) -> ObjectKey {
     reference(&["spec", "sourceRef"]).or_else(|| reference(&["spec", "chartRef"])).unwrap_or_else(chart)
 }
 
+/// Without a ledger, nothing tells into which of its objects they went.
+pub fn renders_secret_values(object: &Object) -> bool {
+    let lists = [&["spec", "valuesFrom"][..], &["spec", "postBuild", "substituteFrom"]];
+    !object.at(&["spec", "decryption"]).is_null()
+        || lists.into_iter().flat_map(|list| object.items(list)).any(|it| it["kind"] == "Secret")
+}
+
 pub fn as_app(mut object: Object) -> Application {
     let kind = Kind::of(&object.key()).unwrap_or(Kind::Kustomization);
     let mut stand_in = Object::new(json!({

@@ -1,20 +1,22 @@
 //! What a Kustomization or a HelmRelease would declare. As in the controller, but all is read live.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use wharf_argo::{Application, Condition, ConditionKind};
 use wharf_cluster::{Api, Catalog, Error, Query};
+use wharf_engine::desired::{Desired, Handling};
 use wharf_engine::guard::list;
 use wharf_engine::plan::Plan;
-use wharf_flux::{Failure, Kind, is_suspended, kustomization, spec_of};
+use wharf_flux::{Failure, Kind, inventory, is_suspended, kustomization, spec_of};
 use wharf_manifest::{GroupKind, ObjectKey};
 use wharf_source::Keyring;
 
 use super::{Inspector, Proposal};
 use crate::flux::artifacts::Fetched;
 use crate::flux::proposal::files_for;
-use crate::flux::{admit, as_app, build, job_of, read_source, release, resource, source_of};
+use crate::flux::{admit, as_app, build, job_of, read_source, release, renders_secret_values, resource, source_of};
 use crate::target::Target;
 use crate::world::World;
 
@@ -76,8 +78,38 @@ impl Inspector {
                 Kind::HelmRelease => release::preview(&self.world, &world, &self.around, app, proposal).await,
                 _ => self.render_kustomization(&world, app, proposal).await,
             };
-            target.map_err(refusal)
+            let mut target = target.map_err(refusal)?;
+            if self.is_confidant(app) {
+                for desired in target.declared.declaration.objects.values_mut() {
+                    let handling = Handling { confidential: true, ..desired.handling.clone() };
+                    let masked = Desired::new(desired.body.clone(), handling, desired.file.clone(), &world.digester);
+                    *desired = Arc::new(Desired { fault: desired.fault.clone(), ..masked });
+                }
+            }
+            Ok(target)
         })
+    }
+
+    /// Whether a parent may have put secret values into its spec. They could then be in any of its objects.
+    fn is_confidant(&self, app: &Application) -> bool {
+        let (mut key, mut seen) = (app.key(), BTreeSet::new());
+        while seen.insert(key.clone()) {
+            let claim = |parent: &Application| match self.ledger(parent) {
+                Ok(Some(ledger)) => ledger.get(&key).map(|entry| entry.confidential),
+                _ => {
+                    let id = inventory::id_of(&key);
+                    let entries = parent.real().items(&["status", "inventory", "entries"]);
+                    entries.iter().any(|entry| entry["id"] == id).then(|| renders_secret_values(parent.real()))
+                }
+            };
+            let parents: Vec<_> = self.apps.iter().filter_map(|parent| Some((parent, claim(parent)?))).collect();
+            if parents.iter().any(|(_, is_confidential)| *is_confidential) {
+                return true;
+            }
+            let Some((parent, _)) = parents.first().filter(|(it, _)| it.stands_for.is_some()) else { break };
+            key = parent.key();
+        }
+        false
     }
 
     async fn render_kustomization(

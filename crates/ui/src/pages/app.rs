@@ -39,7 +39,7 @@ pub struct SourceLine<'a> {
 impl<'a> SourceLine<'a> {
     fn of_flux(it: FluxApp<'a>) -> Self {
         let repository = it.source().map(|key| key.to_string()).unwrap_or_default();
-        let target = it.object.text(&["spec", "chart", "spec", "version"]).to_owned();
+        let target = it.object.text(&["spec", "chart", "spec", "version"]).trim_start_matches('*').to_owned();
         Self { repository, part: [it.path(), it.chart()].concat(), target, revision: it.revision() }
     }
 

@@ -4,6 +4,7 @@ mod requests;
 mod watches;
 
 use serde::Deserialize;
+use serde_json::Value;
 use wharf_argo::Application;
 use wharf_flux::{Condition, Kind, Reference};
 use wharf_manifest::{Object, ObjectKey};
@@ -77,15 +78,16 @@ impl<'a> FluxApp<'a> {
         self.kind == Kind::HelmRelease || self.object.at(&["spec", "prune"]) == true
     }
 
-    /// Without a ledger, nothing tells into which of its objects they went.
-    pub(crate) fn renders_secret_values(self) -> bool {
-        let lists = [&["spec", "valuesFrom"][..], &["spec", "postBuild", "substituteFrom"]];
-        !self.object.at(&["spec", "decryption"]).is_null()
-            || lists.into_iter().flat_map(|list| self.object.items(list)).any(|it| it["kind"] == "Secret")
-    }
-
+    /// Of the last attempt that worked.
     fn newest(self, field: &str) -> &'a str {
-        self.object.items(&["status", "history"]).first().and_then(|it| it[field].as_str()).unwrap_or_default()
+        let has_worked =
+            |it: &&Value| it["status"] == "deployed" || it["lastReconciledStatus"] == "ReconciliationSucceeded";
+        self.object
+            .items(&["status", "history"])
+            .iter()
+            .find(has_worked)
+            .and_then(|it| it[field].as_str())
+            .unwrap_or_default()
     }
 }
 
@@ -101,11 +103,11 @@ mod tests {
         let object = Object::new(json!({
             "apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"namespace": "a"},
             "spec": {"chart": chart, "valuesFrom": [{"kind": "ConfigMap"}, {"kind": "Secret"}]},
-            "status": {"history": [{"chartVersion": "2.0.0"}, {"chartVersion": "1.0.0"}]},
+            "status": {"history": [{"chartVersion": "3.0.0"}, {"chartVersion": "2.0.0", "status": "deployed"}]},
         }));
         let app = FluxApp::of_object(&object).unwrap();
         assert_eq!(app.source(), Some(Kind::HelmRepository.named("a", "charts")));
         assert_eq!([app.chart(), app.revision(), app.path()], ["web", "2.0.0", ""]);
-        assert!(app.renders_secret_values() && app.prunes() && !app.is_remote());
+        assert!(wharf_controller::flux::renders_secret_values(&object) && app.prunes() && !app.is_remote());
     }
 }

@@ -1,7 +1,9 @@
 //! Finds Kustomizations and HelmReleases, in any namespace, where they are defined and may be read.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::time::timeout;
 use wharf_argo::Application;
 use wharf_cluster::Api;
 use wharf_controller::applications;
@@ -15,6 +17,9 @@ use crate::{Error, Observatory};
 
 /// In the order of their apps' names.
 const KINDS: [Kind; 2] = [Kind::HelmRelease, Kind::Kustomization];
+
+/// Argo CD's API waits for these lists too.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// One for each of [`KINDS`].
 pub type FluxApps = [OnDemand<Apps>; 2];
@@ -37,7 +42,10 @@ impl Observatory {
         let (mut apps, mut problems) = (Vec::new(), Vec::new());
         for (kind, copy) in KINDS.into_iter().zip(&self.0.flux_apps) {
             let start = || Apps::start_if_there(self.api(), resource(kind), as_app, self.0.app_changes.clone());
-            match copy.get(Apps::is_current, start).all().await {
+            let listed = timeout(PATIENCE, copy.get(Apps::is_current, start).all()).await;
+            match listed
+                .unwrap_or_else(|_| Err(wharf_cluster::Error::Unreachable("they are still being listed".into())))
+            {
                 Ok(found) => apps.extend(found),
                 Err(error) if Apps::means_none(&error) => {}
                 Err(error) => problems.push(format!("{}s are not shown: {error}", kind.name())),

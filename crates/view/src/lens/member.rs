@@ -35,8 +35,8 @@ impl Lens<'_> {
         let map = site.map().await?;
         let (tree, name) = (self.tree(&site, &map, app), self.observatory.name_of(app));
         // Any app can declare what is another's, and must gain no rights over it by that.
-        // Of a kind that the map lacks only the status tells, and for Flux's apps no project limits that.
-        let is_vouched_for = FluxApp::of(app).is_none() || map.shows(&key.group_kind());
+        // Of an object that the map lacks only the status tells, and for Flux's apps no project limits that.
+        let is_vouched_for = FluxApp::of(app).is_none();
         let is_own = self.may_read(&site, &map, &name, key)
             && map.find(key).map_or(is_vouched_for, |id| map.origins(id).contains(&name));
         let Some(node) = tree.nodes.iter().find(|node| is_own && node.key == *key) else { return Ok(None) };
@@ -54,7 +54,8 @@ impl Lens<'_> {
     fn may_read(&self, site: &Site, map: &Map, app: &str, key: &ObjectKey) -> bool {
         let is_forbidden = |name: &str| name != app && !self.sees(name);
         let is_foreign = |id: NodeId| {
-            map.graph.app_of(id).is_some_and(is_forbidden) || map.application(id).is_some_and(|it| is_forbidden(&it))
+            map.graph.app_of(id).is_some_and(is_forbidden)
+                || map.application_apart(id).is_some_and(|it| is_forbidden(&it))
         };
         site.check(key).is_ok() && !map.graph.find(key).is_some_and(is_foreign)
     }

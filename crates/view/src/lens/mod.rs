@@ -97,7 +97,7 @@ impl Lens<'_> {
 
     /// Whether the object is a forbidden app, or comes from none but forbidden apps.
     pub fn conceals(&self, map: &Map, id: NodeId) -> bool {
-        if let Some(name) = map.application(id) {
+        if let Some(name) = map.application_apart(id) {
             return !self.sees(&name);
         }
         let origins = map.origins(id);

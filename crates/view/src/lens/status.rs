@@ -42,9 +42,6 @@ impl Lens<'_> {
 
     fn veil_flux_app(&self, mut object: Object) -> Object {
         let app = as_app(object.clone());
-        if !self.may_get(&app) {
-            object.remove(&["status"]);
-        }
         let own = app.object.items(&["status", "resources"]);
         let shows = |key: &str| self.sees_every_app() || own.iter().any(|it| key_of(it).to_string() == key);
         reword(&mut object, &["/status/conditions"], &|message| self.veil_with(message, &shows));

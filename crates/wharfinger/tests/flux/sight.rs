@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use wharf_testbed::objects::{self, items, merged, text};
-use wharf_testbed::{Browser, Content, until};
+use wharf_testbed::{App, Browser, Content, GitServer, until};
 
 use crate::stage::*;
 
@@ -83,7 +83,7 @@ fn the_commands_plan_trace_pause_and_approve_a_kustomization() -> Result<()> {
         r#"gotk_reconcile_condition{kind="GitRepository",name="main",namespace="seen",type="Ready",status="True"} 1"#;
     has(&page, &[ready, r#"gotk_reconcile_duration_seconds_count{kind="Kustomization",name="apps",namespace="seen"}"#]);
     has(&page, &[r#"wharfinger_app_look_alikes{namespace="seen",name="kustomization:apps",project="Flux"} 1"#]);
-    assert!(!page.contains("argocd_app_info{"));
+    assert!(!page.lines().any(|line| line.starts_with("argocd_app_info") && line.contains("Flux")));
     stage.client.live(&moving)?;
     until("the object has moved", || {
         Ok(!text(&condition(&stage.client.live(&apps)?, "Synced")["message"]).contains("moving"))
@@ -140,9 +140,25 @@ fn a_visitor_sees_and_asks_only_what_the_policy_and_the_apps_identity_allow() ->
     for deed in ["sync", "refresh", "terminate"] {
         assert_eq!(visit(&stage, &admin, &format!("{strong}/{deed}"), Some("revision=main"))?.0, 404, "{deed}");
     }
-    assert!(items(&stage.controller().get(&admin, "/api/v1/applications")?["items"]).is_empty());
+    let listed = stage.controller().get(&admin, "/api/v1/applications")?;
+    assert!(items(&listed["items"]).iter().all(|app| app["spec"]["project"] != "Flux"));
     assert!(stage.controller().get(&admin, "/api/v1/applications/guarded_kustomization:apps").is_err());
     assert_eq!(stage.client.live(&apps)?["metadata"]["annotations"], apps["metadata"]["annotations"]);
+
+    // An Application that declares one keeps it as its object. A status that a tenant wrote opens nothing.
+    let (idle, repo) = (stage.kustomization("idle", json!({"suspend": true})), GitServer::start()?.repo("parent")?);
+    repo.commit([("a.yaml", &idle)])?;
+    App::create(stage.controller(), "guarded", &repo, json!({}))?.sync(json!({}))?;
+    let entries = ["x_guarded__Namespace", "guarded_private__ConfigMap"].map(|id| json!({"id": id, "v": "v1"}));
+    stage.client.patch_status(&idle, json!({"inventory": {"entries": entries}}))?;
+    let bob = stage.controller().account("bob", "p, bob, applications, get, default/guarded, allow")?;
+    let path = "/objects/Kustomization.kustomize.toolkit.fluxcd.io/guarded/idle";
+    until("it is shown whole", || Ok(visit(&stage, &bob, path, None)?.1.contains("x_guarded")))?;
+    let cat = stage.controller().account("cat", "p, cat, applications, get, Flux/guarded/kustomization:idle, allow")?;
+    for object in ["Namespace/x/guarded", "ConfigMap/guarded/private"] {
+        let (status, page) = visit(&stage, &cat, &format!("/objects/{object}?app=guarded_kustomization:idle"), None)?;
+        assert!(status == 200 && !page.contains("resourceVersion"), "{page}");
+    }
     Ok(())
 }
 
@@ -181,14 +197,15 @@ fn a_release_is_a_child_app_with_its_records_and_a_plan_that_masks_its_secrets()
     let template = |name: &str, value: &str| {
         format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{key: '{value}'}}}}")
     };
-    stage.client.create(&objects::secret("charted", "values", json!({"values.yaml": "word: llamas-in-pyjamas"})))?;
-    let release = stage.helm_release("web", json!({"valuesFrom": [{"kind": "Secret", "name": "values"}]}));
+    stage.client.create(&objects::secret("charted", "values", json!({"WORD": "llamas-in-pyjamas"})))?;
+    let release = stage.helm_release("web", json!({"values": {"word": "${WORD}"}}));
     stage.push([
         ("apps/web.yaml", release.to_string()),
         ("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}".to_owned()),
         ("web/templates/a.yaml", template("web", "{{ .Values.word }}")),
     ])?;
-    stage.client.create(&stage.kustomization("apps", json!({})))?;
+    let variables = json!({"postBuild": {"substituteFrom": [{"kind": "Secret", "name": "values"}]}});
+    stage.client.create(&stage.kustomization("apps", variables))?;
     stage.ready(&release)?;
 
     let tree = stage.wharf(&["tree", name], 0)?;

@@ -6,7 +6,7 @@ use http::StatusCode;
 use wharf_argo::Application;
 use wharf_engine::lineage::NodeId;
 use wharf_manifest::{Object, ObjectKey, redact};
-use wharf_view::{Error, Lens, Map, Member, Site};
+use wharf_view::{Error, FluxApp, Lens, Map, Member, Site};
 
 use crate::page::{Failure, Visit};
 
@@ -19,6 +19,8 @@ pub struct Reach {
     pub member: Option<Member>,
     /// Why it is only named, and not read.
     pub shut: Option<&'static str>,
+    /// One of Flux's apps lists it, and the map lacks it. It has a diff, but is not read.
+    is_missing: bool,
     lists_cluster: bool,
     opens_cluster: bool,
 }
@@ -53,9 +55,13 @@ impl Reach {
         }
         let (lists_cluster, opens_cluster) = (lens.may_list(cluster), lens.may_open(cluster));
         let declares = |app: &Application| lens.tree(&site, &map, app).nodes.iter().any(|node| node.key == *key);
+        let is_missing = map.find(key).is_none()
+            && map.shows(&key.group_kind())
+            && app.is_some_and(|app| FluxApp::of(app).is_some() && declares(app));
         let shut = if site.is_out_of_sight {
             Some(Site::OUT_OF_SIGHT)
-        } else if member.is_some() || opens_cluster || id.is_some_and(|id| map.application(id).is_some()) {
+        } else if member.is_some() || is_missing || opens_cluster || id.is_some_and(|id| map.application(id).is_some())
+        {
             None
         } else if id.is_some() && lists_cluster {
             Some("It is in the tree of no app that you may get, so reading it takes the right clusters, update.")
@@ -64,12 +70,12 @@ impl Reach {
         } else {
             return Err(absent(key));
         };
-        Ok(Self { site, map, id, member, shut, lists_cluster, opens_cluster })
+        Ok(Self { site, map, id, member, shut, is_missing, lists_cluster, opens_cluster })
     }
 
     /// Its secret values are masked only if it is a Secret: see [`Self::shown`].
     pub async fn read(&self, key: &ObjectKey) -> Result<Option<Object>, Error> {
-        if self.shut.is_some() { Ok(None) } else { self.site.object(key, None).await }
+        if self.shut.is_some() || self.is_missing { Ok(None) } else { self.site.object(key, None).await }
     }
 
     pub fn shown(&self, lens: &Lens<'_>, live: Object) -> Object {
