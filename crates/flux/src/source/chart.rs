@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use wharf_manifest::{Object, ObjectKey};
 use wharf_source::artifacts::{ChartFacts, Stored};
 use wharf_source::{Address, Error, display_url};
@@ -36,6 +36,9 @@ pub struct Spec {
     /// Keeps the artifact as it is.
     pub suspend: bool,
     pub verify: Option<Verify>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub other: Map<String, Value>,
 }
 
 /// A HelmRepository, GitRepository or Bucket in the same namespace.

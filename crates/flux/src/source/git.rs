@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use wharf_manifest::Object;
 use wharf_source::Address;
 use wharf_source::artifacts::{Refs, Sieve};
@@ -24,7 +24,7 @@ pub struct Spec {
     pub secret_ref: Option<LocalName>,
     /// generic, or github for a GitHub App in the Secret.
     pub provider: String,
-    /// For the provider azure, which is refused.
+    /// It has no effect.
     pub service_account_name: String,
     /// How often to look for a new commit.
     pub interval: String,
@@ -44,6 +44,9 @@ pub struct Spec {
     pub include: Vec<Include>,
     /// Only these folders are taken.
     pub sparse_checkout: Vec<String>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub other: Map<String, Value>,
 }
 
 /// The first that is set counts: commit, name, semver, tag, branch. With none, it is the branch master.

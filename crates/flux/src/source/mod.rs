@@ -58,13 +58,17 @@ impl Source {
                 return Err(Failure::stalled("InvalidSpec", format!("write spec.{field} as a duration such as 5m")));
             }
         }
-        match &source {
-            Self::Git(spec) => spec.check(),
-            Self::Oci(spec) => spec.check(),
-            Self::Repository(spec) => spec.check(),
-            Self::Chart(spec) => spec.check(),
+        let (checked, unknown) = match &source {
+            Self::Git(spec) => (spec.check(), &spec.other),
+            Self::Oci(spec) => (spec.check(), &spec.other),
+            Self::Repository(spec) => (spec.check(), &spec.other),
+            Self::Chart(spec) => (spec.check(), &spec.other),
+        };
+        // A field of a newer Flux may say which files to take, or whom to believe.
+        match unknown.keys().next() {
+            Some(field) => Err(unsupported(&format!("spec.{field}"), "remove it")),
+            None => checked.map(|()| source),
         }
-        .map(|()| source)
     }
 
     /// None for a HelmChart, which uses that of its source.
@@ -84,8 +88,16 @@ pub fn review(source: &Object) -> (Option<String>, Vec<String>) {
 }
 
 fn not_honoured(source: &Object) -> Option<String> {
-    let message = "spec.accessFrom has no effect; to keep other namespaces out, set flux.noCrossNamespaceRefs";
-    (!source.at(&["spec", "accessFrom"]).is_null()).then(|| message.to_owned())
+    let note = match (source.kind(), source.at(&["spec"])) {
+        (_, spec) if !spec["accessFrom"].is_null() => {
+            "spec.accessFrom has no effect; to keep other namespaces out, set flux.noCrossNamespaceRefs"
+        }
+        ("GitRepository", spec) if spec["serviceAccountName"].as_str().is_some_and(|name| !name.is_empty()) => {
+            "spec.serviceAccountName has no effect; the login comes from spec.secretRef"
+        }
+        _ => return None,
+    };
+    Some(note.to_owned())
 }
 
 /// The Secrets that it names, or a HelmChart's source.

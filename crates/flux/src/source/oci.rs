@@ -3,7 +3,7 @@
 use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use wharf_manifest::Object;
 use wharf_source::artifacts::{Layer, Origin, Sieve, Ware};
 use wharf_source::{Address, Files};
@@ -44,6 +44,9 @@ pub struct Spec {
     pub insecure: bool,
     /// Keeps the artifact as it is.
     pub suspend: bool,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub other: Map<String, Value>,
 }
 
 /// The first that is set counts: digest, semver, tag. With none, it is the tag latest.

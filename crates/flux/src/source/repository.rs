@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use wharf_source::Address;
 
 use super::login::{Access, Protocol, name};
@@ -36,6 +37,9 @@ pub struct Spec {
     pub r#type: String,
     /// For the type oci. Any but generic needs a Secret.
     pub provider: String,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub other: Map<String, Value>,
 }
 
 /// It has no effect, in Flux or here.

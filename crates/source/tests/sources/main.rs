@@ -1,6 +1,7 @@
 //! Real git, helm, kustomize, sops and flux on repositories made for each test. `cargo xtask test` puts them on `PATH`.
 #![cfg(test)]
 
+mod artifacts;
 mod cache;
 mod directory;
 mod fetching;

@@ -8,4 +8,5 @@ mod moving;
 mod ownership;
 mod release;
 mod sight;
+mod sources;
 mod stage;

@@ -5,7 +5,7 @@ use std::time::Instant;
 use wharf_cluster::Query;
 use wharf_flux::source::chart::{DEPENDENCY_ERROR, Dependency, INVALID_REFERENCE, PULL_ERROR, Pins, Spec};
 use wharf_flux::source::{Source, explain, repository};
-use wharf_flux::{Artifact, Failure, Kind, is_ready};
+use wharf_flux::{Artifact, Failure, Kind, generation, is_ready};
 use wharf_manifest::{Object, ObjectKey};
 use wharf_source::Keyring;
 use wharf_source::artifacts::{ChartOrigin, Order, Packing, Ware};
@@ -114,8 +114,13 @@ async fn to_pull(
         world.sources.resolve(&repository.address_of(&spec.chart), wanted, &keyring, asked).await.map_err(failed)?
     } else {
         let digest = Artifact::of(source).ok_or_else(|| about("NoSourceArtifact", "it has no index yet"))?.revision;
-        let order = Order { ware: Ware::Index { repository: repository.address_of_index(), digest }, keyring };
+        let order =
+            Order { ware: Ware::Index { repository: repository.address_of_index(), digest: digest.clone() }, keyring };
         let index = world.sources.artifact(&order).await.map_err(failed)?;
+        // The stored index is lost and the server's is newer, which a suspended HelmRepository must not let through.
+        if let Some(pins) = Pins::of(chart).filter(|it| index.digest != digest && it.generation == generation(chart)) {
+            return Ok(pins);
+        }
         index.version_of(&spec.chart, wanted).map_err(|why| about(INVALID_REFERENCE, &why))?
     };
     Ok(spec.pins(chart, &version, &version))

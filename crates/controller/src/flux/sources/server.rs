@@ -6,11 +6,12 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio::time::sleep;
-use wharf_flux::source::{KINDS, is_served_at};
+use wharf_flux::source::{KINDS, is_ours, is_served_at};
 use wharf_source::artifacts::{self, Order};
 
 use crate::app::Term;
 use crate::flux::artifacts::order_of;
+use crate::flux::resource;
 
 const RETRY: Duration = Duration::from_secs(30);
 
@@ -34,10 +35,15 @@ pub async fn run(term: &Arc<Term>) {
 
 async fn find(term: Arc<Term>, path: String) -> Result<Option<(Order, String)>, String> {
     let [kind, namespace, name, _] = path.split('/').collect::<Vec<_>>()[..] else { return Ok(None) };
-    let kind = KINDS.into_iter().find(|known| known.name().eq_ignore_ascii_case(kind));
-    let source = kind.and_then(|kind| term.flux.get(&kind.named(namespace, name)));
-    let is_ours = |it: &_| wharf_flux::source::is_ours(it) && is_served_at(it, &path);
-    let Some(source) = source.filter(is_ours) else { return Ok(None) };
+    let Some(kind) = KINDS.into_iter().find(|known| known.name().eq_ignore_ascii_case(kind)) else { return Ok(None) };
+    let is_wanted = |source: &_| is_ours(source) && is_served_at(source, &path);
+    let mut source = term.flux.get(&kind.named(namespace, name)).filter(is_wanted);
+    // Whoever asks may have seen a status that our watch has not brought yet.
+    if source.is_none() {
+        let live = term.world.api.for_reports().get(&resource(kind), namespace, name).await;
+        source = live.map_err(|error| error.to_string())?.filter(is_wanted);
+    }
+    let Some(source) = source else { return Ok(None) };
     let (artifact, order) = order_of(&term.world, &source).await.map_err(|failure| failure.message)?;
     Ok(Some((order, artifact.digest)))
 }
