@@ -24,6 +24,7 @@ mod keyring;
 mod login;
 mod lookup;
 mod oci;
+mod pattern;
 mod pick;
 mod recipe;
 pub mod release;

@@ -16,6 +16,7 @@ use crate::error::shorten;
 use crate::url::{Remote, host, join, origin};
 use crate::{Error, display_url};
 
+pub(crate) const USER_AGENT: &str = "wharfinger";
 const DEADLINE: Duration = Duration::from_secs(180);
 const FIRST_WORD_DEADLINE: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 10;
@@ -89,7 +90,7 @@ impl Request {
 
     fn exchange(&self, remote: &Remote, url: &str, end: Instant) -> Result<Response, String> {
         let config = Agent::config_builder()
-            .user_agent("wharfinger")
+            .user_agent(USER_AGENT)
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(FIRST_WORD_DEADLINE))

@@ -28,9 +28,6 @@ pub struct Chart {
     pub bytes: Vec<u8>,
     pub name: String,
     pub version: String,
-    pub app_version: String,
-    /// That of `status.artifact`.
-    pub digest: String,
     /// That of `status.artifact`.
     pub revision: String,
 }
@@ -58,9 +55,9 @@ pub fn working_copy_of(source: &Object, root: &Path) -> Files {
 /// The artifact of a HelmChart, an OCIRepository or an ExternalArtifact.
 pub async fn chart_of(world: &World, source: &Object) -> Result<Chart, Failure> {
     let read = async {
-        let (Artifact { digest, revision, .. }, order) = order_of(world, source).await?;
+        let (Artifact { revision, .. }, order) = order_of(world, source).await?;
         let (bytes, facts) = world.sources.chart(&order).await.map_err(failed)?;
-        Ok(Chart { bytes, name: facts.name, version: facts.version, app_version: facts.app_version, digest, revision })
+        Ok(Chart { bytes, name: facts.name, version: facts.version, revision })
     };
     Box::pin(read).await.map_err(|failure| blame(source, &failure))
 }

@@ -45,14 +45,7 @@ pub async fn chart_for(home: &World, source: &Object, proposal: Proposal<'_>) ->
             _ => return Err(no_working_copy()),
         };
         let (bytes, it) = home.sources.chart(&order).await.map_err(|error| Failure::new(FAILED, explain(&error)))?;
-        Ok(Chart {
-            bytes,
-            name: it.name,
-            version: it.version,
-            app_version: it.app_version,
-            digest: String::new(),
-            revision,
-        })
+        Ok(Chart { bytes, name: it.name, version: it.version, revision })
     };
     Box::pin(read).await.map_err(|failure| blame(source, &failure))
 }

@@ -121,6 +121,14 @@ impl Spec {
         ObjectKey::new(Kind::SOURCE_GROUP, &self.source_ref.kind, namespace, &self.source_ref.name)
     }
 
+    /// The version that was pulled for the artifact. Empty if there is none.
+    pub fn pulled_version(&self, chart: &Object) -> String {
+        let version = chart.text(&["status", "artifact", "revision"]);
+        let is_rewritten = self.pins(chart, version, version).version.is_some();
+        let own = version.split_once('+').filter(|_| is_rewritten).map_or(version, |(own, _)| own);
+        Pins::of(chart).map_or_else(|| own.to_owned(), |pins| pins.revision)
+    }
+
     /// With no dependencies yet. `revision` is as in [`Pins`], and `own_version` is the chart's.
     pub fn pins(&self, object: &Object, revision: &str, own_version: &str) -> Pins {
         let is_default = matches!(&self.values_files[..], [file] if file.trim_start_matches("./") == "values.yaml");
@@ -185,7 +193,7 @@ impl Pins {
     }
 
     pub fn made(&self, stored: &Stored, source_revision: Option<&str>) -> Made {
-        let ChartFacts { name, version, .. } = stored.chart.clone().unwrap_or_default();
+        let ChartFacts { name, version } = stored.chart.clone().unwrap_or_default();
         let version = if self.is_pulled() && self.version.is_none() { self.revision.clone() } else { version };
         let is_packed = self.version.is_some() || !(self.is_pulled() || self.chart.ends_with(".tgz"));
         let (reason, verb) =

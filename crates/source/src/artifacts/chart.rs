@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use wharf_manifest::yaml;
 
 use super::package::{CHART, ChartFacts, Package, parse};
-use super::{Order, Stored};
+use super::{Order, Stored, despite_damage};
 use crate::dependencies::{self, Dependency, Origin};
 use crate::tree::{Entry, Tree, join, normalise, relative_to};
 use crate::{Address, Error, Files, Keyring, Pinned, Problem, Sources, blocking, display_url, semver};
@@ -50,6 +50,10 @@ struct Found {
 
 impl Sources {
     pub async fn outline(&self, files: &Files, path: &str, keyring: &Keyring) -> Result<Outline, Error> {
+        despite_damage(1, || Box::pin(self.outline_once(files, path, keyring))).await
+    }
+
+    async fn outline_once(&self, files: &Files, path: &str, keyring: &Keyring) -> Result<Outline, Error> {
         let (checkout, path) = (self.checkout(files, keyring).await?, path.to_owned());
         let tree = Arc::clone(&checkout.tree);
         let outline = blocking(move || {
@@ -169,7 +173,7 @@ impl Packing {
     /// Gives the files of values that it has found.
     fn finish(&self, package: &mut Package, tree: Option<&Tree>, pulled: Vec<Vec<u8>>) -> Result<Vec<String>, Problem> {
         for archive in pulled {
-            let ChartFacts { name, version, .. } = Package::of_archive(&archive, "a dependency")?.facts()?;
+            let ChartFacts { name, version } = Package::of_archive(&archive, "a dependency")?.facts()?;
             package.put(&format!("charts/{name}-{version}.tgz"), archive)?;
         }
         let (mut values, mut used) = (Map::new(), Vec::new());

@@ -23,6 +23,7 @@ pub use self::server::{Finder, serve};
 pub use self::sift::{Origin, Sieve, Sifted};
 pub(crate) use self::store::Store;
 pub use self::store::Stored;
+use crate::answers::Ask;
 use crate::charts::index::Index;
 pub use crate::git::refs::Refs;
 use crate::url::{Remote, Transport};
@@ -69,26 +70,22 @@ impl Sources {
     /// Makes it, unless it is at hand. It stays at hand for as long as somebody holds it.
     pub fn artifact<'a>(&'a self, order: &'a Order) -> BoxFuture<'a, Result<Arc<Stored>, Error>> {
         Box::pin(async move {
-            let make = async {
-                match self.make(order).await {
-                    Err(Error::Cache(_)) => self.make(order).await,
-                    outcome => outcome,
-                }
-            };
+            // Each attempt finds one damaged checkout.
+            let checkouts = if let Ware::Chart(packing) = &order.ware { 1 + packing.dependencies.len() } else { 1 };
+            let make = despite_damage(checkouts, || Box::pin(self.make(order)));
             self.store().get(order, Box::pin(make)).await
         })
     }
 
     /// Its file, which has been checked against its digest.
     pub async fn open_artifact(&self, order: &Order) -> Result<(Arc<Stored>, std::fs::File), Error> {
-        let open = async || {
-            let stored = self.artifact(order).await?;
-            blocking(move || stored.open().map(|file| (stored, file))).await
+        let open = || -> Ask<'_, _> {
+            Box::pin(async {
+                let stored = self.artifact(order).await?;
+                blocking(move || stored.open().map(|file| (stored, file))).await
+            })
         };
-        match open().await {
-            Err(Error::Cache(_)) => open().await,
-            outcome => outcome,
-        }
+        despite_damage(1, open).await
     }
 
     /// Frees the disk of an artifact that is outdated, unless another holds it.
@@ -145,6 +142,16 @@ impl Sources {
         };
         Ok(self.store().write(self.area(), move |file| file.write_all(&bytes).map_err(Error::cache)).await?.0)
     }
+}
+
+async fn despite_damage<'a, T>(retries: usize, attempt: impl Fn() -> Ask<'a, T>) -> Result<T, Error> {
+    for _ in 0..=retries {
+        match attempt().await {
+            Err(Error::Cache(_)) => {}
+            outcome => return outcome,
+        }
+    }
+    attempt().await
 }
 
 impl Download {

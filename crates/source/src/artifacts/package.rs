@@ -23,7 +23,6 @@ const MAX_MIB: usize = 100;
 pub struct ChartFacts {
     pub name: String,
     pub version: String,
-    pub app_version: String,
 }
 
 pub(super) struct Package {
@@ -133,7 +132,7 @@ pub(super) fn parse(bytes: &[u8], file: &str) -> Result<Value, Problem> {
 
 /// The name and the version go into paths and addresses.
 fn facts(settings: &Value, file: &str) -> Result<ChartFacts, Problem> {
-    let [name, version, app_version] = ["name", "version", "appVersion"].map(|field| text(settings, field));
+    let [name, version] = ["name", "version"].map(|field| text(settings, field));
     let is_plain = |it: char| it.is_ascii_alphanumeric() || "._-+".contains(it);
     if name.is_empty() || name.starts_with('.') || !name.chars().all(is_plain) {
         return Err(Problem::new(file, "give the chart a name of letters, digits, - and ."));
@@ -141,5 +140,5 @@ fn facts(settings: &Value, file: &str) -> Result<ChartFacts, Problem> {
     if Version::parse(&version).is_none() {
         return Err(Problem::new(file, "give the chart a version such as 1.0.0"));
     }
-    Ok(ChartFacts { name, version, app_version })
+    Ok(ChartFacts { name, version })
 }

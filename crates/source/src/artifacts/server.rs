@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream, StreamExt};
 use http_body_util::StreamBody;
 use hyper::body::{Bytes, Frame, Incoming};
-use hyper::header::CONTENT_LENGTH;
+use hyper::header::{CONTENT_LENGTH, USER_AGENT};
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -54,6 +54,10 @@ pub async fn serve(listener: TcpListener, sources: Sources, finder: Finder) -> I
 async fn respond(request: Request<Incoming>, sources: Sources, finder: Finder) -> Result<Response<Body>, Infallible> {
     if !matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(empty(StatusCode::METHOD_NOT_ALLOWED));
+    }
+    // A repository can make us fetch any address, and no network policy keeps us from our own port.
+    if request.headers().get(USER_AGENT).is_some_and(|agent| agent == crate::web::USER_AGENT) {
+        return Ok(empty(StatusCode::FORBIDDEN));
     }
     let path = percent_decode_str(request.uri().path().trim_start_matches('/')).decode_utf8_lossy().into_owned();
     let open = async {

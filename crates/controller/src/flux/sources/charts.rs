@@ -5,10 +5,11 @@ use std::time::Instant;
 use wharf_cluster::Query;
 use wharf_flux::source::chart::{DEPENDENCY_ERROR, Dependency, INVALID_REFERENCE, PULL_ERROR, Pins, Spec};
 use wharf_flux::source::{Source, explain, repository};
-use wharf_flux::{Artifact, Failure, Kind, generation, is_ready};
+use wharf_flux::{Artifact, Failure, Kind, is_ready, is_suspended};
 use wharf_manifest::{Object, ObjectKey};
 use wharf_source::Keyring;
-use wharf_source::artifacts::{ChartOrigin, Order, Packing, Ware};
+use wharf_source::artifacts::{ChartFacts, ChartOrigin, Order, Packing, Ware};
+use wharf_source::semver::{self, Version};
 
 use super::fetch::{Outcome, in_time};
 use super::keyring_of;
@@ -32,7 +33,8 @@ pub async fn reconcile(world: &World, chart: &Object, spec: &Spec, asked: Instan
         let pull = async { build(to_pull(world, chart, spec, &source, &spec.version, asked).await?).await };
         return in_time(&source, PULL_ERROR, pull).await;
     }
-    let (newest, standing) = to_pack(world, chart, spec, &source).await?;
+    let (newest, facts) = to_pack(world, chart, spec, &files(world, &source, None).await?).await?;
+    let standing = newest.standing(chart, &facts);
     // A commit can vanish, and then the newest must do.
     if let Some(standing) = standing
         && let Ok(built) = build(standing).await
@@ -51,12 +53,20 @@ pub async fn stored_order(world: &World, chart: &Object, spec: &Spec, version: &
     let pins = match Source::read(&source) {
         Err(_) if is_ready(chart) => return Ok(None),
         _ if source.kind() == Kind::HelmRepository.name() => {
-            let is_rewritten = spec.pins(chart, version, version).version.is_some();
-            let own = version.split_once('+').filter(|_| is_rewritten).map_or(version, |(own, _)| own);
-            to_pull(world, chart, spec, &source, own, now).await?
+            to_pull(world, chart, spec, &source, &spec.pulled_version(chart), now).await?
         }
-        _ => with_versions(world, chart.namespace(), to_pack(world, chart, spec, &source).await?.0, now).await?,
+        _ => {
+            let seen = Some(chart.text(&["status", "observedSourceArtifactRevision"])).filter(|it| !it.is_empty());
+            let (pins, facts) = to_pack(world, chart, spec, &files(world, &source, seen).await?).await?;
+            if Version::parse(&facts.version) != Version::parse(version) {
+                let message = format!("its source has the version {}, not {version}; reconcile it", facts.version);
+                return Err(Failure::new(INVALID_REFERENCE, message));
+            }
+            with_versions(world, chart.namespace(), pins, now).await?
+        }
     };
+    // The generation in its version may be an earlier one.
+    let pins = Pins { version: pins.version.is_some().then(|| version.to_owned()), ..pins };
     order(world, &source, &pins).await.map(Some)
 }
 
@@ -74,7 +84,7 @@ pub async fn proposed_order(
         return order(world, &source, &to_pull(world, chart, spec, &source, version, asked).await?).await;
     }
     let fetched = files_for(world, &source, proposal).await?;
-    let pins = with_versions(world, chart.namespace(), pins_for(world, chart, spec, &fetched).await?.0, asked).await?;
+    let pins = with_versions(world, chart.namespace(), to_pack(world, chart, spec, &fetched).await?.0, asked).await?;
     packed(world, &source, &pins, ChartOrigin::Path(fetched.files, pins.chart.clone()), fetched.keyring).await
 }
 
@@ -118,26 +128,23 @@ async fn to_pull(
             Order { ware: Ware::Index { repository: repository.address_of_index(), digest: digest.clone() }, keyring };
         let index = world.sources.artifact(&order).await.map_err(failed)?;
         // The stored index is lost and the server's is newer, which a suspended HelmRepository must not let through.
-        if let Some(pins) = Pins::of(chart).filter(|it| index.digest != digest && it.generation == generation(chart)) {
-            return Ok(pins);
-        }
+        let (is_frozen, current) = (is_suspended(source) && index.digest != digest, spec.pulled_version(chart));
+        let wanted = match semver::choose(wanted, [current.as_str()].into_iter()) {
+            _ if !is_frozen || semver::is_exact(wanted) => wanted,
+            Some(current) => current,
+            None => return Err(about("NoSourceArtifact", "its index has changed while it is suspended; resume it")),
+        };
         index.version_of(&spec.chart, wanted).map_err(|why| about(INVALID_REFERENCE, &why))?
     };
     Ok(spec.pins(chart, &version, &version))
 }
 
-/// The pins for the source's revision, whose dependencies may still be ranges, and those of the artifact if it stands.
-async fn to_pack(world: &World, chart: &Object, spec: &Spec, source: &Object) -> Result<(Pins, Option<Pins>), Failure> {
-    pins_for(world, chart, spec, &files(world, source, None).await?).await
-}
-
-async fn pins_for(world: &World, chart: &Object, spec: &Spec, from: &Fetched) -> Result<(Pins, Option<Pins>), Failure> {
+/// The dependencies in the pins may still be ranges.
+async fn to_pack(world: &World, chart: &Object, spec: &Spec, from: &Fetched) -> Result<(Pins, ChartFacts), Failure> {
     let outline = world.sources.outline(&from.files, &spec.chart, &from.keyring).await;
     let outline = outline.map_err(|error| Failure::new(INVALID_REFERENCE, explain(&error)))?;
     let dependencies = outline.lacking.iter().map(|(address, range)| Dependency::new(address, range)).collect();
-    let newest = Pins { dependencies, ..spec.pins(chart, &from.revision, &outline.facts.version) };
-    let standing = newest.standing(chart, &outline.facts);
-    Ok((newest, standing))
+    Ok((Pins { dependencies, ..spec.pins(chart, &from.revision, &outline.facts.version) }, outline.facts))
 }
 
 async fn with_versions(world: &World, namespace: &str, mut pins: Pins, asked: Instant) -> Result<Pins, Failure> {

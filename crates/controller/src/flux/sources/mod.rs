@@ -9,6 +9,7 @@ mod server;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -18,6 +19,9 @@ use wharf_manifest::Object;
 use self::keeper::Keeper;
 pub(super) use self::logins::keyring_of;
 use crate::app::Term;
+
+/// A commit changes the status of many apps, and each change would cost a look at all sources.
+const GATHERING: Duration = Duration::from_millis(100);
 
 /// Runs for as long as the future lives.
 pub async fn run(term: Arc<Term>) {
@@ -48,6 +52,7 @@ async fn lead(term: &Arc<Term>) {
         };
         let task = |it: Object| (it.uid().to_owned(), tasks.remove(it.uid()).unwrap_or_else(|| start(&it)));
         tasks = all(term).filter(|source| term.flux.rival_of(source).is_none()).map(task).collect();
+        tokio::time::sleep(GATHERING).await;
         if changes.changed().await.is_err() {
             return;
         }

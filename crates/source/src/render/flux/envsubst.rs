@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pattern::Pattern;
+use crate::pattern::Pattern;
 
 /// Bytes written and steps of matching, over one whole render.
 const BUDGET: usize = 64 << 20;

@@ -6,7 +6,6 @@ mod decrypt;
 pub(super) mod envsubst;
 mod kustomization;
 mod overlay;
-mod pattern;
 mod substitute;
 #[cfg(test)]
 mod tests;

@@ -11,6 +11,10 @@ use crate::stage::*;
 
 /// From the port that the controller's log names last. Gives the status and the body.
 fn get(stage: &Stage, path: &str) -> Result<(u16, Vec<u8>)> {
+    get_as(stage, path, "another-controller")
+}
+
+fn get_as(stage: &Stage, path: &str, name: &str) -> Result<(u16, Vec<u8>)> {
     let address = until("artifacts are served", || {
         let log = stage.controller().log();
         let line = log
@@ -21,7 +25,7 @@ fn get(stage: &Stage, path: &str) -> Result<(u16, Vec<u8>)> {
         Ok(line.map(serde_json::from_str::<Value>).transpose()?.map(|line| text(&line["address"]).to_owned()))
     })?;
     let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
-    let mut response = agent.get(format!("http://{address}/{path}")).call()?;
+    let mut response = agent.get(format!("http://{address}/{path}")).header("User-Agent", name).call()?;
     Ok((response.status().as_u16(), response.body_mut().read_to_vec()?))
 }
 
@@ -83,6 +87,7 @@ fn artifacts_are_taken_over_and_made_again_from_the_status() -> Result<()> {
     assert_eq!(names.map(|name| rendered.contains(&format!("'{name}'"))), [true, true, true, false], "{rendered}");
     assert!(server.log().iter().all(|asked| asked.path != "/flux.tar.gz"));
     assert_eq!(get(&stage, "helmchart/source-serve/web/latest.tar.gz")?.0, 200);
+    assert_eq!(get_as(&stage, "helmchart/source-serve/web/latest.tar.gz", "wharfinger")?.0, 403);
     assert_eq!(get(&stage, "helmchart/source-serve/web/web-0.9.0.tgz")?.0, 404);
 
     // The chart stays that of the first commit, with the first version of its dependency.

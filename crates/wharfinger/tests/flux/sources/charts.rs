@@ -59,3 +59,23 @@ fn a_chart_in_git_is_packed_again_by_its_strategy() -> Result<()> {
     stage.push([("web/Chart.yaml", chart_yaml("web", "1.1.0"))])?;
     stage.says(&by_version, "Ready", &["packaged 'web' chart with version '1.1.0'"]).map(drop)
 }
+
+#[test]
+fn a_suspended_chart_that_flux_left_stays_at_its_version() -> Result<()> {
+    let stage = Stage::new("source-frozen")?;
+    let first = stage.push([("web/Chart.yaml", chart_yaml("web", "1.0.0"))])?;
+    stage.push([("web/Chart.yaml", chart_yaml("web", "2.0.0"))])?;
+    let spec = json!({"chart": "web", "sourceRef": {"kind": "GitRepository", "name": "main"}, "suspend": true});
+    let chart = stage.client.create(&stage.object(SOURCE, "HelmChart", "web", spec))?;
+    let artifact = json!({"path": "a", "url": format!("{}/a.tgz", stage.repo.url()), "digest": sha256(b""),
+        "revision": "1.0.0", "lastUpdateTime": "2020-01-01T00:00:00Z"});
+    let ready = json!({"type": "Ready", "status": "True", "reason": "Succeeded", "message": "",
+        "observedGeneration": 1, "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    let status = json!({"artifact": artifact, "observedSourceArtifactRevision": first, "observedGeneration": 1,
+        "conditions": [ready]});
+    stage.client.patch_status(&chart, status)?;
+    let spec = json!({"chartRef": {"kind": "HelmChart", "name": "web"}});
+    let live = stage.stored(&stage.object(HELM, "HelmRelease", "web", spec))?;
+    assert_eq!(live["status"]["history"][0]["chartVersion"], "1.0.0");
+    Ok(())
+}

@@ -1,10 +1,10 @@
-//! The patterns of `${name#pattern}`: `*`, `?`, `[a-z]` and `[^a-z]`, with `\` as the escape. A `/` is nothing special.
+//! Go's patterns: `*`, `?`, `[a-z]` and `[^a-z]`, with `\` as the escape. A `/` is nothing special.
 
 use std::iter::Peekable;
 use std::ops::RangeInclusive;
 use std::str::Chars;
 
-pub(super) struct Pattern(Vec<Part>);
+pub(crate) struct Pattern(Vec<Part>);
 
 enum Part {
     Anything,
@@ -26,6 +26,31 @@ impl Pattern {
             });
         }
         Some(Self(parts))
+    }
+
+    /// The whole text.
+    pub fn matches(&self, text: &str) -> bool {
+        // After a mismatch, the last `*` takes one more letter.
+        let (mut parts, mut rest, mut retry) = (&self.0[..], text.chars(), None);
+        loop {
+            if let [Part::Anything, after @ ..] = parts {
+                (parts, retry) = (after, Some((after, rest.clone())));
+                continue;
+            }
+            match (parts, rest.next(), &mut retry) {
+                ([], None, _) => return true,
+                ([Part::One { ranges, is_negated }, after @ ..], Some(letter), _)
+                    if ranges.iter().any(|range| range.contains(&letter)) != *is_negated =>
+                {
+                    parts = after
+                }
+                (_, Some(_), Some((after, from))) => {
+                    from.next();
+                    (parts, rest) = (after, from.clone());
+                }
+                _ => return false,
+            }
+        }
     }
 
     /// Where each prefix that matches ends, shortest first. The empty one does not count.
