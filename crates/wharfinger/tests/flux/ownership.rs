@@ -66,11 +66,13 @@ fn a_takeover_writes_nothing_and_prunes_only_what_flux_applied() -> Result<()> {
     assert!(client.live(&bare)?["metadata"]["labels"].is_null());
 
     // Flux has it back for a while, and lets an object go that it is told not to prune.
+    stage.flux(&["suspend", "kustomization", "apps"])?;
+    let under_flux = stage.push([("apps/all.yaml", &web)])?;
     stage.own()?.stop()?;
-    stage.repo.commit([("apps/all.yaml", &web)])?;
+    client.patch(&apps, json!({"spec": {"suspend": false}}))?;
     client.patch_status_as("gotk-kustomize-controller", &apps, json!({"inventory": {"entries": [entries[0]]}}))?;
     stage.own()?.start()?;
-    stage.applied(&apps, &stage.push([("unrelated.txt", "1")])?)?;
+    stage.applied(&apps, &under_flux)?;
     assert!(client.get(&bare)?.is_some());
 
     // A ledger whose object went while no controller ran is released.
