@@ -130,6 +130,12 @@ fn a_bootstrap_is_applied_without_fluxs_controllers_and_outlives_its_components(
     client.live(&settings)?;
     assert_eq!((&client.live(&controllers[0])?["spec"]["replicas"], client.get(&controllers[2])?), (&json!(0), None));
 
+    let told = stage.wharf(&["doctor"], 1)?;
+    assert!(
+        told.contains("Deployment flux-system/source-controller: Kustomization flux-system/cluster deploys it"),
+        "{told}"
+    );
+
     let definition = client.live(&objects::definition("kustomize.toolkit.fluxcd.io", "Kustomization"))?;
     let namespace = client.live(&objects::namespace(stage.name))?;
     let revision = stage.push([("cluster/flux-system/gotk-components.yaml", Content::Removed)])?;

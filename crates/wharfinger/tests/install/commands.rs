@@ -51,6 +51,11 @@ fn an_install_is_restricted_and_the_next_keeps_its_choices() -> Result<()> {
     before["replicas"] = 2.into();
     before["template"]["spec"]["containers"][0]["image"] = "example.com/wharf:2".into();
     assert_eq!(spec()?, before);
+
+    assert!(wharf_in(home, &["install", "--artifacts"], 0)?.contains("again/wharfinger-artifacts created"));
+    assert!(wharf_in(home, &["install"], 0)?.contains("again/wharfinger-artifacts unchanged"));
+    assert_eq!(wharf_in(home, &["install", "--artifacts=false"], 0)?.matches("artifacts deleted").count(), 2);
+    assert_eq!(spec()?, before);
     Ok(())
 }
 
