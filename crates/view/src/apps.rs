@@ -63,10 +63,11 @@ impl Apps {
                 (Event::Seen(object), Some(listing)) => return enter(listing, object, read),
                 (Event::Listed, _) => drop(sender.send_replace(listing.take().map(Ok))),
                 // Whoever asked is still waiting for the first answer, and a signal would only have them ask again.
-                (Event::Failed(error), _) => match sender.send_replace(Some(Err(error))) {
-                    None => return,
-                    Some(_) => {}
-                },
+                (Event::Failed(error), _) => {
+                    if sender.send_replace(Some(Err(error))).is_none() {
+                        return;
+                    }
+                }
                 (Event::Seen(object), None) => edit(&sender, |apps| enter(apps, object, read)),
                 (Event::Gone(object), _) => edit(&sender, |apps| drop(apps.remove(&place(&read(object).object)))),
             }

@@ -1,5 +1,6 @@
 //! Watches each of Flux's kinds for as long as it is defined.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -44,10 +45,10 @@ pub async fn run(term: Arc<Term>, supervisor: Supervisor) {
                 watches.remove(&kind);
                 let mut copy = Copy::new(&term, &supervisor, resource(kind));
                 [Event::Listing, Event::Listed].into_iter().for_each(|event| copy.take_in(event));
-            } else if !watches.contains_key(&kind) {
+            } else if let Entry::Vacant(place) = watches.entry(kind) {
                 let (tried, mut has_tried) = signal::channel(());
                 let copy = Copy::new(&term, &supervisor, resource(kind));
-                watches.insert(kind, AbortOnDropHandle::new(tokio::spawn(copy.follow(Query::whole(""), Some(tried)))));
+                place.insert(AbortOnDropHandle::new(tokio::spawn(copy.follow(Query::whole(""), Some(tried)))));
                 tokio::time::timeout(HEAD_START, has_tried.changed()).await.ok();
             }
         }

@@ -150,7 +150,12 @@ impl Keeper {
         let address = self.term.surroundings.borrow().flux.artifact_address.clone();
         Cause {
             demand: demand_of(object),
-            address: if address.is_empty() { source::default_address(&self.term.config.namespace) } else { address },
+            address: match self.term.config.artifact_listen {
+                _ if !address.is_empty() => address,
+                // No Service leads there.
+                listen if listen.ip().is_loopback() => listen.to_string(),
+                _ => source::default_address(&self.term.config.namespace),
+            },
             inputs: inputs.iter().map(|key| flux.get(key).as_ref().map(source::state_of_input)).collect(),
         }
     }
