@@ -56,6 +56,15 @@ pub fn remark(report: &mut Report, remarks: impl Iterator<Item = (String, String
     by_type.iter().for_each(|(kind, lines)| report.set(kind, Truth::True, kind, &lines.join("\n")));
 }
 
+/// With only the conditions that Flux writes too.
+pub fn without_ours(app: &Object) -> Object {
+    let is_ours = |kind: &str| is_remark(kind) || [SYNCED, OBJECTS_HEALTHY].contains(&kind);
+    let theirs = app.items(&["status", "conditions"]).iter().filter(|it| !it["type"].as_str().is_some_and(is_ours));
+    let mut copy = app.clone();
+    copy.set(&["status", "conditions"], theirs.cloned().collect::<Vec<_>>());
+    copy
+}
+
 /// What [`report`] has said, or what can be told from a status that Flux wrote.
 pub struct Standing {
     /// Synced, OutOfSync or Unknown.

@@ -4,9 +4,9 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wharf_argo::{Application, GROUP, IN_CLUSTER_SERVER, VERSION};
-use wharf_flux::standing::Standing;
+use wharf_flux::standing::{self, Standing};
 use wharf_flux::{Kind, READY, Reference, Truth, condition, generation, inventory, is_suspended, marks};
-use wharf_manifest::{Object, ObjectKey, managers};
+use wharf_manifest::{OWN_MANAGER, Object, ObjectKey, managers};
 
 use super::{PROJECT, kubeconfig_of};
 
@@ -37,12 +37,15 @@ pub fn renders_secret_values(object: &Object) -> bool {
 
 pub fn as_app(mut object: Object) -> Application {
     let kind = Kind::of(&object.key()).unwrap_or(Kind::Kustomization);
+    // Flux keeps the conditions that it does not know, so ours outlive their truth after going back.
+    let is_with_flux = managers(&object).any(|it| it.owns(&["status", "conditions"]) && !it.is(OWN_MANAGER));
+    let status = if is_with_flux { status(&standing::without_ours(&object)) } else { status(&object) };
     let mut stand_in = Object::new(json!({
         "apiVersion": format!("{GROUP}/{VERSION}"),
         "kind": "Application",
         "metadata": {"name": kind.app_name(object.name())},
         "spec": spec(&object, kind),
-        "status": status(&object),
+        "status": status,
     }));
     let copied = ["namespace", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "labels"];
     for field in copied.into_iter().filter(|field| !object.at(&["metadata", field]).is_null()) {
@@ -123,12 +126,10 @@ fn conditions(object: &Object) -> Vec<Value> {
         json!({"type": kind, "message": ready.message, "lastTransitionTime": ready.last_transition_time})
     });
     let all = object.items(&["status", "conditions"]).iter();
-    let ours =
-        all.filter(|it| wharf_flux::standing::is_remark(it["type"].as_str().unwrap_or_default())).flat_map(|it| {
-            let line =
-                |line| json!({"type": it["type"], "message": line, "lastTransitionTime": it["lastTransitionTime"]});
-            it["message"].as_str().unwrap_or_default().lines().map(line)
-        });
+    let ours = all.filter(|it| standing::is_remark(it["type"].as_str().unwrap_or_default())).flat_map(|it| {
+        let line = |line| json!({"type": it["type"], "message": line, "lastTransitionTime": it["lastTransitionTime"]});
+        it["message"].as_str().unwrap_or_default().lines().map(line)
+    });
     failed.into_iter().chain(ours).collect()
 }
 
@@ -168,5 +169,13 @@ mod tests {
         assert_eq!(Vec::from_iter(listed_for_pruning(&app)), [ObjectKey::new("", "Secret", "team", "b")]);
         assert_eq!(app.object.text(&["status", "sync", "status"]), "OutOfSync");
         assert_eq!(app.object.items(&["status", "conditions"]).len(), 2);
+
+        let mut gone_back = app.real().clone();
+        let fields = json!({"f:status": {"f:conditions": {}}});
+        gone_back
+            .set(&["metadata", "managedFields"], json!([{"manager": "gotk-kustomize-controller", "fieldsV1": fields}]));
+        let app = as_app(gone_back);
+        assert_eq!(app.object.text(&["status", "sync", "status"]), "Unknown");
+        assert!(app.object.items(&["status", "conditions"]).is_empty());
     }
 }
