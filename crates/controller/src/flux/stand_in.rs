@@ -38,7 +38,7 @@ pub fn renders_secret_values(object: &Object) -> bool {
 pub fn as_app(mut object: Object) -> Application {
     let kind = Kind::of(&object.key()).unwrap_or(Kind::Kustomization);
     // Flux keeps the conditions that it does not know, so ours outlive their truth after going back.
-    let is_with_flux = managers(&object).any(|it| it.owns(&["status", "conditions"]) && !it.is(OWN_MANAGER));
+    let is_with_flux = managers(&object).any(|it| it.owns(&["status", "conditions"]) && it.name() != OWN_MANAGER);
     let status = if is_with_flux { status(&standing::without_ours(&object)) } else { status(&object) };
     let mut stand_in = Object::new(json!({
         "apiVersion": format!("{GROUP}/{VERSION}"),
