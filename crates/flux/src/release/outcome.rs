@@ -100,6 +100,7 @@ impl Course {
         let is_new = self.note_revisions(action, before, storage);
         let subject = match (action, self.status.history.first()) {
             (Action::Rollback(version), _) => self.status.history.iter().find(|known| known.version == version),
+            (Action::Unlock, _) => before,
             (_, latest) if is_new || !action.releases() => latest.or(before),
             _ => None,
         };
@@ -107,7 +108,9 @@ impl Course {
         let link = if matches!(action, Action::Rollback(_)) { "to" } else { "for" };
         let message = match &outcome {
             Ok(()) => format!("Helm {} succeeded {link} {subject}", action.name()),
-            Err(error) => format!("Helm {} failed {link} {subject}: {}", action.name(), error.trim()),
+            Err(error) => {
+                format!("Helm {} failed {link} {subject}: {}{}", action.name(), error.trim(), cure(action, error))
+            }
         };
         let (condition, good, bad) = action.words();
         let reason = match action {
@@ -242,6 +245,16 @@ impl Course {
             Some((_, Action::Install, _)) => self.status.install_failures += 1,
             _ => self.status.upgrade_failures += 1,
         }
+    }
+}
+
+/// No retry helps a hook whose namespace is being deleted, and that namespace may be waiting for the HelmRelease.
+fn cure(action: Action, error: &str) -> &'static str {
+    match action {
+        Action::Uninstall if error.contains("because it is being terminated") => {
+            ". To go on without its hooks, set spec.uninstall.disableHooks"
+        }
+        _ => "",
     }
 }
 
