@@ -21,6 +21,7 @@ use wharf_cluster::{KindWatch, Resource};
 use wharf_engine::compare::{Comparison, Verdict};
 use wharf_engine::desired::{Declaration, Desired};
 use wharf_engine::guard::{Circumstances, Disposal, Hold, Purpose, Siblings};
+use wharf_engine::health::Status;
 use wharf_engine::ledger::{Adoption, Ledger, State};
 use wharf_engine::observed::{Holder, Observed, Sight};
 use wharf_engine::plan::{Action, Plan, plan};
@@ -143,6 +144,7 @@ impl Survey {
             let circumstances = Circumstances {
                 purpose,
                 siblings,
+                unready_releases: if may_prune { self.unready_releases(goal) } else { Vec::new() },
                 vital,
                 rivals: if world.is_ours_alone { goal.rivals() } else { BTreeSet::new() },
                 confirm_data,
@@ -153,6 +155,14 @@ impl Survey {
             ledger.note_holds(&plan, approval, now);
             plan
         })
+    }
+
+    fn unready_releases(&self, goal: &Goal) -> Vec<String> {
+        let health = |key| Some(self.observed.record(key)?.health.as_ref()?.status);
+        let declared = goal.declaration.objects.keys().filter(|_| goal.flux == Some(Kind::Kustomization));
+        let unready =
+            declared.filter(|key| Kind::of(key) == Some(Kind::HelmRelease) && health(key) != Some(Status::Healthy));
+        unready.map(|key| Kind::HelmRelease.app_name(&key.name)).collect()
     }
 
     /// Keeps the app from adopting anything.

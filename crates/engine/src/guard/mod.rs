@@ -117,6 +117,8 @@ pub struct Siblings {
 pub struct Circumstances {
     pub purpose: Purpose,
     pub siblings: Siblings,
+    /// The Helm releases that the app declares, and that are not ready. Only Helm can tell what has moved into them.
+    pub unready_releases: Vec<String>,
     /// The objects that the controller runs on.
     pub vital: std::sync::Arc<BTreeSet<ObjectKey>>,
     /// Declared workloads that would fight the controller for its apps, and that no sync may start.
@@ -209,7 +211,11 @@ fn unheard_siblings(candidate: &Candidate) -> Option<Hold> {
 }
 
 fn broken_siblings(candidate: &Candidate) -> Option<Hold> {
-    candidate.siblings(|siblings| &siblings.broken).map(Hold::BrokenApps)
+    let Candidate { purpose, declared_by, facts, circumstances, .. } = candidate;
+    // Other objects may be in the way of the chart's, as a Deployment with another selector is.
+    let awaits_releases = *purpose == Purpose::Prune && declared_by.is_none() && !facts.data.is_empty();
+    let releases = || Some(&circumstances.unready_releases[..]).filter(|apps| awaits_releases && !apps.is_empty());
+    candidate.siblings(|siblings| &siblings.broken).or_else(|| releases().map(Arc::from)).map(Hold::BrokenApps)
 }
 
 fn vital(candidate: &Candidate) -> Option<Hold> {

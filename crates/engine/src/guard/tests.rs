@@ -221,6 +221,15 @@ fn a_sibling_that_cannot_render_is_named() {
 }
 
 #[test]
+fn only_data_waits_for_a_release_that_is_not_ready() {
+    let mut scene = Scene::dropping(&["a"]);
+    scene.circumstances.unready_releases = vec!["web".into()];
+    assert_eq!(scene.reasons("a"), NONE);
+    scene.facts("a").data.push(stake("a"));
+    scene.assert_yields("a", "BrokenApps");
+}
+
+#[test]
 fn what_we_run_on_stays() {
     let mut scene = Scene::dropping(&["a"]);
     scene.circumstances.vital = Arc::new([key("a")].into());

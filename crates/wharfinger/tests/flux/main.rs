@@ -7,6 +7,7 @@ mod kustomization;
 mod moving;
 mod ownership;
 mod release;
+mod release_paths;
 mod sight;
 mod sources;
 mod stage;
