@@ -157,12 +157,12 @@ impl Survey {
         })
     }
 
-    fn unready_releases(&self, goal: &Goal) -> Vec<String> {
+    fn unready_releases(&self, goal: &Goal) -> Vec<ObjectKey> {
         let health = |key| Some(self.observed.record(key)?.health.as_ref()?.status);
         let declared = goal.declaration.objects.keys().filter(|_| goal.flux == Some(Kind::Kustomization));
         let unready =
             declared.filter(|key| Kind::of(key) == Some(Kind::HelmRelease) && health(key) != Some(Status::Healthy));
-        unready.map(|key| Kind::HelmRelease.app_name(&key.name)).collect()
+        unready.cloned().collect()
     }
 
     /// Keeps the app from adopting anything.

@@ -35,6 +35,7 @@ pub enum Hold {
     DeclaredBy(String),
     AwaitingApps(Arc<[String]>),
     BrokenApps(Arc<[String]>),
+    UnreadyReleases(Vec<ObjectKey>),
     Vital,
     Contains(Vec<Stake>),
     UsedBy(Vec<Stake>),
@@ -57,6 +58,7 @@ impl Hold {
             Self::DeclaredBy(_) => "DeclaredBy",
             Self::AwaitingApps(_) => "AwaitingApps",
             Self::BrokenApps(_) => "BrokenApps",
+            Self::UnreadyReleases(_) => "UnreadyReleases",
             Self::Vital => "Vital",
             Self::Contains(_) => "Contains",
             Self::UsedBy(_) => "UsedBy",
@@ -109,6 +111,9 @@ impl fmt::Display for Hold {
             }
             Self::BrokenApps(apps) => {
                 write!(f, "it may have moved to {}, unable to render this commit", list(apps.iter()))
+            }
+            Self::UnreadyReleases(releases) => {
+                write!(f, "its data may have moved into the chart of {}, not Ready or suspended", list(releases))
             }
             Self::Abandoned => f.write_str("it is in a cluster that the app no longer targets"),
             Self::Rival => f.write_str("it is another controller for the apps that Wharfinger runs"),

@@ -118,7 +118,7 @@ pub struct Circumstances {
     pub purpose: Purpose,
     pub siblings: Siblings,
     /// The Helm releases that the app declares, and that are not ready. Only Helm can tell what has moved into them.
-    pub unready_releases: Vec<String>,
+    pub unready_releases: Vec<ObjectKey>,
     /// The objects that the controller runs on.
     pub vital: std::sync::Arc<BTreeSet<ObjectKey>>,
     /// Declared workloads that would fight the controller for its apps, and that no sync may start.
@@ -147,11 +147,12 @@ pub(crate) struct Candidate<'a> {
 type Rule = fn(&Candidate) -> Option<Hold>;
 
 /// The rule about contents is not here, because it needs the verdicts on all other objects: see `occupied`.
-const RULES: [Rule; 9] = [
+const RULES: [Rule; 10] = [
     protected,
     declared_elsewhere,
     unheard_siblings,
     broken_siblings,
+    unready_releases,
     vital,
     in_use,
     data_at_stake,
@@ -211,11 +212,14 @@ fn unheard_siblings(candidate: &Candidate) -> Option<Hold> {
 }
 
 fn broken_siblings(candidate: &Candidate) -> Option<Hold> {
-    let Candidate { purpose, declared_by, facts, circumstances, .. } = candidate;
-    // Other objects may be in the way of the chart's, as a Deployment with another selector is.
-    let awaits_releases = *purpose == Purpose::Prune && declared_by.is_none() && !facts.data.is_empty();
-    let releases = || Some(&circumstances.unready_releases[..]).filter(|apps| awaits_releases && !apps.is_empty());
-    candidate.siblings(|siblings| &siblings.broken).or_else(|| releases().map(Arc::from)).map(Hold::BrokenApps)
+    candidate.siblings(|siblings| &siblings.broken).map(Hold::BrokenApps)
+}
+
+/// Only data waits. Other objects may be in the way of the chart's, as a Deployment with another selector is.
+fn unready_releases(Candidate { purpose, declared_by, facts, circumstances, .. }: &Candidate) -> Option<Hold> {
+    let may_have_moved = *purpose == Purpose::Prune && declared_by.is_none() && !facts.data.is_empty();
+    let releases = &circumstances.unready_releases;
+    (may_have_moved && !releases.is_empty()).then(|| Hold::UnreadyReleases(releases.clone()))
 }
 
 fn vital(candidate: &Candidate) -> Option<Hold> {

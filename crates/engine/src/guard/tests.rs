@@ -223,10 +223,10 @@ fn a_sibling_that_cannot_render_is_named() {
 #[test]
 fn only_data_waits_for_a_release_that_is_not_ready() {
     let mut scene = Scene::dropping(&["a"]);
-    scene.circumstances.unready_releases = vec!["web".into()];
+    scene.circumstances.unready_releases = vec![stake("web").key];
     assert_eq!(scene.reasons("a"), NONE);
     scene.facts("a").data.push(stake("a"));
-    scene.assert_yields("a", "BrokenApps");
+    scene.assert_yields("a", "UnreadyReleases");
 }
 
 #[test]

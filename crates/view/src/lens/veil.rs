@@ -102,6 +102,8 @@ mod tests {
             Hold::Shelters(it) | Hold::Contains(it) | Hold::UsedBy(it) | Hold::AdoptedData(it) | Hold::Data(it) => {
                 !it.is_empty()
             }
+            // It names only what the app itself declares.
+            Hold::UnreadyReleases(_) => false,
             Hold::Unverified(_) | Hold::Protected | Hold::Unconfirmed | Hold::Vital | Hold::Abandoned | Hold::Rival =>
                 false,
         }));

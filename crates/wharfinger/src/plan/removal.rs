@@ -122,7 +122,8 @@ fn emptied(app: &Application) -> Application {
 fn rejudge(item: &mut Item, in_git: Protection, heir: Option<&str>) {
     revise(item, |item, holds| {
         holds.retain(|it| {
-            !matches!(it, Hold::Protected | Hold::Unconfirmed | Hold::AwaitingApps(_) | Hold::BrokenApps(_))
+            let may_have_moved = matches!(it, Hold::AwaitingApps(_) | Hold::BrokenApps(_) | Hold::UnreadyReleases(_));
+            !may_have_moved && !matches!(it, Hold::Protected | Hold::Unconfirmed)
         });
         holds.extend(match in_git.max(item.disposal.protections.delete) {
             Protection::None => None,
