@@ -10,7 +10,7 @@ use serde_json::Value;
 use sha2::Sha256;
 use wharf_manifest::{Object, managers, to_canonical_json};
 
-const ROLLOUT: &str = "deployment.kubernetes.io/revision";
+pub(crate) const ROLLOUT: &str = "deployment.kubernetes.io/revision";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Digest(u128);

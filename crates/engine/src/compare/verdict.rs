@@ -9,12 +9,13 @@ use wharf_manifest::{Difference, FieldSet, Object, Path, diff, managers, merge, 
 use super::attempt::{Accepted, Trial, without};
 use super::draft::{restore, system_fields};
 use super::{Ask, Change, ChangeKind, Verdict, last_applied, unlisted_fields};
+use crate::digest::{ROLLOUT, rollout};
 use crate::request::Verb;
 
 pub fn judge<'a>(trial: &Trial<'a>, accepted: Accepted<'a>) -> Ask<Verdict> {
     let Trial { desired, live, .. } = *trial;
     let shape = FieldSet::from_iter([trial.shape.clone(), FieldSet::shape_of(accepted.answer)]);
-    let changed = differences(live, accepted.answer, &shape);
+    let changed = caused_by_write(trial, accepted.answer, &shape);
     if changed.is_empty() || is_only_admission(trial, &changed, &shape)? {
         return Ok(Verdict::Same(Arc::new(unlisted_fields(desired, live, &shape))));
     }
@@ -29,7 +30,7 @@ pub fn judge<'a>(trial: &Trial<'a>, accepted: Accepted<'a>) -> Ask<Verdict> {
         kind: ChangeKind::Update,
         then_apply: (request.verb == Verb::Update).then_some(apply),
         request,
-        differences: masked(trial, differences(live, answer, &shape)),
+        differences: masked(trial, caused_by_write(trial, answer, &shape)),
         rivals: rivals.into_iter().map(str::to_owned).collect(),
     })))
 }
@@ -60,6 +61,16 @@ pub fn content(object: &Object) -> Value {
 fn differences(before: &Object, after: &Object, shape: &FieldSet) -> Vec<Difference> {
     let mut found = diff(&content(before), &content(after), shape);
     found.retain(|difference| difference.path != last_applied::path());
+    found
+}
+
+/// Kubernetes may count a rollout between our read and the dry run.
+fn caused_by_write(trial: &Trial, answer: &Object, shape: &FieldSet) -> Vec<Difference> {
+    let mut found = differences(trial.live, answer, shape);
+    if rollout(answer).is_some() && rollout(&trial.draft.body).is_none() {
+        let count = Path::of_fields(&["metadata", "annotations", ROLLOUT]);
+        found.retain(|difference| difference.path != count);
+    }
     found
 }
 
